@@ -1,0 +1,81 @@
+"""A forecast, and the two verbs of a method that makes one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field
+from scipy.special import ndtri
+
+from meltemi_models.arrays import Floats, Mask
+from meltemi_models.history import History, WeatherBasis
+from meltemi_models.periods import DAY, Period
+from meltemi_models.site import Site
+
+# Raise it whenever a method would misread what an earlier release of it learnt. Stored versions are then retrained.
+FITTED_FORMAT = 1
+
+LEVELS = np.array([0.025, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.975])
+QUANTILES = ("p2_5", "p10", "p20", "p30", "p40", "p50", "p60", "p70", "p80", "p90", "p97_5")
+MEDIAN = QUANTILES.index("p50")
+NORMAL: Floats = ndtri(LEVELS)
+# The share of the distribution that lies nearest to each level, so that `quantiles @ MASSES` is its mean.
+MASSES = np.diff([0, 0.055, *np.arange(0.15, 0.9, 0.1), 0.945, 1])
+
+Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True, description="Of the random choices in a fit, if it makes any")]
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """An expected value and a row of quantiles for each interval. `degraded` says that an input was missing."""
+
+    period: Period
+    value: Floats
+    quantiles: Floats
+    notes: tuple[str, ...] = ()
+    degraded: bool = False
+
+    @staticmethod
+    def of_quantiles(period: Period, quantiles: Floats) -> "Forecast":
+        return Forecast(period, quantiles @ MASSES, quantiles)
+
+    def noting(self, note: str, *, degraded: bool = False) -> "Forecast":
+        return replace(self, notes=(*self.notes, note), degraded=self.degraded or degraded)
+
+    def lacking(self, inputs: Mapping[str, Mask]) -> "Forecast":
+        """Says so if an input that the method learnt from is not known for every interval."""
+        gaps = {name: ~known for name, known in inputs.items() if not known.all()}
+        if not gaps:
+            return self
+        missing = np.any(list(gaps.values()), axis=0)
+        first = self.period.grid.clock.text(int(self.period.starts[missing.argmax()]))
+        note = f"The weather forecast lacks {', '.join(gaps)} for {missing.sum()} intervals from {first}."
+        return self.noting(note, degraded=True)
+
+    def during(self, period: Period) -> "Forecast":
+        rows = period.rows_in(self.period)
+        return replace(self, period=period, value=self.value[rows], quantiles=self.quantiles[rows])
+
+
+class Method(ABC):
+    """A dataclass whose fields are its parameters. What it learns is set by `fit`, and `predict` changes none of it."""
+
+    weather: WeatherBasis = "none"
+    """What its inputs were in training."""
+
+    @abstractmethod
+    def fit(self, history: History) -> Self: ...
+
+    @abstractmethod
+    def predict(self, history: History, period: Period) -> Forecast:
+        """The period starts after the last usable reading."""
+
+    def looks_back_to(self, site: Site, latest: int) -> int:
+        """The earliest data that `predict` needs, given the time of the latest reading."""
+        return latest - max(35 * DAY, 100 * site.step)
+
+    def uses(self, name: str) -> bool:
+        """Whether a scenario that changes this variable can change the forecast."""
+        return False

@@ -1,0 +1,98 @@
+"""Made-up assets with known causes, for the demo, the tests and trying the library."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from meltemi_models.arrays import Floats
+from meltemi_models.features.filters import lagged
+from meltemi_models.history import History
+from meltemi_models.periods import DAY, HOUR, YEAR, Period, weekdays, year_angle
+from meltemi_models.series import Series
+from meltemi_models.site import Site
+from meltemi_models.weather import Runs
+
+SITES = {
+    "load": Site(kind="load", timezone="Europe/Athens", resolution="PT15M", unit="MW"),
+    "wind": Site(kind="wind", timezone="Europe/Athens", resolution="PT1H", unit="MW", capacity=30),
+    "aquifer": Site(kind="aquifer", timezone="Europe/Athens", resolution="P1D", unit="m", latitude=38),
+    "inflow": Site(kind="inflow", timezone="Europe/Athens", resolution="P1M", unit="m3/s"),
+}
+# The drawdown in metres that pumping at a steady rate of 1 ends in, and the days over which it builds up.
+DRAWDOWN, DRAWDOWN_DAYS = 0.001, 60
+
+
+@dataclass(frozen=True)
+class _World:
+    period: Period
+    random: np.random.Generator
+
+    def wander(self, seconds: float) -> Floats:
+        """Noise of unit spread that changes over about this time."""
+        steps = seconds / self.period.grid.step.length
+        keep = np.exp(-1 / steps)
+        return np.asarray(
+            lagged(self.random.standard_normal(len(self.period)), steps) * np.sqrt((1 + keep) / (1 - keep))
+        )
+
+    @property
+    def summer(self) -> Floats:
+        return np.asarray(-np.cos(year_angle(self.period.middles) - 0.3))
+
+    @property
+    def hour(self) -> Floats:
+        return (self.period.wall + self.period.grid.step.length / 2) % DAY / HOUR
+
+
+def synthetic(site: Site, now: int, days: float, seed: int = 0) -> History:
+    """`days` of readings up to `now`. Load and wind also get a daily weather run, whose forecasts have errors."""
+    world = _World(site.grid.covering(now - int(days * DAY), now + 4 * DAY), np.random.default_rng(seed))
+    readings, forecasts = {"load": _load, "wind": _wind, "aquifer": _aquifer, "inflow": _inflow}[site.kind](world)
+    starts = world.period.starts
+    if site.kind == "wind":
+        readings["power"] = readings["power"] * site.capacity_at(starts)
+    # Each run is issued at 04:00, for its own day and the next two.
+    midnights = [
+        site.market.days.start(site.market.days.number(starts) - early) for early in range(3 if forecasts else 0)
+    ]
+    runs = Runs.merge(
+        (midnight + 4 * HOUR, starts, {name: values.round(2) for name, values in forecasts.items()})
+        for midnight in midnights
+    )
+    return History.known_at(
+        now, site, {name: Series(starts, values.round(3)) for name, values in readings.items()}, runs
+    )
+
+
+def _load(world: _World) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    hour, daily = world.hour, world.period.grid.step.length < DAY
+    temperature = 18 + 9 * world.summer + 3 * world.wander(4 * DAY) + 4 * np.sin((hour - 9) * np.pi / 12) * daily
+    shape = 1 + 0.25 * np.exp(-(((hour - 12) / 4) ** 2)) + 0.3 * np.exp(-(((hour - 20) / 2.5) ** 2))
+    weekend = weekdays(world.period.wall // DAY) >= 5
+    weather = 1 + 0.025 * np.maximum(temperature - 22, 0) + 0.02 * np.maximum(14 - temperature, 0)
+    noise = 1 + 0.015 * world.wander(10 * DAY) + 0.01 * world.wander(3 * HOUR)
+    load = 300 * shape * np.where(weekend, 0.88, 1) * weather * noise
+    return {"load": load, "temperature": temperature}, {"temperature": temperature + 0.7 * world.wander(12 * HOUR)}
+
+
+def _wind(world: _World) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    east, north = 2 + 5 * world.wander(1.5 * DAY), -3 + 5 * world.wander(1.5 * DAY)
+    speed = np.hypot(east + world.wander(5 * HOUR), north + world.wander(5 * HOUR))
+    share = np.clip((speed**3 - 27) / (12**3 - 27), 0, 1) * (0.97 + 0.01 * world.wander(HOUR))
+    return {"power": share, "wind_speed": speed}, {"wind_u_100m": east, "wind_v_100m": north}
+
+
+def _aquifer(world: _World) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    days = world.period.grid.step.length / DAY
+    rain = days * np.maximum(world.wander(2 * DAY) - 0.6 - 0.4 * world.summer, 0) * 12
+    evaporation = days * (2.5 + 2 * world.summer)
+    pumping = np.maximum(800 + 250 * world.summer + 350 * lagged(world.wander(YEAR / 2), 10 / days), 0)
+    recharge = lagged(np.maximum(rain - evaporation, 0) / days, 45 / days, 1.5)
+    head = 42 + 0.6 * recharge - DRAWDOWN * lagged(pumping, DRAWDOWN_DAYS / days, 800) + 0.05 * world.wander(40 * DAY)
+    return {"head": head, "precipitation": rain, "evaporation": evaporation, "pumping": pumping}, {}
+
+
+def _inflow(world: _World) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    return {
+        "inflow": 80 * np.exp(-0.8 * world.summer + 0.35 * world.wander(YEAR / 2) + 0.1 * world.wander(5 * DAY))
+    }, {}
