@@ -1,0 +1,1 @@
+"""Methods for the head in a well."""

@@ -1,0 +1,68 @@
+"""Every method, by name and by the kind of asset that it serves."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from meltemi_models.aquifer.auto import AquiferAuto
+from meltemi_models.aquifer.baseline import LastHead
+from meltemi_models.errors import BadRequestError
+from meltemi_models.forecast import Method
+from meltemi_models.inflow.auto import InflowAuto
+from meltemi_models.inflow.baseline import Climatology
+from meltemi_models.load.auto import LoadAuto
+from meltemi_models.load.baseline import SeasonalNaive
+from meltemi_models.site import Site
+from meltemi_models.wind.auto import WindAuto
+from meltemi_models.wind.baseline import PowerCurve
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The classes of one entry take the same parameters."""
+
+    description: str
+    classes: Mapping[str, type[Method]]
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        schema = _adapter(next(iter(self.classes.values()))).json_schema()
+        return {"type": "object", "properties": schema["properties"], "additionalProperties": False}
+
+
+CATALOG = {
+    "auto": Entry(
+        "The default model of each kind. It needs no tuning, and uses whatever weather the asset has.",
+        {"load": LoadAuto, "wind": WindAuto, "aquifer": AquiferAuto, "inflow": InflowAuto},
+    ),
+    "baseline": Entry(
+        "The plain reference: last week's load, a power curve, the last head, or the season's usual flow.",
+        {"load": SeasonalNaive, "wind": PowerCurve, "aquifer": LastHead, "inflow": Climatology},
+    ),
+}
+
+
+@cache
+def _adapter(method: type[Method]) -> TypeAdapter[Method]:
+    return TypeAdapter(method)
+
+
+def make_method(name: str, site: Site, parameters: Mapping[str, object] | None = None) -> Method:
+    """An unfitted method, with its parameters checked."""
+    suitable = [known for known, entry in CATALOG.items() if site.kind in entry.classes]
+    if name not in suitable:
+        choice = f"choose one of {', '.join(suitable)}" if suitable else "it has no models"
+        raise BadRequestError("method", f"{name[:60]!r} is no method for a {site.kind} asset: {choice}")
+    method = CATALOG[name].classes[site.kind]
+    if not parameters:
+        return method()
+    for unknown in parameters.keys() - CATALOG[name].parameters["properties"].keys():
+        raise BadRequestError(f"parameters.{unknown[:60]}", f"is not a parameter of {name}; GET /methods lists them")
+    try:
+        return _adapter(method).validate_python(parameters)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise BadRequestError(".".join(map(str, ("parameters", *first["loc"]))), first["msg"]) from None

@@ -1,0 +1,1 @@
+"""Regressors that several methods share."""

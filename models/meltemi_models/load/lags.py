@@ -1,0 +1,112 @@
+"""Stage two of the load model: what recent residuals say about coming ones.
+
+It is fitted anew for each forecast, on past days as seen from the same time of day and at the same lead. So it
+suits any issue time and any delay, and follows a break without a retraining.
+"""
+
+import numpy as np
+from scipy import ndimage
+
+from meltemi_models.arrays import Floats, Mask, first_known, mean_of_known, spread
+from meltemi_models.features.filters import age_weights, running_mean
+from meltemi_models.learners.pooled_ridge import apply, moments, pooling, robust_weights, solve
+from meltemi_models.load.days import days_ago
+
+
+class Lags:
+    """Residuals [day, slot] that are known up to `slot` of the last day. Each day stands for one origin.
+
+    `off` marks weekends and holidays, and runs on past the last day.
+    """
+
+    def __init__(self, residuals: Floats, slot: int, off: Mask) -> None:
+        self.residuals, self.slot, self.off = residuals, slot, off
+        self.days, self.slots = residuals.shape
+        self.late = np.arange(self.slots) > slot
+        level = first_known(running_mean(residuals, 4), np.nan_to_num(mean_of_known(residuals.ravel())))
+        self.filled = first_known(residuals, level).astype(np.float32)
+        self.latest = self._latest(self.filled)
+        self.anchor, self.slow = (running_mean(self.latest, days).astype(np.float32) for days in (4, 20))
+        # Mean, last value and median of three, each over working days and over days off.
+        self.kin = [self._of_kind(off[: self.days] == kind) for kind in (False, True)]
+        surprise = self.filled - np.where(off[: self.days, None], *(days_ago(kind[0], 1) for kind in self.kin[::-1]))
+        self.scale = spread(surprise[-365:]) if not 0 else 1.25 * np.abs(surprise[-365:]).mean() + 1e-6
+        self.levels, self.surprises = self._before_origin(self.filled), self._before_origin(surprise)
+        weekly = self.filled - ndimage.uniform_filter1d(self.filled, 7, axis=0, mode="nearest", origin=3)
+        by_week = np.vstack([np.zeros((-self.days % 7, self.slots)), weekly]).reshape(-1, 7, self.slots)
+        self.weekly = running_mean(by_week, 1.8).reshape(-1, self.slots)[-self.days :].astype(np.float32)
+
+    def __call__(self, ahead: int, penalty: float, half_life: float) -> tuple[Floats, Floats]:
+        """For the day `ahead` of each origin [origin, slot]: the residuals expected, and the errors where known."""
+        hours = (ahead * self.slots + np.arange(self.slots) - self.slot) * 24 / self.slots
+        target = np.full_like(self.anchor, np.nan)
+        target[: max(self.days - ahead, 0)] = self.residuals[ahead:] - self.anchor[: max(self.days - ahead, 0)]
+        target[: min(8, self.days // 5)] = np.nan
+        target[:, hours <= 0] = np.nan
+        columns = [*self._columns(ahead, np.maximum(hours, 0)), np.nan_to_num(target)]
+        table = np.empty((self.slots, len(columns), self.days), np.float32)
+        for n, column in enumerate(columns):
+            table[:, n] = column.T
+        table /= self.scale
+        # Within hours of the origin, each lead needs coefficients of its own.
+        width = np.minimum(np.interp(self.days, [90, 400], [5, 0.7]), np.maximum(hours, 0) / 3)
+        pool = pooling(width * self.slots / 24)
+        weights = np.isfinite(target).T * age_weights(self.days, half_life).astype(np.float32)
+        penalty *= 1 + 100 / self.days
+        weights = robust_weights(table[:, -1] - apply(solve(moments(table, weights, pool), penalty), table), weights)
+        change = apply(solve(moments(table, weights, pool), penalty), table).T * self.scale
+        return self.anchor + change, target - change
+
+    def _columns(self, ahead: int, hours: Floats) -> list[Floats]:
+        anchor, latest, filled = self.anchor, self.latest, self.filled
+        off, off_now = self.off[ahead : ahead + self.days, None], self.off[: self.days, None]
+        last, _, morning, night, day, week = self.levels
+        surprise, surprise_hour, surprise_morning, _, surprise_day, _ = self.surprises
+        yesterday, older_anchor = days_ago(filled, 1), days_ago(anchor, 2)
+
+        def same_weekday(values: Floats) -> Floats:
+            return np.where(self.late, days_ago(values, 7 - ahead % 7), days_ago(values, -ahead % 7))
+
+        levels = [
+            *(last, morning, night, day, week, days_ago(last, 1), anchor[:, self.slot, None], yesterday[:, -1:]),
+            *(latest, days_ago(latest, 1), same_weekday(filled), self.slow),
+            ndimage.uniform_filter1d(yesterday, self.slots // 12 + 1, axis=1, mode="nearest"),
+            *(np.where(off, at_rest, at_work) for at_work, at_rest in zip(*self.kin, strict=True)),
+        ]
+        columns = [
+            *(level - anchor for level in levels),
+            *(surprise, surprise_morning, surprise_day, same_weekday(self.weekly), off * (day - week)),
+            *((off != off_now) * each for each in (morning - week, surprise_morning)),
+            (off != np.where(self.late, days_ago(off_now, 1), off_now)) * (latest - anchor),
+            # A lone surprise is mostly noise or an unlisted holiday; two that agree are a break.
+            _agreed(latest - older_anchor, days_ago(latest, 1) - older_anchor),
+            _agreed(surprise_morning, latest - anchor),
+            *(each.clip(-self.scale, self.scale) for each in (surprise_morning, surprise_day, latest - anchor)),
+        ]
+        if hours[0] < 12:
+            columns += [3 * surprise * np.exp(-hours / time) for time in (1, 4)]
+            columns.append(3 * (surprise - surprise_hour) * np.exp(-hours / 2))
+        return columns
+
+    def _latest(self, values: Floats) -> Floats:
+        """For each origin, the newest value in each slot."""
+        return np.where(self.late, days_ago(values, 1), values)
+
+    def _of_kind(self, chosen: Mask) -> list[Floats]:
+        rows = np.flatnonzero(chosen) if chosen.any() else np.arange(self.days)
+        first, second, third = (days_ago(self.filled[rows], n) for n in range(3))
+        median = np.maximum(np.minimum(first, second), np.minimum(np.maximum(first, second), third))
+        newest = np.maximum(rows.searchsorted(np.arange(self.days), side="right") - 1, 0)
+        return [self._latest(each[newest]) for each in (running_mean(first, 1.5).astype(np.float32), first, median)]
+
+    def _before_origin(self, values: Floats) -> list[Floats]:
+        """Means over the last interval, and the last 1, 3, 10, 24 and 168 hours."""
+        totals = np.concatenate([[0], np.cumsum(values.ravel(), dtype=float)])
+        ends = np.arange(self.days) * self.slots + self.slot + 1
+        starts = [np.maximum(ends - max(hours * self.slots // 24, 1), 0) for hours in (0, 1, 3, 10, 24, 168)]
+        return [((totals[ends] - totals[start]) / (ends - start)).astype(np.float32)[:, None] for start in starts]
+
+
+def _agreed(one: Floats, other: Floats) -> Floats:
+    """The smaller of two values of the same sign, and zero otherwise."""
+    return np.maximum(np.minimum(one, other), np.minimum(np.maximum(one, other), 0))

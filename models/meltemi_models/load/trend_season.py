@@ -1,0 +1,63 @@
+"""The load model for steps of a week or more: a level, a damped trend and a yearly pattern."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from meltemi_models.arrays import Floats, Ints, bridge, mean_of_known
+from meltemi_models.bands import student
+from meltemi_models.features.filters import running_mean
+from meltemi_models.forecast import Forecast, Method
+from meltemi_models.history import History
+from meltemi_models.periods import YEAR, Period
+from meltemi_models.site import Site
+
+
+@dataclass
+class TrendSeason(Method):
+    """Exponential smoothing, averaged over a quick and a slow memory of the level. It has nothing to fit."""
+
+    def fit(self, history: History) -> Self:
+        return self
+
+    def looks_back_to(self, site: Site, latest: int) -> int:
+        return latest - 40 * YEAR
+
+    def predict(self, history: History, period: Period) -> Forecast:
+        season, positive = round(YEAR / history.site.step), np.nanmin(history.target) > 0
+        load = bridge(np.log(history.target) if positive else history.target)
+        rows, leads = np.arange(len(load)), period.numbers - history.span.stop + 1
+        growth = np.zeros(len(load))
+        growth[season:] = running_mean(load[season:] - load[:-season], 6 * season) / season
+        pattern = _pattern(load, season, growth[-1])
+        adjusted = load - pattern[rows]
+        level = np.mean(
+            [running_mean(adjusted, life) + growth / (2 ** (1 / life) - 1) for life in (0.5, season / 2)], axis=0
+        )
+
+        def ahead(origins: Ints, lead: Ints) -> Floats:
+            repeat = origins + lead - season * ((lead - 1) // season)
+            damped = 20 * season * (1 - np.exp(-lead / (20 * season)))
+            return np.asarray(level[origins] + growth[origins] * damped + pattern[repeat])
+
+        tried = np.arange(1, max(min(2 * season, len(load) // 3), 1) + 1)
+        origins = rows[min(season, len(load) // 2) : -1][-10 * max(season, 3) :, None]
+        errors = np.append(load, np.full(len(tried), np.nan))[origins + tried] - ahead(origins, tried)
+        sizes = np.maximum.accumulate(np.sqrt(np.nan_to_num(mean_of_known(errors**2))))
+        size = np.interp(leads, tried, sizes) * np.maximum(leads / tried[-1], 1) ** 0.7
+        quantiles = ahead(rows[-1:], leads)[:, None] + size[:, None] * student(len(origins))
+        return Forecast.of_quantiles(period, np.exp(quantiles) if positive else quantiles)
+
+
+def _pattern(load: Floats, season: int, growth: float) -> Floats:
+    """For each row and a year beyond, the seasonal departure as earlier years showed it."""
+    totals = np.concatenate([[0], np.cumsum(load)])
+    departures = np.full(-(-len(load) // season) * season, np.nan)
+    if len(load) >= season:
+        years = (totals[season:] - totals[:-season]) / season
+        # The first year has only its own mean to depart from.
+        usual = np.concatenate([years[0] + growth * np.arange(1 - season, 0), years]) + growth * (season - 1) / 2
+        departures[: len(load)] = load - usual
+    learnt = np.nan_to_num(running_mean(departures.reshape(-1, season), 3))
+    return np.concatenate([learnt[0], learnt.ravel()])

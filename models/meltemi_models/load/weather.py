@@ -1,0 +1,47 @@
+"""The weather that the load model sees: one series for each group of variables."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from meltemi_models.arrays import Floats, bridge, mean_of_known
+from meltemi_models.features.filters import running_mean
+from meltemi_models.load.days import Days
+from meltemi_models.quantities import OTHER, variable
+
+
+def group_of(name: str) -> str:
+    """Stations of one quantity are averaged. Wind at another height, and each declared input, stand alone."""
+    parsed = variable(name)
+    if parsed.quantity is OTHER:
+        return name
+    quantity = parsed.quantity.name
+    return (
+        f"{quantity}_{parsed.height}m" if quantity.startswith("wind_") and parsed.height not in (None, 10) else quantity
+    )
+
+
+class Groups:
+    """Means of each station's departure from its own normal, so that a missing station does not shift them."""
+
+    def __init__(self, training: Days, groups: frozenset[str]) -> None:
+        self.normals: dict[str, dict[str, float]] = defaultdict(dict)
+        for name, values in training.weather.items():
+            if group_of(name) in groups:
+                self.normals[group_of(name)][name] = float(np.nanmean(values))
+
+    def departures(self, days: Days, group: str) -> list[Floats]:
+        missing = np.full_like(days.load, np.nan)
+        return [days.weather.get(name, missing) - normal for name, normal in self.normals[group].items()]
+
+    def __call__(self, days: Days) -> dict[str, Floats]:
+        return {group: mean_of_known(np.array(self.departures(days, group))) for group in self.normals}
+
+
+def filled(values: Floats) -> Floats:
+    """Gaps of up to a day are bridged, and longer ones count as normal weather."""
+    return np.nan_to_num(bridge(values.ravel(), values.shape[1])).reshape(values.shape).astype(np.float32)
+
+
+def smoothed(values: Floats, hours: float) -> Floats:
+    return running_mean(values.ravel(), hours * values.shape[1] / 24).reshape(values.shape).astype(np.float32)

@@ -1,0 +1,97 @@
+"""Wind power from the weather, learnt from past forecasts or, where there are too few, from measured wind."""
+
+import numpy as np
+
+from meltemi_models.arrays import Floats, Ints, Mask, first_known
+from meltemi_models.forecast import MEDIAN
+from meltemi_models.history import History
+from meltemi_models.learners.imputer import Imputer
+from meltemi_models.learners.quantile_forest import QuantileForest
+from meltemi_models.learners.quantile_network import BATCH, QuantileNetworks
+from meltemi_models.periods import DAY, Period
+from meltemi_models.quantities import variable
+from meltemi_models.wind.inputs import Inputs, Outlook
+from meltemi_models.wind.levels import Place, winds_of
+
+MOST_ROWS = 20_000
+MOST_PLACES = 16
+HUB_HEIGHT = 100
+
+
+def steps_for(rows: int, passes: int) -> int:
+    return int(np.clip(passes * rows / BATCH, 100, 2000))
+
+
+def thinned(rows: Ints) -> Ints:
+    return rows if len(rows) <= MOST_ROWS else np.sort(np.random.default_rng(0).choice(rows, MOST_ROWS, replace=False))
+
+
+class FromForecasts:
+    """The mean of the quantiles of small networks and of a forest."""
+
+    def __init__(
+        self, history: History, period: Period, share: Floats, places: list[Place], usable: Mask, seed: int
+    ) -> None:
+        rows = thinned(np.flatnonzero(usable))
+        self.days = usable.sum() * history.site.step / DAY
+        self.inputs = Inputs(tuple(places[:MOST_PLACES]), seasonal=self.days >= 300)
+        inputs = self.inputs(Outlook(history, period, rows))
+        self.others = {
+            name for name in history.runs.names if variable(name).quantity.name in ("temperature", "pressure")
+        }
+        self.known = np.isfinite(inputs).mean(axis=0) > 0.5
+        self.imputer = Imputer(inputs[:, self.known])
+        inputs = self.imputer(inputs[:, self.known])
+        # Much noise on the inputs stands for how wrong the next forecast will be in ways that the past ones were not.
+        self.networks = QuantileNetworks(3, (128,), steps_for(len(rows), 12), noise=0.4, rate=0.004, seed=seed).fit(
+            inputs, share[rows]
+        )
+        self.forest = QuantileForest(30, seed=seed).fit(inputs, share[rows])
+        self.trained_rows, self.trained = rows, self.networks.predict(inputs)
+
+    def __call__(self, history: History, period: Period) -> tuple[Floats, dict[str, Mask]]:
+        """Quantiles, with gaps where no wind is forecast; and which intervals have each place's wind."""
+        outlook = Outlook(history, period)
+        inputs = self.imputer(self.inputs(outlook)[:, self.known])
+        quantiles = (self.networks.predict(inputs) + self.forest.predict(inputs)) / 2
+        median = quantiles[:, MEDIAN, None]
+        quantiles = np.clip(median + (quantiles - median) * (1 + 8 / max(self.days, 14)), 0, 1)
+        present = {_name(place): np.isfinite(outlook.speed_at(place)) for place in self.inputs.places}
+        return np.where(np.any(list(present.values()), axis=0)[:, None], quantiles, np.nan), present
+
+    def uses(self, name: str) -> bool:
+        parsed = variable(name)
+        if parsed.quantity.name.startswith("wind_"):
+            return (parsed.label, parsed.height or 10) in self.inputs.places
+        return name in self.others
+
+
+class FromMeasurements:
+    """A power curve on the measured speed, blurred by the error that a day-ahead forecast of speed usually has."""
+
+    def __init__(self, speed: Floats, share: Floats, seed: int) -> None:
+        rows = thinned(np.flatnonzero(np.isfinite(speed + share)))
+        speeds = np.tile(speed[rows], 4)
+        blurred = np.abs(speeds + (1.2 + 0.08 * speeds) * np.random.default_rng(seed).standard_normal(len(speeds)))
+        self.curve = QuantileNetworks(1, (32,), 800, noise=0, rate=0.01, seed=seed).fit(
+            blurred[:, None], np.tile(share[rows], 4)
+        )
+        self.trained_rows, self.trained = rows, self.curve.predict(blurred[: len(rows), None])
+
+    def __call__(self, history: History, period: Period) -> tuple[Floats, dict[str, Mask]]:
+        speed = np.full(len(period), np.nan)
+        inputs = history.forecast_inputs(period)
+        stated = {variable(name).height for name in inputs}
+        for (_, height), wind in winds_of(inputs).items():
+            # A speed of no stated height is taken to be of the same kind as the measured one.
+            speed = first_known(speed, wind.speed * ((HUB_HEIGHT / height) ** (1 / 7) if height in stated else 1))
+        known = np.isfinite(speed)
+        return np.where(known[:, None], self.curve.predict(np.nan_to_num(speed)[:, None]), np.nan), {"wind": known}
+
+    def uses(self, name: str) -> bool:
+        return variable(name).quantity.name in ("wind_speed", "wind_u", "wind_v")
+
+
+def _name(place: Place) -> str:
+    label, height = place
+    return f"wind at {height} m" + (f" ({label})" if label else "")
