@@ -1,0 +1,112 @@
+"""What surrounds every method when it forecasts: limits, bounds, notes and the fallback."""
+
+import logging
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from meltemi_models.arrays import bridge
+from meltemi_models.catalog import make_method
+from meltemi_models.errors import BadRequestError
+from meltemi_models.forecast import QUANTILES, Forecast, Method
+from meltemi_models.history import History
+from meltemi_models.outages import capped
+from meltemi_models.periods import DAY, HOUR, Duration, Period
+from meltemi_models.series import GAPS_JUDGED, NO_SERIES
+from meltemi_models.site import Site
+
+log = logging.getLogger(__name__)
+
+Status = Literal["ok", "degraded", "fallback"]
+MOST_INTERVALS = 100_000
+
+
+@dataclass(frozen=True)
+class Issue:
+    """A finished forecast, with the baseline's to measure its skill against."""
+
+    forecast: Forecast
+    status: Status
+    baseline: Forecast
+
+
+def check_period(site: Site, now: int, period: Period) -> None:
+    if not len(period):
+        raise BadRequestError("end", "must be after start")
+    if period.end <= now:
+        raise BadRequestError("end", f"must be after the issue time, {site.clock.text(now)}")
+    # Whole days count, so that "the next 45 days" is accepted at any hour.
+    reach = site.clock.after(site.market.bounds(site.market.days.number(now))[1], site.longest_horizon)
+    if period.grid.start(period.stop - 1) >= reach:
+        limit = f"{site.longest_horizon}, to {site.clock.text(reach)}"
+        raise BadRequestError("end", f"is past the longest horizon of this asset ({limit})")
+    if len(period) > MOST_INTERVALS:
+        raise BadRequestError("start", f"the period has {len(period):,} intervals, and the limit is {MOST_INTERVALS:,}")
+
+
+def looks_back_to(method: Method | None, site: Site, latest: int) -> int:
+    """The earliest data that `issue` needs, given the time of the latest reading."""
+    baseline = make_method("baseline", site)
+    return min(each.looks_back_to(site, latest) for each in (baseline, method or baseline))
+
+
+def issue(method: Method | None, history: History, period: Period, *, fallback: str | None = None) -> Issue:
+    """Forecast with a fitted method, or with the baseline if there is none. `fallback` says why none could be used."""
+    site = history.site
+    history = _recent(method, history)
+    baseline = _finished(make_method("baseline", site), history, period)
+    forecast = baseline
+    if method is not None:
+        try:
+            forecast = _finished(method, history, period)
+        except Exception as error:
+            log.exception("a model failed, so the baseline answers")
+            fallback = f"The model failed ({type(error).__name__}: {error})."
+    if note := _staleness(history):
+        forecast = forecast.noting(note, degraded=True)
+    if fallback:
+        forecast = replace(forecast, notes=(f"{fallback} The baseline answered.", *forecast.notes))
+    return Issue(forecast, "fallback" if fallback else "degraded" if forecast.degraded else "ok", baseline)
+
+
+def _recent(method: Method | None, history: History) -> History:
+    """Cut to what the method needs, so that the answer does not depend on how much more was loaded."""
+    times = history.readings.get(history.site.target, NO_SERIES).times
+    recent = history.since(looks_back_to(method, history.site, int(times[-1]))) if len(times) else history
+    return recent if recent.has_target else history.since(looks_back_to(method, history.site, history.span.end))
+
+
+def _finished(method: Method, history: History, period: Period) -> Forecast:
+    site, span = history.site, history.span
+    elapsed = period.between(period.first, min(span.stop, period.stop))
+    ahead = period.between(max(period.first, span.stop), period.stop)
+    forecast = method.predict(history, ahead)
+    table = np.column_stack([forecast.value, np.sort(forecast.quantiles, axis=1)])
+    if not np.isfinite(table).all():
+        raise ArithmeticError("the forecast has gaps")
+    if site.kind == "wind":
+        table = np.clip(table, 0, site.capacity_at(ahead.starts)[:, None])
+    table = capped(table, ahead, history.outages)
+    if len(elapsed):
+        known = period.between(min(elapsed.first, span.first), span.stop)
+        readings = bridge(history.measured(site.target, known))[elapsed.rows_in(known)]
+        table = np.vstack([np.tile(readings[:, None], 1 + len(QUANTILES)), table])
+        forecast = forecast.noting(
+            f"Intervals before {site.clock.text(ahead.start)} have passed, and show the readings."
+        )
+    return replace(forecast, period=period, value=table[:, 0], quantiles=table[:, 1:])
+
+
+def _staleness(history: History) -> str | None:
+    site = history.site
+    gaps = np.diff(history.readings[site.target].times[-GAPS_JUDGED - 1 :])
+    usual = max(int(np.median(gaps)) if len(gaps) else 0, site.step)
+    age = history.now - history.span.end
+    if age - site.delay <= max(2 * usual, 3 * HOUR):
+        return None
+    rounded = Duration(days=-(-age // DAY)) if age > DAY else Duration(seconds=-(-age // HOUR) * HOUR)
+    advice = (
+        f" If readings always come this late, set reading_delay to {rounded}." if age < max(7 * DAY, 4 * usual) else ""
+    )
+    return f"The last usable reading ended at {site.clock.text(history.span.end)}.{advice}"
