@@ -1,0 +1,1 @@
+"""Keys, their roles and their asset limits."""

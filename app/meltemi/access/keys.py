@@ -1,0 +1,83 @@
+"""Making, finding and revoking keys. Only a key's hash is stored."""
+
+import hashlib
+import hmac
+import secrets
+from dataclasses import dataclass
+from typing import Annotated, Literal, get_args
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from meltemi.access.tables import keys
+from meltemi.deployment import Deployment
+from meltemi.problems import Forbidden, NotFound, Unauthorized
+from meltemi.web import Body, Document, Name
+from meltemi_models.periods import clock
+from meltemi_models.site import Line
+
+Role = Literal["read", "write", "admin"]
+ROLES = get_args(Role)
+
+
+class KeyRequest(Body):
+    name: Line = Field("unnamed", description="Who or what uses the key", examples=["dispatch"])
+    role: Role = "read"
+    assets: Annotated[list[Name], Field(min_length=1, max_length=10_000)] | None = Field(
+        None, description="Default: all"
+    )
+
+
+@dataclass(frozen=True)
+class Caller:
+    role: Role
+    assets: frozenset[str] | None = None
+
+    def sees(self, asset_id: str) -> bool:
+        return self.assets is None or asset_id in self.assets
+
+    def require(self, role: Role) -> None:
+        if ROLES.index(self.role) < ROLES.index(role):
+            raise Forbidden(f"this needs a key with the role {role}, and this key's role is {self.role}")
+
+
+def _digest(key: str) -> str:
+    # A key is 256 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(key.encode()).hexdigest()
+
+
+_LIVE_KEY = sa.select(keys.c.role, keys.c.assets).where(
+    keys.c.digest == sa.bindparam("digest"), keys.c.revoked_at.is_(None)
+)
+
+
+def identify(deployment: Deployment, key: str) -> Caller:
+    if hmac.compare_digest(key.encode(), deployment.admin_key.encode()):
+        return Caller("admin")
+    with deployment.database.read() as connection:
+        row = connection.execute(_LIVE_KEY, {"digest": _digest(key)}).first()
+    if row is None:
+        raise Unauthorized("this key is unknown or revoked")
+    return Caller(row.role, None if row.assets is None else frozenset(row.assets))
+
+
+def create_key(connection: sa.Connection, request: KeyRequest, *, now: int) -> Document:
+    """The answer is the only place where the key itself ever appears."""
+    key_id, key = secrets.token_hex(6), f"mk_{secrets.token_hex(32)}"
+    connection.execute(keys.insert().values(id=key_id, digest=_digest(key), created_at=now, **request.model_dump()))
+    return {"id": key_id, "key": key, **request.model_dump(), "created_at": clock("UTC").text(now), "revoked_at": None}
+
+
+def list_keys(connection: sa.Connection) -> list[Document]:
+    text = clock("UTC").text
+    return [
+        {"id": row.id, "name": row.name, "role": row.role, "assets": row.assets}
+        | {"created_at": text(row.created_at), "revoked_at": row.revoked_at and text(row.revoked_at)}
+        for row in connection.execute(keys.select().order_by(keys.c.created_at, keys.c.id))
+    ]
+
+
+def revoke_key(connection: sa.Connection, key_id: str, *, now: int) -> None:
+    change = keys.update().where(keys.c.id == key_id).values(revoked_at=sa.func.coalesce(keys.c.revoked_at, now))
+    if not connection.execute(change).rowcount:
+        raise NotFound("there is no key with that id: the list of keys shows each one's id")

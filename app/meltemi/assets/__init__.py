@@ -1,0 +1,1 @@
+"""The things that are forecast, and their settings."""

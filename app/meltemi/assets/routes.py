@@ -1,0 +1,59 @@
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Response
+
+from meltemi.access.guards import Admin, Reader
+from meltemi.assets.guards import ManagedAsset, ReadableAsset
+from meltemi.assets.schemas import AssetSettings
+from meltemi.assets.store import asset_by_key, delete_asset, find_asset, list_assets, save_asset
+from meltemi.web import Listing, NameInPath, Now, Paging, Service, answer
+
+router = APIRouter(tags=["Assets"])
+
+
+class AssetDocument(AssetSettings):
+    id: str
+
+
+@router.put(
+    "/assets/{id}", response_model=AssetDocument, responses={201: {"model": AssetDocument, "description": "New"}}
+)
+def put_asset(caller: Admin, id: NameInPath, body: AssetSettings, service: Service, now: Now) -> Response:
+    """Make an asset, or replace its settings."""
+    with service.database.write() as connection:
+        is_new = save_asset(connection, id, body, caller=caller, now=now)
+        return answer(find_asset(connection, id, caller).document(caller), 201 if is_new else 200)
+
+
+@router.patch("/assets/{id}", response_model=AssetDocument)
+def patch_asset(
+    caller: Admin,
+    asset: ManagedAsset,
+    body: Annotated[dict[str, Any], Body(examples=[{"gate": "10:00"}])],
+    service: Service,
+    now: Now,
+) -> Response:
+    """Change the fields given, and keep the rest."""
+    with service.database.write() as connection:
+        current = asset_by_key(connection, asset.key, lock=True).document(caller)
+        save_asset(connection, asset.id, AssetSettings.model_validate(current | body), caller=caller, now=now)
+        return answer(find_asset(connection, asset.id, caller).document(caller))
+
+
+@router.get("/assets", response_model=Listing[AssetDocument])
+def show_assets(caller: Reader, page: Paging, service: Service) -> Response:
+    with service.database.read() as connection:
+        found = list_assets(connection, caller)
+    return page.answer([asset.document(caller) for asset in page.of(found)], total=len(found))
+
+
+@router.get("/assets/{id}", response_model=AssetDocument)
+def show_asset(caller: Reader, asset: ReadableAsset) -> Response:
+    return answer(asset.document(caller))
+
+
+@router.delete("/assets/{id}", status_code=204)
+def remove_asset(asset: ManagedAsset, service: Service, purge: bool = False) -> None:
+    """An asset that holds data is deleted only with `purge`."""
+    with service.database.write() as connection:
+        delete_asset(connection, asset, purge=purge)

@@ -1,0 +1,56 @@
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
+
+from meltemi.web import Name
+from meltemi_models.errors import BadRequestError
+from meltemi_models.periods import DAY, Duration, step_of
+from meltemi_models.site import DurationText, Line, Site
+
+
+def _positive(text: str) -> str:
+    if not Duration.parse(text).length:
+        raise ValueError("must be longer than zero; null turns this work off")
+    return text
+
+
+Cadence = Annotated[DurationText, AfterValidator(_positive)]
+EXAMPLE: dict[str, Any] = {
+    "kind": "load",
+    "timezone": "Europe/Athens",
+    "resolution": "PT15M",
+    "unit": "MW",
+    "country": "GR",
+}
+
+
+class AssetSettings(Site):
+    model_config = ConfigDict(json_schema_extra={"examples": [EXAMPLE]})
+
+    id: Name | None = Field(None, exclude=True, description="Optional in a body, where it must match the path")
+    description: Line | None = None
+    retrain_every: Cadence | None = Field(
+        None, description="Default P7D, or P1M for a step of a day or more; null is off"
+    )
+    forecast_every: Cadence | None = Field(
+        None, description="Default PT1H, or P1D for a step of a day or more; null is off"
+    )
+    stations: tuple[Name, ...] = Field((), max_length=50, description="Stations whose weather is an input too")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_cadence(cls, given: object) -> object:
+        if not isinstance(given, dict) or given.get("kind") == "station":
+            return given
+        try:
+            slow = step_of(str(given.get("resolution"))).length >= DAY
+        except ValueError:
+            return given
+        return {"retrain_every": "P1M" if slow else "P7D", "forecast_every": "P1D" if slow else "PT1H"} | given
+
+    @model_validator(mode="after")
+    def _check_station(self) -> Self:
+        for name in ("stations", "retrain_every", "forecast_every"):
+            if self.kind == "station" and getattr(self, name):
+                raise BadRequestError(name, "a station only holds weather, so it has none")
+        return self

@@ -1,0 +1,93 @@
+"""Queueing jobs on DBOS, and the record that users see of each."""
+
+import uuid
+from functools import cache
+from typing import TYPE_CHECKING, Any, Literal
+
+import sqlalchemy as sa
+
+from meltemi.access.keys import Caller
+from meltemi.assets.store import Asset
+from meltemi.assets.tables import assets
+from meltemi.jobs.tables import jobs
+from meltemi.problems import Conflict, NotFound
+from meltemi.web import Document
+
+if TYPE_CHECKING:
+    from dbos import DBOSClient
+
+# Each kind has a queue of its own, so that a long fit never delays a gate.
+Kind = Literal["train", "forecast", "backtest", "weather"]
+WORKFLOW = "run_job"
+# Constant, since DBOS's default is a hash of the code, which would strand queued jobs at an upgrade.
+APPLICATION_VERSION = "1"
+UNFINISHED = jobs.c.finished_at.is_(None)
+
+
+@cache
+def _client(engine: sa.Engine) -> "DBOSClient":
+    from dbos import DBOSClient, DBOSPortableJSONSerializer
+
+    return DBOSClient(system_database_engine=engine, serializer=DBOSPortableJSONSerializer(), lazy=True)
+
+
+def submit(connection: sa.Connection, kind: Kind, asset: Asset, arguments: Document, *, now: int) -> str:
+    """Queue a job within the caller's transaction. The same job, if it is still waiting, stands for it."""
+    waiting = jobs.select().where(jobs.c.asset_key == asset.key, jobs.c.kind == kind, jobs.c.status == "queued")
+    for job in connection.execute(waiting).all():
+        if job.arguments == arguments:
+            return str(job.id)
+    job_id = uuid.uuid4().hex
+    connection.execute(
+        jobs.insert().values(id=job_id, asset_key=asset.key, kind=kind, arguments=arguments, created_at=now)
+    )
+    _client(connection.engine).enqueue_in_transaction(
+        connection,
+        {"workflow_name": WORKFLOW, "queue_name": kind, "workflow_id": job_id, "app_version": APPLICATION_VERSION},
+        job_id,
+    )
+    return job_id
+
+
+def _visible(caller: Caller) -> sa.Select[*tuple[Any, ...]]:
+    query = sa.select(assets, *(column.label(f"job_{column.name}") for column in jobs.c)).join_from(jobs, assets)
+    return query if caller.assets is None else query.where(assets.c.id.in_(caller.assets))
+
+
+def _document(row: sa.Row[*tuple[Any, ...]]) -> Document:
+    asset = Asset.of(row)
+    text = asset.site.clock.text
+    shown = {name: getattr(row, f"job_{name}") for name in ("id", "kind", "status", "progress", "result", "error")}
+    times = {"created_at": text(row.job_created_at), "finished_at": row.job_finished_at and text(row.job_finished_at)}
+    return shown | {"asset": asset.id} | times
+
+
+def find_job(connection: sa.Connection, job_id: str, caller: Caller) -> Document:
+    row = connection.execute(_visible(caller).where(jobs.c.id == job_id)).first()
+    if row is None:
+        raise NotFound("there is no job with that id that this key can see; finished jobs are not kept for ever")
+    return _document(row)
+
+
+def list_jobs(
+    connection: sa.Connection, caller: Caller, *, limit: int, offset: int, **wanted: str | None
+) -> list[Document]:
+    """The newest first. `wanted` filters by `asset`, `kind` and `status`."""
+    columns = {"asset": assets.c.id, "kind": jobs.c.kind, "status": jobs.c.status}
+    query = _visible(caller).where(*(columns[name] == value for name, value in wanted.items() if value))
+    query = query.order_by(jobs.c.created_at.desc(), jobs.c.id).limit(limit).offset(offset)
+    return [_document(row) for row in connection.execute(query)]
+
+
+def finish(
+    connection: sa.Connection, job_id: str, *, now: int, result: Document | None = None, error: str | None = None
+) -> bool:
+    """Whether the job was still unfinished."""
+    outcome = {"status": "failed", "error": error} if error else {"status": "succeeded", "progress": 1}
+    change = jobs.update().where(jobs.c.id == job_id, UNFINISHED).values(finished_at=now, result=result, **outcome)
+    return bool(connection.execute(change).rowcount)
+
+
+def cancel(connection: sa.Connection, job_id: str, *, now: int) -> None:
+    if not finish(connection, job_id, now=now, error="cancelled"):
+        raise Conflict("the job has already finished")

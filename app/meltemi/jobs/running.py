@@ -1,0 +1,134 @@
+"""A job as the worker runs it."""
+
+import logging
+import multiprocessing
+import multiprocessing.forkserver
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+from typing import TypeVar
+
+from meltemi import clock
+from meltemi.assets.store import Asset, asset_by_key
+from meltemi.deployment import Deployment
+from meltemi.jobs.queue import UNFINISHED, finish
+from meltemi.jobs.tables import jobs
+from meltemi.problems import Problem
+from meltemi.web import Document
+from meltemi_models.errors import BadRequestError, NotEnoughHistoryError
+
+log = logging.getLogger(__name__)
+
+MOST_ATTEMPTS = 3
+Result = TypeVar("Result")
+
+# Children fork from a clean process that has the library loaded, and none of the worker's threads.
+_processes = multiprocessing.get_context("forkserver")
+_processes.set_forkserver_preload(
+    [__name__, "meltemi_models.backtest", "holidays.countries", "sklearn.ensemble", "sklearn.neural_network"]
+)
+
+
+class JobFailed(Exception):
+    """Its message is fit to show to a user."""
+
+
+class JobCancelled(BaseException):
+    """Not an `Exception`, so that a job which carries on after one model's failure still stops."""
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    asset: Asset
+    arguments: Document
+    deployment: Deployment
+
+    def report(self, progress: float) -> None:
+        with self.deployment.database.write() as connection:
+            connection.execute(
+                jobs.update().where(jobs.c.id == self.id, UNFINISHED).values(progress=round(progress, 3))
+            )
+
+    def isolated(self, work: Callable[[], Result]) -> Result:
+        """Run in a child process, which is ended if it takes too long or the job is cancelled."""
+        receiver, sender = _processes.Pipe(duplex=False)
+        child = _processes.Process(target=_child, args=(work, sender), daemon=True)
+        limit = self.deployment.settings.fit_seconds
+        deadline = time.monotonic() + limit
+        with receiver:
+            with sender:
+                child.start()
+            try:
+                self._check_wanted()
+                while not receiver.poll(0.5):
+                    self._check_wanted()
+                    if time.monotonic() > deadline:
+                        raise JobFailed(f"it was ended after {limit} s, the limit set by MELTEMI_FIT_SECONDS")
+                result: Result
+                result, error = receiver.recv()
+            except EOFError:
+                raise JobFailed("its process was killed, perhaps for want of memory") from None
+            finally:
+                child.kill()
+                child.join()
+        if error:
+            raise JobFailed(error)
+        return result
+
+    def _check_wanted(self) -> None:
+        with self.deployment.database.read() as connection:
+            if not connection.execute(jobs.select().where(jobs.c.id == self.id, UNFINISHED)).first():
+                raise JobCancelled
+
+
+def _child(work: Callable[[], object], sender: Connection) -> None:
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            wait([parent.sentinel])
+            os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    try:
+        sender.send((work(), None))
+    except Exception as error:
+        sender.send((None, explain(error)))
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, JobFailed | Problem | BadRequestError | NotEnoughHistoryError):
+        return str(error)
+    log.error("a job failed unexpectedly", exc_info=error)
+    return f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+
+
+def run(deployment: Deployment, job_id: str, handlers: Mapping[str, Callable[[Job], Document]]) -> None:
+    """Safe to repeat: a worker that froze may wake and finish a job that another has taken over."""
+    with deployment.database.write() as connection:
+        start = (
+            jobs.update().where(jobs.c.id == job_id, UNFINISHED).values(status="running", attempts=jobs.c.attempts + 1)
+        )
+        row = connection.execute(start.returning(jobs)).first()
+        if row is None:
+            return
+        job = Job(job_id, asset_by_key(connection, row.asset_key), row.arguments, deployment)
+    result = error = None
+    try:
+        if row.attempts > MOST_ATTEMPTS:
+            raise JobFailed(f"the worker stopped {MOST_ATTEMPTS} times while it ran this job")
+        result = handlers[row.kind](job)
+    except JobCancelled:
+        return
+    except Exception as failure:
+        error = explain(failure)
+        log.warning("%s of %s failed: %s", row.kind, job.asset.id, error)
+    with deployment.database.write() as connection:
+        finish(connection, job_id, now=clock.now(), result=result, error=error)
+
+
+def warm_up() -> None:
+    """Load the library in the process that children fork from, ahead of the first job."""
+    multiprocessing.forkserver.ensure_running()

@@ -1,0 +1,40 @@
+"""Settings, from `MELTEMI_*` environment variables."""
+
+import os
+import secrets
+from contextlib import suppress
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from pydantic import Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="MELTEMI_", env_ignore_empty=True)
+
+    data_dir: Path = Field(default_factory=lambda: Path.home() / ".meltemi")
+    database_url: SecretStr | None = None
+    admin_key: SecretStr | None = None
+    secret: SecretStr | None = None
+    fit_seconds: int = Field(1800, gt=0)
+
+    def file(self, name: str) -> Path:
+        """A path in the data folder, which is made if it is missing."""
+        folder = self.data_dir.expanduser().absolute()
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return folder / name
+
+    def given_or_kept(self, given: SecretStr | None, name: str) -> str:
+        """A secret from the environment, or else one made at first start and kept in the data folder."""
+        if given:
+            return given.get_secret_value()
+        path = self.file(name)
+        if not path.exists():
+            # A link appears whole or not at all, so two processes that start together agree.
+            with NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+                draft.write(secrets.token_hex(32))
+                draft.flush()
+                os.fsync(draft.fileno())
+                os.link(draft.name, path)
+        return path.read_text().strip()
