@@ -1,0 +1,1 @@
+"""Readings and weather forecasts, in and out."""

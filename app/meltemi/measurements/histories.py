@@ -1,0 +1,45 @@
+"""From the database to a `History`."""
+
+import sqlalchemy as sa
+
+from meltemi.assets.store import Asset, stations_of
+from meltemi.measurements.availability import load_outages
+from meltemi.measurements.readings import load_readings
+from meltemi.measurements.runs import load_runs
+from meltemi_models.history import History
+from meltemi_models.periods import DAY, EARLIEST
+from meltemi_models.weather import Runs
+
+
+def load_history(
+    connection: sa.Connection, asset: Asset, now: int, since: int = EARLIEST, *, live: bool = False
+) -> History:
+    """What was known at `now`, with each station's variables named `variable_STATION`."""
+    site = asset.site
+    readings = load_readings(
+        connection,
+        asset,
+        since,
+        now,
+        wanted=lambda name: name in (site.target, "invalid_seconds") or site.is_input(name),
+    )
+    batches = list(load_runs(connection, asset, since, now))
+    for station in stations_of(connection, asset):
+        suffix = f"_{station.id.lower()}"
+        measured = load_readings(connection, station, since, now, wanted=lambda name: site.is_input(name + suffix))  # noqa: B023
+        readings = {name + suffix: series for name, series in measured.items()} | readings
+        for issued, times, columns in load_runs(connection, station, since, now):
+            batches.append((issued, times, {name + suffix: column for name, column in columns.items()}))
+    return History.known_at(now, site, readings, Runs.merge(batches), load_outages(connection, asset), live=live)
+
+
+def load_actuals(connection: sa.Connection, asset: Asset, start: int, end: int, *, now: int) -> History:
+    """The target over a period, with the margins and the other variables that cleaning it needs."""
+    margin = cleaning_margin(asset)
+    needed = (asset.site.target, "invalid_seconds", "wind_speed")
+    readings = load_readings(connection, asset, start - margin, end + margin, wanted=needed.__contains__)
+    return History.known_at(now, asset.site, readings, outages=load_outages(connection, asset), live=True)
+
+
+def cleaning_margin(asset: Asset) -> int:
+    return max(7 * DAY, 20 * asset.site.step)

@@ -1,0 +1,126 @@
+"""From a table to stored rows, and the receipt for them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import sqlalchemy as sa
+
+from meltemi.assets.store import Asset
+from meltemi.measurements.readings import store_readings
+from meltemi.measurements.runs import store_runs
+from meltemi.problems import Fault, Invalid
+from meltemi.reader.batch import Batch, Window, read_batch
+from meltemi.reader.formats import check_cells
+from meltemi.reader.headers import place_of
+from meltemi.reader.options import MOST_VALUES, ReadOptions
+from meltemi.reader.table import Chunk, Table
+from meltemi.web import Document
+from meltemi_models.cleaning import plainly_invalid
+from meltemi_models.series import Series
+
+PREVIEW_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """A batch that has been read and checked for one asset."""
+
+    asset: Asset
+    batch: Batch
+    now: int
+
+    @staticmethod
+    def read(
+        table: Table, asset: Asset, options: ReadOptions, *, forecasts: bool, now: int, most_values: float = MOST_VALUES
+    ) -> "Delivery":
+        window = Window.of(asset.site, now, forecasts=forecasts)
+        return Delivery(asset, read_batch(table, asset.site, options, window, most_values=most_values), now)
+
+    def chunks(self, values: int) -> list[slice]:
+        """Slices of about this many values, which do not split a weather run."""
+        count, issued = len(self.batch.times), self.batch.issued
+        cuts = np.arange(0, count, max(values // max(len(self.batch.values), 1), 1))
+        cuts = cuts if issued is None else np.unique(issued.searchsorted(issued[cuts]))
+        return [slice(first, stop) for first, stop in pairwise([*cuts.tolist(), count])]
+
+    def store(self, connection: sa.Connection, rows: slice = slice(None)) -> int:
+        """How many values were new or different."""
+        batch = self.batch
+        values = {name: column[rows] for name, column in batch.values.items()}
+        if batch.issued is None:
+            return store_readings(connection, self.asset, batch.times[rows], values)
+        return store_runs(connection, self.asset, batch.issued[rows], batch.times[rows], values, now=self.now)
+
+    def receipt(self, changed: int | None) -> Document:
+        """`changed` is None for a dry run, which also shows the first rows."""
+        batch, site = self.batch, self.asset.site
+        known = {name: ~np.isnan(column) for name, column in batch.values.items()}
+        flagged = sum(
+            int(plainly_invalid(name, Series(batch.times, batch.values[name])[rows], site).sum())
+            for name, rows in known.items()
+        )
+        warnings = list(batch.warnings)
+        known_from = batch.times if batch.issued is None else batch.issued
+        if early := int((known_from > self.now + 300).sum()):
+            warnings.append(
+                f"{early:,} rows are dated in the future, and are not used until then. Is their time zone right?"
+            )
+        first, last = (
+            site.clock.text(int(pick(batch.times))) if len(batch.times) else None for pick in (np.min, np.max)
+        )
+        count = sum(int(rows.sum()) for rows in known.values())
+        receipt = {
+            "stored": count,
+            "changed": changed,
+            "flagged": flagged,
+            "skipped": batch.skipped,
+            "first": first,
+            "last": last,
+        }
+        receipt |= {"warnings": warnings, "columns": batch.columns}  # type: ignore[dict-item]
+        if changed is None:
+            preview = [
+                {"time": time} | {name: float(column[n]) for name, column in batch.values.items()}
+                for n, time in enumerate(site.clock.texts(batch.times[:PREVIEW_ROWS]))
+            ]
+            return receipt | {"stored": 0, "changed": 0, "dry_run": True, "would_store": count, "preview": preview}
+        return receipt
+
+
+def by_asset(table: Table, column: str) -> Iterator[tuple[str, Table]]:
+    """A table for each asset that a column names."""
+    if not table.header:
+        return
+    place = place_of(column, table.header, "asset_from")
+    parts: dict[str, list[Chunk]] = {}
+    cells = 0
+    for chunk in table.chunks:
+        check_cells(cells := cells + len(chunk.rows) * len(chunk.columns))
+        names = pc.utf8_trim_whitespace(chunk.columns[place].cast(pa.string()).fill_null("")).dictionary_encode()
+        codes = np.asarray(names.indices)
+        order = np.argsort(codes, kind="stable")
+        rest = Chunk(chunk.rows, chunk.columns[:place] + chunk.columns[place + 1 :])
+        for name, rows in zip(
+            names.dictionary.to_pylist(), np.split(order, np.flatnonzero(np.diff(codes[order])) + 1), strict=False
+        ):
+            if not name:
+                raise Invalid.listing([Fault(row=int(chunk.rows[rows[0]]), field=column, message="names no asset")])
+            parts.setdefault(name, []).append(rest.take(rows))
+    for name, chunks in parts.items():
+        yield name, replace(table, header=table.header[:place] + table.header[place + 1 :], chunks=chunks)
+
+
+def joined_receipt(receipts: dict[str, Document]) -> Document:
+    each = receipts.values()
+    totals = {name: sum(receipt[name] for receipt in each) for name in ("stored", "changed", "flagged", "skipped")}
+    ends = {
+        name: pick((receipt[name] for receipt in each if receipt[name]), key=datetime.fromisoformat, default=None)
+        for name, pick in (("first", min), ("last", max))
+    }
+    warnings = [f"{asset}: {warning}" for asset, receipt in receipts.items() for warning in receipt["warnings"]]
+    return totals | ends | {"warnings": warnings, "assets": receipts}

@@ -1,0 +1,76 @@
+"""Readings as a table: as they were stored, or as models see them."""
+
+import numpy as np
+import sqlalchemy as sa
+
+from meltemi.assets.store import Asset
+from meltemi.measurements.availability import load_outages
+from meltemi.measurements.histories import cleaning_margin
+from meltemi.measurements.readings import load_readings, series_keys
+from meltemi.problems import Invalid
+from meltemi.web import Document
+from meltemi_models.arrays import Floats, Ints
+from meltemi_models.cleaning import Flag
+from meltemi_models.history import History
+from meltemi_models.periods import LATEST
+
+MOST_CELLS = 2_000_000
+MOST_VALUES_READ = 20_000_000
+
+
+def stored_history(
+    connection: sa.Connection, asset: Asset, start: int, end: int, most: int = MOST_VALUES_READ
+) -> History:
+    """Every variable over a period, with the margins that cleaning needs."""
+    margin = cleaning_margin(asset)
+    most //= max(len(series_keys(connection, asset)), 1)
+    readings = load_readings(connection, asset, start - margin, end + margin, most=most)
+    if any(len(series) == most for series in readings.values()):
+        raise _too_long()
+    return History(asset.site, LATEST, readings, outages=load_outages(connection, asset), live=True)
+
+
+def _too_long() -> Invalid:
+    return Invalid.field(
+        "end", f"an answer holds at most {MOST_CELLS:,} values: ask for a shorter period or a coarser resolution"
+    )
+
+
+def raw_points(connection: sa.Connection, asset: Asset, start: int, end: int) -> list[Document]:
+    history = stored_history(connection, asset, start, end, 2 * MOST_CELLS)
+    inside = {name: (series.times >= start) & (series.times < end) for name, series in history.readings.items()}
+    times = np.unique(
+        np.concatenate([np.empty(0, np.int64), *(history.readings[name].times[rows] for name, rows in inside.items())])
+    )
+    if len(times) * len(inside) > MOST_CELLS:
+        raise _too_long()
+    columns, flagged = {}, []
+    for name, rows in inside.items():
+        series, flags = history.readings[name][rows], history.flags(name)[rows]
+        places = times.searchsorted(series.times)
+        columns[name] = np.full(len(times), np.nan)
+        columns[name][places] = series.values
+        flagged += [
+            (place, name, Flag(flag)) for place, flag in zip(places[flags > 0], flags[flags > 0].tolist(), strict=True)
+        ]
+    points = _points(asset, times, columns)
+    for place, name, flag in flagged:
+        points[place].setdefault("flags", {})[name] = f"{flag.severity}: {flag.name.lower()}"
+    return points
+
+
+def clean_points(connection: sa.Connection, asset: Asset, start: int, end: int, resolution: str) -> list[Document]:
+    """Intervals in which no variable has a value are left out."""
+    history = stored_history(connection, asset, start, end).stepped(resolution)
+    period = history.site.grid.covering(start, end)
+    if len(period) * max(len(history.readings), 1) > MOST_CELLS:
+        raise _too_long()
+    columns = {name: history.measured(name, period) for name in history.readings}
+    filled = np.any([np.zeros(len(period), bool), *map(np.isfinite, columns.values())], axis=0)
+    return _points(asset, period.starts[filled], {name: column[filled] for name, column in columns.items()})
+
+
+def _points(asset: Asset, times: Ints, columns: dict[str, Floats]) -> list[Document]:
+    names = ["time", *columns]
+    cells = [np.where(np.isnan(column), None, column).tolist() for column in columns.values()]  # type: ignore[call-overload]
+    return [dict(zip(names, row, strict=True)) for row in zip(asset.site.clock.texts(times), *cells, strict=True)]

@@ -1,0 +1,119 @@
+"""Storing and loading readings, as they were sent."""
+
+from collections.abc import Callable, Iterable, Mapping
+from itertools import repeat
+
+import numpy as np
+import orjson
+import sqlalchemy as sa
+
+from meltemi.assets.store import Asset, asset_by_key, record_write
+from meltemi.measurements.tables import readings, series
+from meltemi.problems import Invalid
+from meltemi_models.arrays import Floats, Ints
+from meltemi_models.periods import EARLIEST, LATEST
+from meltemi_models.quantities import variable
+from meltemi_models.series import Series
+
+MOST_VARIABLES = 500
+_ROW = np.dtype([("time", np.int64), ("value", np.float64)])
+_ON_CONFLICT = (
+    "ON CONFLICT (series_key, time) DO UPDATE SET value = excluded.value WHERE readings.value <> excluded.value"
+)
+
+_SERIES = sa.select(series.c.variable, series.c.key).where(series.c.asset_key == sa.bindparam("asset"))
+_OF_SERIES = sa.select(readings.c.time, readings.c.value).where(readings.c.series_key == sa.bindparam("series"))
+_BEFORE = _OF_SERIES.where(readings.c.time < sa.bindparam("end"))
+_BETWEEN = _BEFORE.where(readings.c.time >= sa.bindparam("start")).order_by(readings.c.time).limit(sa.bindparam("most"))
+_LAST_BEFORE = _BEFORE.order_by(readings.c.time.desc()).limit(1)
+
+
+def series_keys(connection: sa.Connection, asset: Asset) -> dict[str, int]:
+    return dict(sorted(connection.execute(_SERIES, {"asset": asset.key}).all()))
+
+
+def store_readings(connection: sa.Connection, asset: Asset, times: Ints, values: Mapping[str, Floats]) -> int:
+    """How many values were new or different. `times` must not repeat."""
+    asset_by_key(connection, asset.key, lock=True)
+    values = {name: column for name, column in values.items() if not np.isnan(column).all()}
+    keys = _with_series(connection, asset, values)
+    changed = 0
+    for name, column in values.items():
+        known = ~np.isnan(column)
+        changed += _upsert(connection, keys[name], times[known], column[known])
+    if changed:
+        record_write(connection, asset, outdates=False, readings=changed)
+    return changed
+
+
+def _with_series(connection: sa.Connection, asset: Asset, names: Iterable[str]) -> dict[str, int]:
+    keys = series_keys(connection, asset)
+    if not (new := [name for name in names if name not in keys]):
+        return keys
+    if len(keys) + len(new) > MOST_VARIABLES:
+        raise Invalid.field(new[0], f"would take {asset.id} past {MOST_VARIABLES} variables, which is the limit")
+    connection.execute(series.insert(), [{"asset_key": asset.key, "variable": name} for name in new])
+    return series_keys(connection, asset)
+
+
+def _upsert(connection: sa.Connection, key: int, times: Ints, values: Floats) -> int:
+    """The one statement that differs between the databases, each in its fastest form."""
+    if connection.dialect.name == "sqlite":
+        rows = list(zip(repeat(key), times.tolist(), values.tolist()))
+        return connection.exec_driver_sql(f"INSERT INTO readings VALUES (?, ?, ?) {_ON_CONFLICT}", rows).rowcount
+    arrays = (
+        f"{{{orjson.dumps(array, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode()}}}" for array in (times, values)
+    )
+    statement = f"INSERT INTO readings SELECT %s, * FROM unnest(%s::bigint[], %s::float8[]) {_ON_CONFLICT}"
+    return connection.exec_driver_sql(statement, (key, *arrays)).rowcount
+
+
+def load_readings(
+    connection: sa.Connection,
+    asset: Asset,
+    start: int = EARLIEST,
+    end: int = LATEST,
+    *,
+    wanted: Callable[[str], bool] = lambda _: True,
+    most: int = 2**31 - 1,
+) -> dict[str, Series]:
+    """Up to `most` rows of each variable. A held rate comes with the value that it had at the start."""
+    loaded = {}
+    for name, key in series_keys(connection, asset).items():
+        if wanted(name):
+            held = last_time(connection, key, start + 1) if variable(name).quantity.extent == "held" else None
+            bounds = {"series": key, "start": start if held is None else held, "end": end, "most": most}
+            with connection.execute(_BETWEEN, bounds) as result:
+                rows = np.fromiter(result.cursor, _ROW)  # type: ignore[call-overload]
+            if len(rows):
+                loaded[name] = Series(rows["time"].copy(), rows["value"].copy())
+    return loaded
+
+
+def last_time(connection: sa.Connection, series_key: int | None, before: int) -> int | None:
+    return None if series_key is None else connection.scalar(_LAST_BEFORE, {"series": series_key, "end": before})
+
+
+def target_extent(connection: sa.Connection, asset: Asset, before: int) -> tuple[int, int] | None:
+    """The times of the first and last readings of the target."""
+    key = series_keys(connection, asset).get(asset.site.target)
+    if (last := last_time(connection, key, before)) is None:
+        return None
+    return connection.execute(_BETWEEN, {"series": key, "start": EARLIEST, "end": before, "most": 1}).one().time, last
+
+
+def delete_readings(connection: sa.Connection, asset: Asset, start: int, end: int, variables: list[str]) -> int:
+    """How many values were deleted. Without `variables`, all are."""
+    asset_by_key(connection, asset.key, lock=True)
+    keys = series_keys(connection, asset)
+    for unknown in set(variables) - keys.keys():
+        raise Invalid.field("variable", f"{asset.id} has no {unknown!r}; it has {', '.join(keys) or 'none'}")
+    chosen = readings.c.series_key.in_([keys[name] for name in variables or keys])
+    deleted = connection.execute(
+        readings.delete().where(chosen, readings.c.time >= start, readings.c.time < end)
+    ).rowcount
+    emptied = ~sa.exists().where(readings.c.series_key == series.c.key)
+    connection.execute(series.delete().where(series.c.asset_key == asset.key, emptied))
+    if deleted:
+        record_write(connection, asset, outdates=True, readings=deleted)
+    return deleted

@@ -1,0 +1,130 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from meltemi.access.guards import Writer
+from meltemi.access.keys import Caller
+from meltemi.assets.guards import ManagedAsset, ReadableAsset, WritableAsset
+from meltemi.assets.store import find_asset
+from meltemi.measurements.availability import AvailabilityEntry, add_entry, delete_entry, list_entries
+from meltemi.measurements.intake import Delivery, by_asset, joined_receipt
+from meltemi.measurements.points import clean_points, raw_points
+from meltemi.measurements.readings import delete_readings
+from meltemi.measurements.schemas import Deleted, FleetOptions, Points, Receipt, StoredEntry
+from meltemi.measurements.uploads import Upload, Uploaded, body_docs
+from meltemi.reader.options import ReadOptions
+from meltemi.web import Document, Listing, NameInPath, Now, Paging, Service, Time, answer, bounds, table
+from meltemi_models.site import Resolution, VariableName
+
+router = APIRouter(tags=["Data"])
+Options = Annotated[ReadOptions, Query()]
+Fleet = Annotated[FleetOptions, Query()]
+READING: dict[str, object] = {"time": "2026-07-15T10:00:00+03:00", "load": 412.3, "temperature": 31.5}
+WEATHER: dict[str, object] = {
+    "issued_at": "2026-07-14T06:00:00Z",
+    "time": "2026-07-15T10:00:00+03:00",
+    "temperature": 32.0,
+}
+
+
+def _accept(service: Service, deliveries: list[Delivery], options: ReadOptions) -> dict[str, Document]:
+    """All or nothing. Assets are locked in one order, so that two requests cannot wait for each other."""
+    if options.dry_run:
+        return {each.asset.id: each.receipt(None) for each in deliveries}
+    with service.database.write() as connection:
+        changed = {
+            each.asset.id: each.store(connection) for each in sorted(deliveries, key=lambda each: each.asset.key)
+        }
+    return {each.asset.id: each.receipt(changed[each.asset.id]) for each in deliveries}
+
+
+def _accept_fleet(
+    service: Service, caller: Caller, upload: Upload, options: FleetOptions, *, forecasts: bool, now: int
+) -> Response:
+    with service.database.read() as connection:
+        parts = [
+            (find_asset(connection, name, caller), part)
+            for name, part in by_asset(upload.table(options), options.asset_from)
+        ]
+    deliveries = [Delivery.read(part, asset, options, forecasts=forecasts, now=now) for asset, part in parts]
+    return answer(joined_receipt(_accept(service, deliveries, options)))
+
+
+@router.post("/assets/{id}/readings", response_model=Receipt, openapi_extra=body_docs([READING]))
+def push_readings(asset: WritableAsset, upload: Uploaded, options: Options, service: Service, now: Now) -> Response:
+    """Answers after the commit. A batch that is sent again changes nothing, and a new value for a time corrects it."""
+    delivery = Delivery.read(upload.table(options), asset, options, forecasts=False, now=now)
+    return answer(_accept(service, [delivery], options)[asset.id])
+
+
+@router.post("/assets/{id}/weather-forecasts", response_model=Receipt, openapi_extra=body_docs([WEATHER]))
+def push_weather(asset: WritableAsset, upload: Uploaded, options: Options, service: Service, now: Now) -> Response:
+    """Weather, planned pumping, or any other input that is known ahead. `issued_at` is when the run reached you."""
+    delivery = Delivery.read(upload.table(options), asset, options, forecasts=True, now=now)
+    return answer(_accept(service, [delivery], options)[asset.id])
+
+
+@router.post("/readings", response_model=Receipt, openapi_extra=body_docs([{"asset": "island", **READING}]))
+def push_fleet_readings(caller: Writer, upload: Uploaded, options: Fleet, service: Service, now: Now) -> Response:
+    """Readings of many assets at once."""
+    return _accept_fleet(service, caller, upload, options, forecasts=False, now=now)
+
+
+@router.post("/weather-forecasts", response_model=Receipt, openapi_extra=body_docs([{"asset": "island", **WEATHER}]))
+def push_fleet_weather(caller: Writer, upload: Uploaded, options: Fleet, service: Service, now: Now) -> Response:
+    """Weather forecasts for many assets at once."""
+    return _accept_fleet(service, caller, upload, options, forecasts=True, now=now)
+
+
+@router.get("/assets/{id}/readings", response_model=Points)
+def show_readings(
+    asset: ReadableAsset,
+    request: Request,
+    service: Service,
+    start: Time = "1850-01-02",
+    end: Time = "2099-12-31",
+    resolution: Resolution | None = None,
+) -> Response:
+    """What is stored, with `flags` on suspect values; or, with `resolution`, the clean series that models see."""
+    period = bounds(start, end, asset.site.clock)
+    with service.database.read() as connection:
+        points = (
+            clean_points(connection, asset, *period, resolution)
+            if resolution
+            else raw_points(connection, asset, *period)
+        )
+    return table(request, {"points": points}, "points")
+
+
+@router.delete("/assets/{id}/readings", response_model=Deleted)
+def remove_readings(
+    asset: ManagedAsset,
+    service: Service,
+    start: Time,
+    end: Time,
+    variable: Annotated[list[VariableName] | None, Query()] = None,
+) -> Response:
+    """Delete the readings of a period: all of them, or those of the variables named."""
+    with service.database.write() as connection:
+        deleted = delete_readings(connection, asset, *bounds(start, end, asset.site.clock), variable or [])
+    return answer({"deleted": deleted})
+
+
+@router.post("/assets/{id}/availability", status_code=201, response_model=StoredEntry)
+def add_availability(asset: WritableAsset, body: AvailabilityEntry, service: Service, now: Now) -> Response:
+    """An outage or curtailment. Its readings are atypical, and its capacity caps later forecasts."""
+    with service.database.write() as connection:
+        return answer(add_entry(connection, asset, body, now=now), 201)
+
+
+@router.get("/assets/{id}/availability", response_model=Listing[StoredEntry])
+def show_availability(asset: ReadableAsset, page: Paging, service: Service) -> Response:
+    with service.database.read() as connection:
+        entries = list_entries(connection, asset)
+    return page.answer(page.of(entries), total=len(entries))
+
+
+@router.delete("/assets/{id}/availability/{entry}", status_code=204)
+def remove_availability(asset: WritableAsset, entry: NameInPath, service: Service) -> None:
+    with service.database.write() as connection:
+        delete_entry(connection, asset, entry)

@@ -1,0 +1,36 @@
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from meltemi.measurements.availability import AvailabilityEntry
+from meltemi.reader.options import ReadOptions
+from meltemi_models.site import Line
+
+
+class FleetOptions(ReadOptions):
+    asset_from: Line = Field("asset", description="The column that names each row's asset")
+
+
+class Receipt(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    stored: int = Field(description="Values that are now in the database")
+    changed: int = Field(description="Those of them that were new or different")
+    flagged: int = Field(description="Those of them that are out of range or a code for no data")
+    skipped: int = Field(description="Rows that could not be read")
+    first: str | None
+    last: str | None
+    warnings: list[str]
+    columns: list[dict[str, Any]] = Field([], description="What each column became")
+
+
+class Points(BaseModel):
+    points: list[dict[str, Any]] = Field(examples=[[{"time": "2026-07-15T10:00:00+03:00", "load": 412.3}]])
+
+
+class Deleted(BaseModel):
+    deleted: int
+
+
+class StoredEntry(AvailabilityEntry):
+    id: str

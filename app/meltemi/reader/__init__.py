@@ -1,0 +1,1 @@
+"""One reader for every file and JSON body that holds rows."""

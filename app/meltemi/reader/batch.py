@@ -1,0 +1,277 @@
+"""A table read for one asset: instants, and a column of numbers for each variable."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from meltemi.problems import MOST_ERRORS, Fault, Invalid, TooLarge
+from meltemi.reader.headers import Column, columns_of, place_of
+from meltemi.reader.instants import in_one_order, on_clock, usual_spacing
+from meltemi.reader.numbers import Numbers, matches
+from meltemi.reader.options import MOST_VALUES, ReadOptions
+from meltemi.reader.repeats import without_repeats
+from meltemi.reader.stamps import UNREADABLE, Stamps, read_stamps
+from meltemi.reader.table import Chunk, Table
+from meltemi.reader.units import converted, unit_of
+from meltemi.web import Document
+from meltemi_models.arrays import Floats, Ints, Mask
+from meltemi_models.cleaning import no_data
+from meltemi_models.periods import DAY, EARLIEST, LATEST, YEAR, clock
+from meltemi_models.site import Site
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Sorted by issue and time, each pair once. `issued` is None unless the rows are forecasts. A gap is NaN."""
+
+    times: Ints
+    issued: Ints | None
+    values: dict[str, Floats]
+    skipped: int = 0
+    warnings: list[str] = field(default_factory=list)
+    columns: list[Document] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Window:
+    """The times that a row may have. A forecast row without `issued_at` was issued `now`, and must not be old."""
+
+    now: int
+    latest: int
+    oldest_undated: int | None = None
+
+    @staticmethod
+    def of(site: Site, now: int, *, forecasts: bool) -> "Window":
+        return (
+            Window(now, LATEST, now - max(DAY, site.step)) if forecasts else Window(now, now + max(7 * DAY, site.step))
+        )
+
+
+class _Faults:
+    def __init__(self) -> None:
+        self.listed: list[Fault] = []
+        self.rows: list[Ints] = []
+
+    def add(self, rows: Ints, bad: Mask, field: str, message: str, cells: pa.Array | None = None) -> None:
+        if bad.any():
+            self.rows.append(rows[bad])
+            for place in np.flatnonzero(bad)[: MOST_ERRORS if len(self.listed) < 50 * MOST_ERRORS else 0]:
+                cell = "" if cells is None else f"{str(cells[place].as_py() or '')[:40]!r} "
+                self.listed.append(Fault(row=int(rows[place]), field=field, message=cell + message))
+
+    def absorb(self, other: "_Faults") -> None:
+        self.listed += other.listed
+        self.rows += other.rows
+
+
+def read_batch(
+    table: Table, site: Site, options: ReadOptions, window: Window, *, most_values: float = MOST_VALUES
+) -> Batch:
+    """Refuses the whole table if a row cannot be read, unless the options say to skip such rows."""
+    if not table.header:
+        return Batch(np.empty(0, np.int64), None, {})
+    reading = _Reading(table, site, options, window)
+    cells = 0
+    for chunk in table.chunks:
+        cells += len(chunk.rows) * max(len(reading.numbers), 1)
+        if cells > most_values:
+            raise TooLarge(f"a request can hold {most_values:,} values: send them in parts, or use `meltemi import`")
+        reading.take_in(chunk)
+    return reading.finish()
+
+
+class _Reading:
+    """Each chunk is parsed as it comes. What only the whole file can settle is settled at the end."""
+
+    def __init__(self, table: Table, site: Site, options: ReadOptions, window: Window) -> None:
+        self.table, self.site, self.options, self.window = table, site, options, window
+        self.columns = columns_of(table.header, site, options.column, options.where)
+        self.places = {column.role: n for n, column in enumerate(self.columns)}
+        self.time = self.places.get("time", self.places.get("end", 0))
+        self.issued = self.places.get("issued_at")
+        self.filters = [
+            (place_of(name, table.header, "where"), value)
+            for name, _, value in (p.partition(":") for p in options.where)
+        ]
+        self.numbers = {n: Numbers() for n, column in enumerate(self.columns) if column.role == "value"}
+        self.stamps: dict[int, list[Stamps]] = {n: [] for n in (self.time, self.issued) if n is not None}
+        self.texts: dict[int, set[str]] = defaultdict(set)
+        self.rows: list[Ints] = []
+        self.faults, self.cell_faults = _Faults(), {n: _Faults() for n in self.numbers}
+        self.undated: list[Mask] = []
+        self.warnings: list[str] = []
+        if self.issued is not None and window.oldest_undated is None:
+            raise Invalid.field("issued_at", "rows with an issue time are forecasts: send them as weather forecasts")
+
+    def take_in(self, chunk: Chunk) -> None:
+        chunk = self._wanted_rows(chunk)
+        rows, cells = chunk.rows, chunk.columns
+        self.rows.append(rows)
+        for n, parts in self.stamps.items():
+            dates = cells[self.places["date"]] if n == self.time and "date" in self.places else None
+            parts.append(read_stamps(cells[n], dates, yearly=self.site.step >= YEAR))
+            bad = np.maximum(parts[-1].day_first, parts[-1].month_first) == UNREADABLE
+            if n == self.issued:
+                self.undated.append(_blank(cells[n]))
+                bad &= ~self.undated[-1]
+            message = "is not a time, such as 2026-07-15T10:00:00+03:00"
+            self.faults.add(rows, bad, self.columns[n].header or "time", message, cells[n])
+        for n, numbers in self.numbers.items():
+            bad = numbers.read(cells[n], rows)
+            self.cell_faults[n].add(rows, bad, self.columns[n].header, "is not a finite number", cells[n])
+            if bad.any() and len(self.texts[n]) < 1000:
+                self.texts[n].update(cells[n].filter(bad).unique()[:1000].to_pylist())
+        if self.table.is_file and not self.table.header[-1]:
+            message = "lies beyond the last column. Is the separator also used as a decimal mark, without quotes?"
+            self.faults.add(rows, ~_blank(cells[-1]), "", message, cells[-1])
+
+    def _wanted_rows(self, chunk: Chunk) -> Chunk:
+        """Without rows that a filter excludes, empty rows, and the header again where files were joined."""
+        keep = np.ones(len(chunk.rows), bool)
+        for place, value in self.filters:
+            texts = pc.utf8_lower(pc.utf8_trim_whitespace(chunk.columns[place].cast(pa.string()).fill_null("")))
+            keep &= np.asarray(pc.equal(texts, value.strip().lower()))
+        times = chunk.columns[self.time]
+        if self.table.is_file and (timeless := _blank(times)).any():
+            keep &= ~(timeless & np.all([_blank(column) for column in chunk.columns], axis=0))
+        if self.table.is_file and pa.types.is_string(times.type) and self.table.header[self.time]:
+            keep &= ~np.asarray(pc.equal(times, self.table.header[self.time]).fill_null(False))
+        return chunk if keep.all() else chunk.take(np.flatnonzero(keep))
+
+    def finish(self) -> Batch:
+        rows = np.concatenate([np.empty(0, np.int64), *self.rows])
+        self.rows.clear()
+        if self.filters and not len(rows):
+            raise Invalid.field("where", f"no row matches {' and '.join(self.options.where)}")
+        values = self._values()
+        times, issued = self._times(rows)
+        bad = np.isin(rows, np.concatenate(self.faults.rows)) if self.faults.rows else np.zeros(len(rows), bool)
+        if bad.any():
+            listed = sorted(self.faults.listed, key=lambda fault: fault["row"] or 0)
+            if self.options.on_error == "refuse" or (bad.all() and self.table.is_file):
+                advice = f"{bad.sum():,} of {len(rows):,} rows cannot be read, so none was stored"
+                advice += "" if bad.all() else "; on_error=skip stores the others"
+                raise Invalid.listing(listed, advice)
+            self.warnings += [f"Skipped {Invalid.listing([fault]).detail}" for fault in listed[:MOST_ERRORS]]
+            times, issued = times[~bad], None if issued is None else issued[~bad]
+            values = {n: column[~bad] for n, column in values.items()}
+        times, seconds = self._starts(times)
+        named = {
+            self.columns[n].name: self._in_our_unit(self.columns[n], column, seconds) for n, column in values.items()
+        }
+        described = [self._describe(n, n in values) for n, column in enumerate(self.columns) if column.header]
+        labels = {self.columns[n].header: len(texts) for n, texts in self.texts.items() if n not in values}
+        del values, rows
+        times, issued, named, warnings = without_repeats(times, issued, named, labels)
+        return Batch(times, issued, named, int(bad.sum()), self.warnings + warnings, described)
+
+    def _values(self) -> dict[int, Floats]:
+        """A column that the asset does not use and that holds text is left out."""
+        for n in [n for n in self.numbers if self.texts[n] and not self.columns[n].wanted]:
+            has_numbers = any(np.isfinite(part).any() for part in self.numbers[n].parts)
+            if self.table.is_file or not has_numbers:
+                self.warnings.append(f"The column {self.columns[n].header!r} holds text, and was left out.")
+                del self.numbers[n]
+        if not any(self.columns[n].wanted for n in self.numbers):
+            found = ", ".join(repr(column.header) for column in self.columns[:30] if column.role == "value") or "none"
+            target = self.site.target or "temperature"
+            message = f"no column is one that this asset uses (it has {found}). Name one with column=THEIRS:{target}"
+            if self.table.is_file or not self.numbers:
+                raise Invalid.field(target, message)
+            self.warnings.append(f"Stored, but {message}.")
+        in_file = set().union(*(numbers.marks_seen for numbers in self.numbers.values()))
+        for n in self.numbers:
+            self.faults.absorb(self.cell_faults[n])
+        return {n: numbers.settle(self._decimal(n, in_file)) for n, numbers in self.numbers.items()}
+
+    def _decimal(self, n: int, in_file: set[str]) -> str | None:
+        numbers = self.numbers[n]
+        seen = numbers.marks_seen or in_file
+        if self.options.decimal or len(seen) == 1:
+            return self.options.decimal or next(iter(seen))
+        for mark, (row, text) in numbers.first_doubt.items():
+            if mark != self.table.decimal:
+                message = f"{text!r} could be thousands or a decimal; give the option decimal=point or decimal=comma"
+                raise Invalid.listing([Fault(row=row, field=self.columns[n].header, message=message)])
+        return self.table.decimal
+
+    def _times(self, rows: Ints) -> tuple[Ints, Ints | None]:
+        window, name = self.window, self.columns[self.time].header or "time"
+        issued = None if window.oldest_undated is None else np.full(len(rows), window.now)
+        undated = (
+            np.concatenate([np.empty(0, bool), *self.undated]) if self.issued is not None else np.ones(len(rows), bool)
+        )
+        if self.issued is not None:
+            issued = np.where(undated, window.now, self._instants(self.issued, rows, None, ~undated))
+            self.faults.add(rows, issued > window.now + YEAR, "issued_at", "is over a year in the future")
+        times = self._instants(self.time, rows, issued, np.ones(len(rows), bool))
+        message = f"is too far in the future: the limit is {self.site.clock.text(window.latest)}"
+        self.faults.add(rows, (times > window.latest) & (times < LATEST), name, message)
+        if window.oldest_undated is not None:
+            old = undated & (times < window.oldest_undated) & (times >= EARLIEST)
+            self.faults.add(rows, old, "issued_at", "is needed for a row over a day old: say when that run reached you")
+        return times, issued
+
+    def _instants(self, n: int, rows: Ints, runs: Ints | None, needed: Mask) -> Ints:
+        column, parts = self.columns[n], self.stamps[n]
+        name = column.header or "time"
+        local = clock(self.options.timezone or ("UTC" if column.unit == "UTC" else self.site.timezone))
+        readable = np.concatenate(
+            [np.empty(0, bool), *(np.maximum(p.day_first, p.month_first) != UNREADABLE for p in parts)]
+        )
+        seconds, offsets = in_one_order(parts, self.options.dayfirst, rows, name)
+        parts.clear()
+        self.faults.add(rows, readable & (seconds == UNREADABLE), name, "has day and month the other way round")
+        absurd = (seconds != UNREADABLE) & ((seconds < EARLIEST) | (seconds >= LATEST))
+        self.faults.add(rows, absurd & needed, name, "is outside the years 1850 to 2099")
+        seconds[absurd] = UNREADABLE
+        instants, skipped, ambiguous = on_clock(seconds, offsets, local, runs)
+        advice = "add UTC offsets, or name the clock that was used with the option timezone"
+        self.faults.add(rows, skipped, name, f"does not exist in {local.name}, where the clocks went forward; {advice}")
+        self.faults.add(
+            rows, ambiguous, name, f"occurs twice in {local.name}, and the rows do not show which is meant; {advice}"
+        )
+        return instants
+
+    def _starts(self, times: Ints) -> tuple[Ints, Ints | None]:
+        """The start of each row's interval and, if a unit's conversion may need it, its length."""
+        at_end = self.options.label == "end" or self.columns[self.time].role == "end"
+        if not at_end and not any(column.unit for column in self.columns if column.role == "value"):
+            return times, None
+        spacing, local = usual_spacing(times), clock(self.options.timezone or self.site.timezone)
+        if at_end:
+            times = local.add(times, spacing or self.site.grid.step, -1)
+        return times, local.add(times, spacing) - times if spacing else None
+
+    def _in_our_unit(self, column: Column, values: Floats, seconds: Ints | None) -> Floats:
+        result = converted(values, column, self.site, seconds)
+        if result is None:
+            ours = unit_of(column.name, self.site)
+            self.warnings.append(
+                f"{column.unit!r} in {column.header!r} is not a known unit, so the values are taken as {ours}."
+            )
+        elif result is not values:
+            # A logger's code for no data must still look like one afterwards.
+            coded = np.flatnonzero(np.isfinite(values))[no_data(values[np.isfinite(values)])]
+            result[coded] = values[coded]
+        return values if result is None else result
+
+    def _describe(self, n: int, kept: bool) -> Document:
+        column = self.columns[n]
+        name = (
+            column.name
+            if kept
+            else {"end": "time", "date": "time", "value": None, "ignored": None}.get(column.role, column.role)
+        )
+        return {"column": column.header, "as": name, "used": column.wanted and kept} | (
+            {"from_unit": column.unit, "unit": unit_of(column.name, self.site)} if kept and column.unit else {}
+        )
+
+
+def _blank(cells: pa.Array) -> Mask:
+    if pa.types.is_floating(cells.type):
+        return np.asarray(np.isnan(np.asarray(cells, dtype=float)))
+    return ~matches(cells, "[^\\s\xa0]")

@@ -1,0 +1,178 @@
+"""Which column is which: times, variables under their common names, and the units that headers state."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Literal
+
+from meltemi.problems import Invalid
+from meltemi_models.quantities import OTHER, TARGETS, variable
+from meltemi_models.site import Site
+
+Role = Literal["time", "date", "end", "issued_at", "value", "ignored"]
+
+_TIME_NAMES: dict[Role, str] = {
+    "issued_at": r"issued?(_?(at|time|date))?|(run|reference)_?time",
+    "end": r"(interval_|period_)?end(ing)?(_?(time|date))?|to|time_end",
+    "date": r"date|day|datum|fecha",
+    "time": r"(local_|valid_|interval_|period_|start_)?(time|date_?(and_)?time|time_?stamp|start)(_start)?"
+    r"|ts|zeit|uhrzeit|zeitstempel",
+}
+_SHARED_ALIASES = {
+    "temperature": r"(air_|ambient_|outdoor_|outside_)?temp(erature)?",
+    "temperature_min": r"t_?min|min(imum)?_temp(erature)?|temp_min",
+    "temperature_max": r"t_?max|max(imum)?_temp(erature)?|temp_max",
+    "humidity": r"rh|rel(ative)?_humidity",
+    "pressure": r"(air|surface|barometric)_pressure",
+    "radiation": r"ghi|irradiance|(solar|global|shortwave)_radiation",
+    "cloud_cover": r"clouds?|cloudcover|cloudiness",
+    "wind_speed": r"(turbine_)?wind_?speed|ws",
+    "wind_direction": r"wind_?dir(ection)?|wd",
+    "precipitation": r"rain(fall)?|precip|prcp",
+    "evaporation": r"pet|et0|evap|(potential_)?evapotranspiration",
+    "pumping": r"pumping_rate|abstraction|extraction",
+}
+_TARGET_ALIASES = {
+    "load": r"(total_|actual_|net_|system_|actual_total_)?(load|demand|consumption)|active_?power|energy",
+    "power": r"(lv_|turbine_|wind_)?(active_?)?power(_output)?|p|generation|production|energy",
+    "head": r"(hydraulic_|groundwater_)?head|(ground_?)?water_level|gwl",
+    "inflow": r"(natural_)?(in)?flow|discharge",
+}
+_STATED_UNIT = re.compile(r"(.*?)\s*(?:[(\[]([^()\[\]]*)[)\]]|(?:,| in) ([^\s,]+))\s*")
+_UNIT_SUFFIX = re.compile(r"(.+?)[ _]([kmg]?wh?|km/?h|m/s|mph|knots|°[cf]|deg_?[cf]|[hk]?pa|mm|%)", re.IGNORECASE)
+_MEAN_SUFFIX = re.compile(r"_(avg|mean|average)$")
+_OTHER_STATISTIC = re.compile(r".+_(std|sd|stdev|stddev|std_dev|min|max|gusts?|status|flag|quality|count)")
+
+
+@dataclass(frozen=True)
+class Column:
+    header: str
+    role: Role
+    name: str = ""
+    unit: str | None = None
+    wanted: bool = False
+    """Whether the asset uses it. A cell of a wanted column must be a number; any other column may hold text."""
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", text.strip().casefold()).strip("_.-")
+
+
+def _split_unit(header: str) -> tuple[str, str | None]:
+    match = _STATED_UNIT.fullmatch(header) or _UNIT_SUFFIX.fullmatch(header)
+    return (match[1], next(filter(None, match.groups()[1:]), "").strip() or None) if match else (header, None)
+
+
+def time_role(header: str) -> Role | None:
+    return _time_role(header[:200])
+
+
+@lru_cache(maxsize=4096)
+def _time_role(header: str) -> Role | None:
+    name = re.sub(r"_(utc|gmt|local)$", "", slug(_split_unit(header.strip())[0]).replace("-", "_"))
+    return next((role for role, pattern in _TIME_NAMES.items() if re.fullmatch(pattern, name)), None)
+
+
+def columns_of(header: list[str], site: Site, renames: list[str], filters: list[str]) -> list[Column]:
+    """What each column becomes. Options name a column by its header, with or without its unit, in any letter case."""
+    if too_long := next((text for text in header if len(text) > 200), None):
+        raise Invalid.field(f"{too_long[:40]}…", "a column's name can have at most 200 characters")
+    columns = [_recognised(text.strip(), site) for text in header]
+    for pair in filters:
+        place = place_of(pair.partition(":")[0], header, "where")
+        columns[place] = Column(header[place], "ignored")
+    chosen = set()
+    for pair in renames:
+        theirs, _, ours = pair.rpartition(":")
+        place = place_of(theirs, header, "column")
+        renamed = _recognised(ours, site)
+        columns[place] = replace(
+            renamed, header=header[place], unit=renamed.unit or _split_unit(header[place])[1], wanted=True
+        )
+        chosen.add(place)
+    return _with_one_time(_without_clashes(columns, chosen), chosen)
+
+
+def place_of(name: str, header: list[str], option: str) -> int:
+    for spelling in (lambda text: text, slug, lambda text: slug(_split_unit(text)[0])):
+        places = [n for n, text in enumerate(header) if text and spelling(text) == spelling(name)]
+        if len(places) == 1:
+            return places[0]
+    raise Invalid.field(
+        option, f"no single column is named {name!r}; there are {', '.join(map(repr, filter(None, header[:30])))}"
+    )
+
+
+def _recognised(header: str, site: Site) -> Column:
+    text, unit = _split_unit(header)
+    name = slug(text)
+    if role := time_role(header):
+        return Column(header, role, unit="UTC" if re.search(r"(?<![a-z])(utc|gmt)\W*$", header.casefold()) else unit)
+    if slug(header) in site.inputs:
+        return Column(header, "value", slug(header), wanted=True)
+    if not name or name.startswith("unnamed"):
+        return Column(header, "ignored")
+    plain = _MEAN_SUFFIX.sub("", name.replace("-", "_"))
+    aliases = _SHARED_ALIASES | ({site.target: _TARGET_ALIASES[site.target]} if site.target else {})
+    known = next((ours for ours, pattern in aliases.items() if re.fullmatch(pattern, plain)), None)
+    if known and name not in site.inputs:
+        return Column(header, "value", known, unit, wanted=True)
+    quantity = variable(name).quantity
+    if quantity is not OTHER and name != quantity.name and _OTHER_STATISTIC.fullmatch(name):
+        # Stored under its own name, the spread of a wind speed would pass for the speed at another station.
+        rest, _, statistic = name.rpartition("_")
+        return Column(header, "value", f"{statistic}_{rest}")
+    if site.is_input(name) or name == "invalid_seconds":
+        return Column(header, "value", name, unit, wanted=True)
+    return Column(header, "value", slug(header)[:100] if name not in TARGETS.values() else name)
+
+
+def _without_clashes(columns: list[Column], chosen: set[int]) -> list[Column]:
+    """Of columns that would share a name, a renamed one wins, then one that has that very name."""
+    result = list(columns)
+    for name, count in Counter(column.name for column in columns if column.role == "value").items():
+        if count > 1:
+            rivals = [n for n, column in enumerate(columns) if column.name == name]
+            exact = [n for n in rivals if slug(_split_unit(columns[n].header)[0]) == name]
+            winners = [n for n in rivals if n in chosen] or exact
+            if len(winners) != 1:
+                listed = " and ".join(repr(columns[n].header) for n in rivals[:3])
+                raise Invalid.field(name, f"the columns {listed} could each be this; choose with column=THEIRS:{name}")
+            for n in set(rivals) - set(winners):
+                own = slug(columns[n].header)
+                result[n] = Column(columns[n].header, "ignored" if own == name else "value", own)
+    return result
+
+
+def _with_one_time(columns: list[Column], chosen: set[int]) -> list[Column]:
+    """One time column remains, with a date column if the two may belong together."""
+
+    def pick(role: Role) -> int | None:
+        places = [n for n, column in enumerate(columns) if column.role == role]
+        return min(
+            places,
+            key=lambda n: (n not in chosen, columns[n].unit != "UTC", slug(columns[n].header) != role),
+            default=None,
+        )
+
+    time, date, issued = pick("time"), pick("date"), pick("issued_at")
+    if time is None:
+        time, date = (date, None) if date is not None else (pick("end"), None)
+    if time is None and columns and not columns[0].wanted:
+        time = 0
+    if time is None:
+        raise Invalid.field("time", "there is no such column; the option column=THEIRS:time names one")
+    kept: dict[int | None, Role] = {
+        date: "date",
+        issued: "issued_at",
+        time: "end" if columns[time].role == "end" else "time",
+    }
+    return [
+        replace(column, role=kept[n], name="")
+        if n in kept
+        else column
+        if column.role == "value"
+        else Column(column.header, "ignored")
+        for n, column in enumerate(columns)
+    ]

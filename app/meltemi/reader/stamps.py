@@ -1,0 +1,161 @@
+"""Dates and times as people write them."""
+
+import calendar
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from meltemi.reader.numbers import matches
+from meltemi_models.arrays import Floats, Ints
+from meltemi_models.periods import DAY, HOUR, MINUTE, day_number
+
+UNREADABLE = np.iinfo(np.int64).min
+# In place of a UTC offset: a time on the local clock, or a bare date.
+LOCAL, BARE_DATE = 100_000, 100_001
+EXCEL_EPOCH = day_number(date(1899, 12, 30)) * DAY
+
+_MONTHS = {
+    name.casefold(): n for names in (calendar.month_name, calendar.month_abbr) for n, name in enumerate(names) if n
+}
+_MONTHS["sept"] = 9
+_WEEKDAYS = {name.casefold() for names in (calendar.day_name, calendar.day_abbr) for name in names}
+_PARTS = r"(?i)^(?P<date>.*?)(?:(?:^|t|[ ,_]+)(?P<clock>\d{1,2}(?::\d\d|h\d\d| ?[ap]m).*))?$"
+_CLOCK = re.compile(
+    r"(\d{1,2})(?:[:h](\d\d)(?::(\d\d)(?:[.,]\d+)?)?)? ?(?:([ap])\.?m\.?)?"
+    r" ?(z|utc|gmt)? ?(?:([-+])(\d\d?):?(\d\d)?)?(?: utc)?"
+)
+
+
+@dataclass(frozen=True)
+class Stamps:
+    """Seconds on the clock that each offset names, as read with the day before the month and after it."""
+
+    day_first: Ints
+    month_first: Ints
+    offsets: Ints
+
+    @staticmethod
+    def plain(seconds: Ints, offsets: Ints | int) -> "Stamps":
+        return Stamps(seconds, seconds, np.broadcast_to(np.asarray(offsets, np.int32), len(seconds)))
+
+
+def read_stamps(cells: pa.Array, dates: pa.Array | None = None, *, yearly: bool = False) -> Stamps:
+    """`dates` is a separate column of dates, used for the cells that hold only a time of day."""
+    if dates is not None:
+        cells = _joined(dates, cells)
+    if pa.types.is_floating(cells.type):
+        return _from_numbers(np.asarray(cells, dtype=float), yearly)
+    if not cells.null_count:
+        # Arrow reads clean ISO 8601, which is what machines send, many times faster.
+        with suppress(pa.ArrowInvalid):
+            return Stamps.plain(np.asarray(cells.cast(pa.timestamp("us", "UTC")).cast(pa.int64())) // 10**6, 0)
+    cells = pc.utf8_trim(cells.fill_null(""), " \t\r\n\xa0'")
+    cells = pc.replace_substring_regex(cells, r"^(\d{8})[T ](\d\d)(\d\d)(\d\d)?", r"\1T\2:\3:\4")
+    parts = pc.extract_regex(pc.replace_substring_regex(cells, "[\\s\xa0\u202f]+", " "), _PARTS)
+    (days, day_codes), (clocks, clock_codes) = (_distinct(parts.field(n)) for n in (0, 1))
+    readings = np.array([_read_date(text, yearly) for text in days], np.int64).reshape(-1, 2)[day_codes]
+    seconds, offsets = np.array([_read_clock(text) for text in clocks], np.int64).reshape(-1, 2)[clock_codes].T
+    day_first, month_first = (
+        np.where((day == UNREADABLE) | (seconds < 0), UNREADABLE, day + seconds) for day in readings.T
+    )
+    numeric = matches(cells, r"^\d+([.,]\d+)?(e\+?\d+)?$") & (day_first == UNREADABLE)
+    if numeric.any():
+        counted = _from_numbers(
+            np.asarray(pc.replace_substring(cells.filter(numeric), ",", ".").cast(pa.float64())), yearly
+        )
+        day_first[numeric], month_first[numeric], offsets[numeric] = (
+            counted.day_first,
+            counted.day_first,
+            counted.offsets,
+        )
+    return Stamps(day_first, day_first if (day_first == month_first).all() else month_first, offsets.astype(np.int32))
+
+
+def _joined(dates: pa.Array, cells: pa.Array) -> pa.Array:
+    if pa.types.is_floating(cells.type):
+        return pc.add(dates, cells) if pa.types.is_floating(dates.type) and pc.max(cells).as_py() <= 1 else cells
+    cells = pc.utf8_trim_whitespace(cells.fill_null(""))
+    days = pc.replace_substring_regex(pc.utf8_trim_whitespace(dates.cast(pa.string())), r"[T ]0?0:00(:00)?$", "")
+    clock_only = matches(cells, r"(?i)^\d{1,2}(:\d\d|h\d\d| ?[ap]m)")
+    return pc.if_else(clock_only, pc.binary_join_element_wise(days.fill_null(""), cells, " "), cells)
+
+
+def _distinct(texts: pa.Array) -> tuple[list[str], Ints]:
+    """A column holds few distinct dates and times of day, so each is parsed once."""
+    encoded = pc.utf8_slice_codeunits(texts.fill_null(""), 0, 60).dictionary_encode()
+    return [text.casefold() for text in encoded.dictionary.to_pylist()], np.asarray(encoded.indices)
+
+
+def _read_date(text: str, yearly: bool) -> tuple[int, int]:
+    text = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text)
+    words = [word for word in re.split(r"[-/., ]+", text) if word and word not in _WEEKDAYS]
+    months = [_MONTHS[word] for word in words if word in _MONTHS]
+    numbers = [word for word in words if word not in _MONTHS]
+    if not all(word.isascii() and word.isdigit() for word in numbers):
+        return UNREADABLE, UNREADABLE
+    match months, numbers:
+        case [], [compact] if len(compact) == len("20260715"):
+            options = [(compact[:4], compact[4:6], compact[6:])]
+        case [], [year] if yearly and len(year) == 4:
+            options = [(year, "1", "1")]
+        case [], [year, month, *day] if len(year) == 4 and len(day) <= 1:
+            options = [(year, month, *(day or ["1"]))]  # type: ignore[list-item]
+        case [], [month, year] if len(year) == 4:
+            options = [(year, month, "1")]
+        case [], [first, second, year]:
+            options = [(year, second, first), (year, first, second)]
+        case [named], [year] if len(year) == 4:
+            options = [(year, str(named), "1")]
+        case [named], [first, second]:
+            options = [(first, str(named), second) if len(first) == 4 else (second, str(named), first)]
+        case _:
+            return UNREADABLE, UNREADABLE
+    return _day_start(*options[0]), _day_start(*options[-1])
+
+
+def _day_start(year: str, month: str, day: str) -> int:
+    # Two digits are read as POSIX does: 69 is 1969, and 68 is 2068.
+    century = (1900 if int(year) >= 69 else 2000) if len(year) == 2 else 0
+    try:
+        return day_number(date(century + int(year), int(month), int(day))) * DAY
+    except (ValueError, OverflowError):
+        return UNREADABLE
+
+
+def _read_clock(text: str) -> tuple[int, int]:
+    """Seconds into the day, negative if it is no time, and the offset."""
+    if not text:
+        return 0, BARE_DATE
+    if not (match := _CLOCK.fullmatch(re.sub(r"(:\d\d):(?!\d)", r"\1", text))):
+        return -1, LOCAL
+    hours, minutes, seconds, offset_hours, offset_minutes = (int(match[n] or 0) for n in (1, 2, 3, 7, 8))
+    if match[4]:
+        hours = hours % 12 + 12 * (match[4] == "p") if hours <= 12 else 99
+    total = hours * HOUR + minutes * MINUTE + seconds
+    if total > DAY or max(minutes, seconds, offset_minutes) > 59 or offset_hours > 15:
+        return -1, LOCAL
+    offset = (offset_hours * HOUR + offset_minutes * MINUTE) * (-1 if match[6] == "-" else 1)
+    return total, offset if match[5] or match[6] else LOCAL
+
+
+def _from_numbers(numbers: Floats, yearly: bool) -> Stamps:
+    """Excel's days since 1900 (from 1954 on), Unix time in any unit (from 1973 on), or digits such as 202607151000."""
+    seconds, offsets = np.full(len(numbers), UNREADABLE), np.zeros(len(numbers), np.int32)
+    for per_second in (1, 1e3, 1e6, 1e9):
+        unix = (numbers >= 1e8 * per_second) & (numbers < 1e11 * per_second)
+        seconds[unix] = np.floor(np.round(numbers[unix] / per_second, 3))
+    excel = (numbers >= 20_000) & (numbers < 80_000)
+    seconds[excel] = np.rint(numbers[excel] * DAY).astype(np.int64) + EXCEL_EPOCH
+    offsets[excel] = np.where(numbers[excel] % 1 == 0, BARE_DATE, LOCAL)
+    for length in (4, 8, 12, 14) if yearly else (8, 12, 14):
+        for row in np.flatnonzero((numbers >= 1850 * 10.0 ** (length - 4)) & (numbers < 2100 * 10.0 ** (length - 4))):
+            digits = f"{numbers[row]:.0f}"
+            day = _read_date(digits[:8], yearly)[0]
+            time, offsets[row] = _read_clock(":".join(re.findall("..", digits[8:])))
+            seconds[row] = UNREADABLE if day == UNREADABLE or time < 0 else day + time
+    return Stamps.plain(seconds, offsets)
