@@ -1,0 +1,78 @@
+"""Commands that read files."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+commands = typer.Typer()
+
+
+@commands.command("import")
+def import_files(
+    asset: str,
+    files: Annotated[
+        list[Path], typer.Argument(exists=True, dir_okay=False, help="CSV, TSV, xlsx, Parquet or JSON; gzip too.")
+    ],
+    weather: Annotated[
+        bool, typer.Option("--weather", help="The rows are weather forecasts, with `issued_at`.")
+    ] = False,
+    timezone: Annotated[str | None, typer.Option(help="The clock of times without an offset.")] = None,
+    label: Annotated[Literal["start", "end"], typer.Option(help="What end of its interval a time marks.")] = "start",
+    dayfirst: Annotated[bool | None, typer.Option("--dayfirst/--monthfirst", help="How to read 01/02/2026.")] = None,
+    decimal: Annotated[Literal["point", "comma"] | None, typer.Option(help="The decimal mark.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="If not UTF-8, UTF-16 or cp1252.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    where: Annotated[list[str] | None, typer.Option(metavar="COLUMN:VALUE", help="Read only rows that match.")] = None,
+    column: Annotated[list[str] | None, typer.Option(metavar="THEIRS:OURS", help="Rename a column.")] = None,
+    on_error: Annotated[Literal["refuse", "skip"], typer.Option(help="What an unreadable row does.")] = "refuse",
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show how the files would be read.")] = False,
+) -> None:
+    """Load files into an asset. Each is checked whole, then committed in chunks; a second try finishes the job."""
+    from meltemi.cli.importing import import_file
+    from meltemi.deployment import open_deployment
+    from meltemi.reader.options import ReadOptions
+
+    options = ReadOptions(
+        timezone=timezone,
+        label=label,
+        dayfirst=dayfirst,
+        decimal=decimal,
+        encoding=encoding,
+        sheet=sheet,
+        where=where or [],
+        column=column or [],
+        on_error=on_error,
+        dry_run=dry_run,
+    )
+    deployment = open_deployment()
+    for path in files:
+        import_file(deployment, asset, path, options, forecasts=weather)
+
+
+@commands.command()
+def backtest(
+    folder: Annotated[Path, typer.Argument(exists=True, file_okay=False, help="With asset.json and readings.csv.")],
+    method: Annotated[list[str] | None, typer.Option(help="A method to score. Repeatable; default: auto.")] = None,
+    start: Annotated[
+        str | None, typer.Option(help="Default: from task.json, else the last quarter of the data.")
+    ] = None,
+    end: Annotated[str | None, typer.Option(help="Default: from task.json, else the end of the data.")] = None,
+    retrain_every: Annotated[str | None, typer.Option(help="Such as P30D.")] = None,
+    horizon: Annotated[str | None, typer.Option(help="Such as P7D.")] = None,
+    by: Annotated[Literal["month", "hour", "lead"] | None, typer.Option(help="Break the table down.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every breakdown.")] = False,
+    csv: Annotated[Path | None, typer.Option(dir_okay=False, help="Write the forecasts here.")] = None,
+    plots: Annotated[Path | None, typer.Option(dir_okay=False, help="Write an HTML page of plots here.")] = None,
+    cores: Annotated[int | None, typer.Option(min=1, help="Default: all.")] = None,
+) -> None:
+    """Score methods on the history in a folder, with no server."""
+    from meltemi.cli.backtesting import Study
+
+    given = {"start": start, "end": end, "retrain_every": retrain_every, "horizon": horizon}
+    study = Study.run(folder, method or ["auto"], {name: value for name, value in given.items() if value}, cores)
+    study.show(as_json=as_json, by=by)
+    if csv:
+        study.write_csv(csv)
+    if plots:
+        study.write_plots(plots)

@@ -1,0 +1,83 @@
+"""Loading a file straight into the database."""
+
+import gzip
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from math import inf
+from pathlib import Path
+from typing import IO, cast
+
+from rich.console import Console
+from rich.markup import escape
+from rich.progress import Progress
+
+from meltemi import clock
+from meltemi.access.keys import Caller
+from meltemi.assets.store import find_asset
+from meltemi.deployment import Deployment
+from meltemi.measurements.intake import Delivery
+from meltemi.problems import Invalid, Problem
+from meltemi.reader.formats import GZIP, open_table
+from meltemi.reader.options import ReadOptions
+from meltemi.reader.table import Table
+from meltemi.web import Document
+
+VALUES_PER_COMMIT = 100_000
+
+
+def progress_bar() -> Progress:
+    console = Console(stderr=True)
+    return Progress(console=console, transient=True, disable=not console.is_terminal)
+
+
+@contextmanager
+def table_in(path: Path, options: ReadOptions, progress: Progress) -> Iterator[Table]:
+    """A problem with the file is told with its name."""
+    try:
+        with ExitStack() as stack:
+            stream: IO[bytes] = stack.enter_context(
+                progress.open(path, "rb", description=f"Checking {escape(path.name)}")
+            )
+            zipped = stream.read(len(GZIP)) == GZIP
+            stream.seek(0)
+            yield open_table(cast("IO[bytes]", gzip.open(stream)) if zipped else stream, options)  # noqa: SIM115
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise Invalid(f"{path} is not whole gzip data: {error}") from None
+    except Problem as problem:
+        raise type(problem)(f"{path}: {problem.detail}", problem.errors) from None
+
+
+def import_file(deployment: Deployment, asset_id: str, path: Path, options: ReadOptions, *, forecasts: bool) -> None:
+    database = deployment.database
+    with database.read() as connection:
+        asset = find_asset(connection, asset_id, Caller("admin"))
+    with progress_bar() as progress:
+        with table_in(path, options, progress) as table:
+            delivery = Delivery.read(table, asset, options, forecasts=forecasts, now=clock.now(), most_values=inf)
+        changed = 0
+        for rows in progress.track(
+            () if options.dry_run else delivery.chunks(VALUES_PER_COMMIT), description="Storing"
+        ):
+            with database.write() as connection:
+                changed += delivery.store(connection, rows)
+            if database.url.get_backend_name() == "sqlite":
+                # SQLite's writers do not queue: they sleep and try again, so they must be given a gap to find.
+                time.sleep(0.03)
+    print(*_told(path, delivery.receipt(None if options.dry_run else changed)), sep="\n")
+
+
+def _told(path: Path, receipt: Document) -> Iterator[str]:
+    count = f"would store {receipt['would_store']:,}" if "dry_run" in receipt else f"stored {receipt['stored']:,}"
+    yield f"{path}: {count} values from {receipt['first']} to {receipt['last']}"
+    yield f"  {receipt['changed']:,} changed, {receipt['flagged']:,} flagged, {receipt['skipped']:,} rows skipped"
+    for column in receipt["columns"]:
+        theirs, ours = column.get("from_unit"), column.get("unit")
+        conversion = f", from {theirs} to {ours}" if theirs != ours else ""
+        unused = "" if column["used"] or column["as"] in (None, "time", "issued_at") else " (not used by models)"
+        yield f"  {column['column']!r} -> {column['as'] or 'left out'}{conversion}{unused}"
+    yield from (
+        f"  {'  '.join(f'{name}={value}' for name, value in row.items())}" for row in receipt.get("preview", ())
+    )
+    yield from (f"  Warning: {warning}" for warning in receipt["warnings"])

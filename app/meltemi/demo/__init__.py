@@ -1,0 +1,1 @@
+"""Synthetic assets to try the service on."""

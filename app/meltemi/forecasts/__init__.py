@@ -1,0 +1,1 @@
+"""Issuing, storing and serving forecasts."""

@@ -1,0 +1,100 @@
+"""Computing a forecast from what the database holds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import sqlalchemy as sa
+
+from meltemi.assets.store import Asset, stations_of
+from meltemi.deployment import Deployment
+from meltemi.forecasts.records import Record, Source
+from meltemi.measurements.histories import load_history
+from meltemi.measurements.readings import last_time, series_keys
+from meltemi.measurements.runs import next_issue
+from meltemi.training import vault
+from meltemi.training.champion import Champion, champion_at
+from meltemi.training.fitting import record_fault
+from meltemi_models.catalog import make_method
+from meltemi_models.champion import BASELINE
+from meltemi_models.forecast import Method
+from meltemi_models.history import History
+from meltemi_models.issuing import check_period, issue, looks_back_to
+from meltemi_models.periods import DAY, LATEST, Period
+from meltemi_models.training import USUAL_ERROR_MEMORY
+
+
+@dataclass(frozen=True)
+class Forecaster:
+    """The model that answers at one moment, with what was known then."""
+
+    champion: Champion
+    method: Method | None
+    fallback: str | None
+    history: History
+    source: Source
+    outdated_at: int
+
+    @staticmethod
+    def at(
+        deployment: Deployment, asset: Asset, moment: int, source: Source = "live", named: str | None = None
+    ) -> "Forecaster":
+        with deployment.database.read() as connection:
+            champion = champion_at(connection, asset, moment, named)
+        method, fallback = _fitted(deployment, champion)
+        with deployment.database.read() as connection:
+            history = _history(connection, asset, method, moment, live=source == "live")
+            keys = [each.key for each in (asset, *stations_of(connection, asset))]
+            outdated_at = next_issue(connection, keys, moment) or LATEST
+        return Forecaster(champion, method, fallback, history, source, outdated_at)
+
+    def forecast(self, period: Period) -> Record:
+        made = issue(self.method, self.history, period, fallback=self.fallback)
+        champion = Champion(BASELINE, None) if made.status == "fallback" else self.champion
+        forecast = made.forecast.noting(champion.note) if champion.note else made.forecast
+        memory = champion.version.validation["error_memory"] if champion.version else USUAL_ERROR_MEMORY
+        return Record(
+            None,
+            self.source,
+            self.history.now,
+            made.status,
+            champion.document(),
+            forecast,
+            made.baseline.value,
+            memory,
+            self.outdated_at,
+        )
+
+    def supposing(self, alter: Callable[[History, Method], History]) -> "Forecaster":
+        return replace(self, history=alter(self.history, self.method or make_method(BASELINE, self.history.site)))
+
+
+def compute(deployment: Deployment, asset: Asset, period: Period, *, now: int) -> Record:
+    check_period(asset.site, now, period)
+    return Forecaster.at(deployment, asset, now).forecast(period)
+
+
+def _fitted(deployment: Deployment, champion: Champion) -> tuple[Method | None, str | None]:
+    """The fitted method, or why there is none."""
+    version = champion.version
+    if version is None:
+        return None, None if champion.model == BASELINE else f"The model {champion.model} has no trained version yet."
+    try:
+        return vault.unpack(deployment, version), None
+    except vault.Unusable as fault:
+        if not vault.known_fault(deployment, version):
+            with deployment.database.write() as connection:
+                record_fault(connection, version, str(fault))
+        return None, f"Version {version.number} of {version.model} cannot be used: {fault}."
+
+
+def _history(connection: sa.Connection, asset: Asset, method: Method | None, moment: int, *, live: bool) -> History:
+    """Only as much as the method looks back on, unless none of that is usable."""
+    site = asset.site
+    # The margin passes over a reading whose interval has not ended.
+    settled = moment - site.delay - max(site.step, DAY)
+    latest = last_time(connection, series_keys(connection, asset).get(site.target), settled)
+    if latest is not None:
+        history = load_history(connection, asset, moment, looks_back_to(method, site, latest), live=live)
+        if history.has_target:
+            return history
+    return load_history(connection, asset, moment, live=live)

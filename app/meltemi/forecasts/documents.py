@@ -1,0 +1,101 @@
+"""A forecast as the API shows it."""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import numpy as np
+import orjson
+
+from meltemi.assets.store import Asset
+from meltemi.deployment import Deployment
+from meltemi.forecasts import records
+from meltemi.forecasts.records import Record, rounded
+from meltemi.problems import Invalid
+from meltemi.web import Document, as_csv
+from meltemi_models.forecast import QUANTILES, Forecast
+from meltemi_models.issuing import MOST_INTERVALS
+from meltemi_models.periods import DAY, Grid, Period, step_of
+from meltemi_models.restepping import restepped
+
+# Answers up to this many intervals are kept as bytes: a day of quarter-hours, with room to spare.
+MOST_CACHED_INTERVALS = 128
+
+
+@dataclass(frozen=True)
+class View:
+    """The intervals to show, and the asset's own intervals that they are made from."""
+
+    shown: Period
+    own: Period
+    gate_at: int | None = None
+    csv: bool = False
+
+    @staticmethod
+    def of(asset: Asset, start: int, end: int, resolution: str | None, *, csv: bool) -> "View":
+        grid = asset.site.grid
+        shown = Grid(grid.clock, step_of(resolution)).covering(start, end) if resolution else grid.covering(start, end)
+        if len(shown) > MOST_INTERVALS:
+            raise Invalid.field("end", f"the period is too long: an answer holds at most {MOST_INTERVALS:,} intervals")
+        return View(shown, grid.covering(shown.start, shown.end), csv=csv)
+
+    @staticmethod
+    def of_day(asset: Asset, day: int, resolution: str | None, *, csv: bool) -> "View":
+        site = asset.site
+        shown = own = site.delivery_day(day)
+        if resolution is not None and resolution != site.resolution:
+            step = step_of(resolution)
+            if step.length > max(DAY, site.step):
+                raise Invalid.field("resolution", "is longer than the delivery day: ask /forecast for a longer period")
+            # Steps are counted on the market's clock, so that they tile its day.
+            shown = Grid(site.market.clock if site.step < DAY else site.clock, step).covering(*site.market.bounds(day))
+            own = site.grid.covering(shown.start, shown.end)
+        return View(shown, own, site.market.gate_of(day), csv)
+
+    def part_of(self, record: Record) -> Forecast:
+        return restepped(record.forecast.during(self.own), self.shown, record.error_memory)
+
+
+def render(asset: Asset, record: Record, view: View, unaltered: Record | None = None) -> bytes:
+    """With `unaltered`, the record is a scenario, and each point shows its change."""
+    forecast, text = view.part_of(record), asset.site.clock.text
+    names, columns = ["value", *QUANTILES], [forecast.value, forecast.quantiles]
+    if unaltered is not None:
+        names.append("change")
+        columns.append(forecast.value - view.part_of(unaltered).value)
+    times = asset.site.clock.texts(view.shown.starts)
+    rows = zip(times, rounded(np.column_stack(columns)), strict=True)
+    points = [{"time": time, **dict(zip(names, row, strict=True))} for time, row in rows]
+    if view.csv:
+        return as_csv(points)
+    document: Document = {
+        "id": record.id,
+        "asset": asset.id,
+        "unit": asset.site.unit,
+        "resolution": str(view.shown.grid.step),
+        "issued_at": text(record.issued_at),
+        "source": "scenario" if unaltered else record.source,
+        "model": record.model,
+        "status": record.status,
+        "notes": forecast.notes,
+    }
+    if view.gate_at is not None:
+        document["gate_at"] = text(view.gate_at)
+    return orjson.dumps(document | {"start": text(view.shown.start), "end": text(view.shown.end), "points": points})
+
+
+def render_stored(deployment: Deployment, asset: Asset, forecast_id: str, view: View) -> bytes:
+    function = _render_stored if len(view.shown) <= MOST_CACHED_INTERVALS else _render_stored.__wrapped__
+    return function(deployment, _Same(asset), forecast_id, view)
+
+
+@dataclass(frozen=True)
+class _Same:
+    """An asset that is left out of a cache's key."""
+
+    asset: Asset = field(compare=False)
+
+
+@lru_cache(maxsize=2048)
+def _render_stored(deployment: Deployment, same: _Same, forecast_id: str, view: View) -> bytes:
+    with deployment.database.read() as connection:
+        return render(same.asset, records.load(connection, same.asset, forecast_id), view)

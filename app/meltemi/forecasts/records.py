@@ -1,0 +1,112 @@
+"""A forecast with all that is told about it, and how it is stored. A stored forecast never changes."""
+
+import uuid
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import orjson
+import sqlalchemy as sa
+
+from meltemi.assets.store import Asset, asset_by_key
+from meltemi.forecasts.tables import forecasts
+from meltemi.web import Document
+from meltemi_models.arrays import Floats
+from meltemi_models.forecast import QUANTILES, Forecast
+from meltemi_models.issuing import Status
+from meltemi_models.periods import LATEST, Period
+
+Source = Literal["live", "replay"]
+Occasion = Literal["routine", "asked", "named"]
+_stored = forecasts.c
+
+
+@dataclass(frozen=True)
+class Record:
+    """`id` is None until it is stored."""
+
+    id: str | None
+    source: Source
+    issued_at: int
+    status: Status
+    model: Document
+    forecast: Forecast
+    baseline: Floats
+    error_memory: float
+    outdated_at: int = LATEST
+
+
+def store(connection: sa.Connection, asset: Asset, record: Record, occasion: Occasion) -> str:
+    """`asset` must have been read before the data that the forecast rests on."""
+    asset_by_key(connection, asset.key, lock=True)
+    forecast, forecast_id = record.forecast, uuid.uuid4().hex
+    columns = dict(zip(QUANTILES, forecast.quantiles.T, strict=True)) | {
+        "value": forecast.value,
+        "baseline": record.baseline,
+    }
+    content = {"model": record.model, "notes": forecast.notes, "error_memory": record.error_memory}
+    content |= {name: rounded(column) for name, column in columns.items()}
+    connection.execute(
+        forecasts.insert().values(
+            id=forecast_id,
+            asset_key=asset.key,
+            source=record.source,
+            occasion=occasion,
+            issued_at=record.issued_at,
+            start_time=forecast.period.start,
+            end_time=forecast.period.end,
+            grid=asset.grid,
+            basis=asset.basis,
+            outdated_at=record.outdated_at,
+            status=record.status,
+            model=record.model["name"],
+            content=orjson.dumps(content).decode(),
+        )
+    )
+    return forecast_id
+
+
+def rounded(values: Floats) -> Any:
+    """As lists of numbers with the seven or so digits that single precision holds."""
+    return orjson.loads(orjson.dumps(np.ascontiguousarray(values, np.float32), option=orjson.OPT_SERIALIZE_NUMPY))
+
+
+_BY_ID = forecasts.select().where(_stored.id == sa.bindparam("id"))
+
+
+def load(connection: sa.Connection, asset: Asset, forecast_id: str) -> Record:
+    row = connection.execute(_BY_ID, {"id": forecast_id}).one()
+    content = orjson.loads(row.content)
+    period = asset.site.grid.covering(row.start_time, row.end_time)
+    quantiles = np.array([content[name] for name in QUANTILES], float).T
+    forecast = Forecast(period, np.array(content["value"], float), quantiles, tuple(content["notes"]))
+    baseline = np.array(content["baseline"], float)
+    return Record(
+        row.id, row.source, row.issued_at, row.status, content["model"], forecast, baseline, content["error_memory"]
+    )
+
+
+_NEWEST_COVERING = (
+    sa.select(_stored.id, _stored.occasion, _stored.basis, _stored.outdated_at)
+    .where(_stored.asset_key == sa.bindparam("asset"), _stored.source == "live", _stored.occasion != "named")
+    .where(_stored.grid == sa.bindparam("grid"), _stored.issued_at <= sa.bindparam("moment"))
+    .where(_stored.start_time <= sa.bindparam("start"), _stored.end_time >= sa.bindparam("end"))
+    .order_by(_stored.issued_at.desc(), _stored.key.desc())
+    .limit(1)
+)
+
+
+@dataclass(frozen=True)
+class Found:
+    id: str
+    routine: bool
+    fresh: bool
+
+
+def newest_covering(connection: sa.Connection, asset: Asset, period: Period, moment: int) -> Found | None:
+    """The live forecast of a period that stood at a moment."""
+    wanted = {"asset": asset.key, "grid": asset.grid, "moment": moment, "start": period.start, "end": period.end}
+    row = connection.execute(_NEWEST_COVERING, wanted).first()
+    return (
+        Found(row.id, row.occasion == "routine", row.basis >= asset.basis and moment < row.outdated_at) if row else None
+    )

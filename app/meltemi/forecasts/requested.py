@@ -1,0 +1,42 @@
+"""Forecasts that a caller asks to have computed: afresh, as a replay, or as a scenario."""
+
+from dataclasses import replace
+
+from meltemi.assets.store import Asset
+from meltemi.deployment import Deployment
+from meltemi.forecasts import records
+from meltemi.forecasts.computing import Forecaster
+from meltemi.forecasts.documents import View, render
+from meltemi.forecasts.schemas import ForecastRequest, Scenario
+from meltemi.problems import Invalid
+from meltemi.reader.batch import Window, read_batch
+from meltemi.reader.formats import table_of_records
+from meltemi.reader.options import ReadOptions
+from meltemi.web import bounds, past_instant
+from meltemi_models.issuing import check_period
+from meltemi_models.periods import EARLIEST, LATEST
+from meltemi_models.scenarios import altered
+
+
+def fulfil(deployment: Deployment, asset: Asset, request: ForecastRequest, *, now: int, csv: bool) -> bytes:
+    asset.require_target()
+    local = asset.site.clock
+    view = View.of(asset, *bounds(request.start, request.end, local), request.resolution, csv=csv)
+    moment = past_instant("issued_at", request.issued_at, local, now) if request.issued_at else now
+    check_period(asset.site, moment, view.own)
+    forecaster = Forecaster.at(deployment, asset, moment, "replay" if request.issued_at else "live", request.model)
+    record = forecaster.forecast(view.own)
+    if request.scenario is not None:
+        return render(asset, _supposing(forecaster, request.scenario).forecast(view.own), view, unaltered=record)
+    with deployment.database.write() as connection:
+        forecast_id = records.store(connection, asset, record, "named" if request.model else "asked")
+    return render(asset, replace(record, id=forecast_id), view)
+
+
+def _supposing(forecaster: Forecaster, scenario: Scenario) -> Forecaster:
+    history = forecaster.history
+    window = Window(history.now, LATEST, oldest_undated=EARLIEST)
+    batch = read_batch(table_of_records(scenario.rows), history.site, ReadOptions(), window)
+    if not batch.values and not scenario.scale:
+        raise Invalid.field("scenario", "needs `rows` or `scale`")
+    return forecaster.supposing(lambda known, method: altered(known, method, batch.times, batch.values, scenario.scale))

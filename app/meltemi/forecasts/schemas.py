@@ -1,0 +1,59 @@
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, create_model
+
+from meltemi.web import Body, Name, Time
+from meltemi_models.forecast import QUANTILES
+from meltemi_models.issuing import Status
+from meltemi_models.site import Resolution, VariableName
+
+
+class Scenario(Body):
+    rows: list[dict[str, Any]] = Field([], description="Rows of `time` and inputs, which replace their forecasts")
+    scale: dict[VariableName, Annotated[float, Field(ge=0, le=1000, strict=True)]] = Field(
+        {}, examples=[{"pumping": 0.8}]
+    )
+
+
+class ForecastRequest(Body):
+    start: Time = Field(examples=["2026-07-15"])
+    end: Time = Field(examples=["2026-07-16"])
+    issued_at: Time | None = Field(None, description="A past time makes it a replay, from what was known then")
+    model: Name | None = Field(None, description="Default: the champion")
+    resolution: Resolution | None = None
+    scenario: Scenario | None = Field(None, description="Asks what if. It needs only a read key, and is not stored")
+
+
+class ModelUsed(BaseModel):
+    name: str = Field(examples=["default"])
+    method: str = Field(examples=["auto"])
+    version: int | None = Field(examples=[7])
+
+
+_QUANTILE_FIELDS: dict[str, Any] = dict.fromkeys(QUANTILES, (float, ...))
+Point = create_model(
+    "Point",
+    time=(str, Field(examples=["2026-07-15T00:00:00+03:00"])),
+    value=(float, Field(description="The expected value", examples=[412.3])),
+    **_QUANTILE_FIELDS,
+    change=(float | None, Field(None, description="In a scenario: the change from the unaltered forecast")),
+)
+
+
+class ForecastDocument(BaseModel):
+    id: str | None = Field(description="null if it is not stored")
+    asset: str = Field(examples=["island"])
+    unit: str = Field(examples=["MW"])
+    resolution: str = Field(examples=["PT15M"])
+    issued_at: str = Field(examples=["2026-07-14T11:00:02+03:00"])
+    source: Literal["live", "replay", "scenario"]
+    model: ModelUsed
+    status: Status = Field(description="`degraded`: an input was missing or stale. `fallback`: the baseline answered")
+    notes: list[str] = Field(examples=[[]])
+    start: str = Field(examples=["2026-07-15T00:00:00+03:00"])
+    end: str = Field(examples=["2026-07-16T00:00:00+03:00"])
+    points: list[Point]
+
+
+class DayAheadDocument(ForecastDocument):
+    gate_at: str = Field(examples=["2026-07-14T12:00:00+03:00"])

@@ -1,0 +1,70 @@
+"""Which forecast answers a request: a stored one if it can, else a new one."""
+
+import threading
+
+from meltemi import clock
+from meltemi.assets.store import Asset, asset_by_key
+from meltemi.deployment import Deployment
+from meltemi.forecasts import records
+from meltemi.forecasts.computing import compute
+from meltemi.forecasts.records import Record, newest_covering
+from meltemi.jobs.running import Job
+from meltemi.problems import NotFound
+from meltemi.web import Document
+from meltemi_models.periods import HOUR, Period
+from meltemi_models.site import Site
+from meltemi_models.training import usual_period
+
+# Callers in one process who find the same forecast missing wait for the first of them.
+_TURNS = [threading.Lock() for _ in range(64)]
+
+
+def routine_period(site: Site, now: int) -> Period:
+    """From the interval under way to the end of tomorrow's usual period, or that of a gate within the hour."""
+    day = site.market.days.number(now) + 1
+    day += site.market.gate_of(day + 1) - now <= HOUR
+    return site.grid.covering(now, usual_period(site, day).end)
+
+
+def answering(
+    deployment: Deployment, asset: Asset, period: Period, *, now: int, as_of: int | None = None, keep: bool = False
+) -> str | Record:
+    """The id of a stored forecast, or one that was computed and not stored. With `keep`, a new one is stored."""
+    asset.require_target()
+    with deployment.database.read() as connection:
+        found = newest_covering(connection, asset, period, now if as_of is None else as_of)
+    is_under_way = period.first < asset.site.grid.number(now)
+    if found and (found.fresh or as_of is not None or is_under_way):
+        return found.id
+    if as_of is not None or period.end <= now:
+        when = f" by {asset.site.clock.text(as_of)}" if as_of is not None else ""
+        raise NotFound(
+            f"no forecast of this whole period was issued{when}, and none is made up after the fact. "
+            "POST /backtests shows how the models would have done"
+        )
+    return _issue_once(deployment, asset, period, now) if keep else compute(deployment, asset, period, now=now)
+
+
+def _issue_once(deployment: Deployment, asset: Asset, period: Period, now: int) -> str:
+    # A caller who waited may find a forecast that was issued after its own `now`.
+    with _TURNS[asset.key % len(_TURNS)]:
+        with deployment.database.read() as connection:
+            found = newest_covering(connection, asset, period, clock.now())
+        return found.id if found and found.fresh else issue_routine(deployment, asset, now=now, unless_fresh=period)
+
+
+def issue_routine(deployment: Deployment, asset: Asset, *, now: int, unless_fresh: Period | None = None) -> str:
+    record = compute(deployment, asset, routine_period(asset.site, now), now=now)
+    with deployment.database.write() as connection:
+        asset_by_key(connection, asset.key, lock=True)
+        # Another process may have issued it meanwhile.
+        found = newest_covering(connection, asset, unless_fresh, clock.now()) if unless_fresh else None
+        return (
+            found.id if found and found.fresh and found.routine else records.store(connection, asset, record, "routine")
+        )
+
+
+def run_forecast(job: Job) -> Document:
+    now = clock.now()
+    only_outdated = routine_period(job.asset.site, now) if job.arguments.get("outdated") else None
+    return {"forecast": issue_routine(job.deployment, job.asset, now=now, unless_fresh=only_outdated)}

@@ -1,0 +1,153 @@
+"""Scoring the stored forecasts of one asset against its readings."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, Literal
+
+import numpy as np
+import sqlalchemy as sa
+
+from meltemi.assets.store import Asset
+from meltemi.forecasts import records
+from meltemi.forecasts.records import Source
+from meltemi.forecasts.tables import forecasts
+from meltemi.measurements.histories import load_actuals
+from meltemi.problems import Invalid
+from meltemi.training.champion import champion_at
+from meltemi.web import Document, bounds, instant
+from meltemi_models.arrays import Floats, Ints
+from meltemi_models.breakdown import breakdown
+from meltemi_models.periods import DAY, Period
+from meltemi_models.scores import Outcomes, score
+
+By = Literal["month", "hour", "lead", "model"]
+Stored = sa.Row[*tuple[Any, ...]]
+MOST_INTERVALS = 2_000_000
+_stored = forecasts.c
+
+
+@dataclass(frozen=True)
+class Question:
+    start: str | None = None
+    end: str | None = None
+    source: Source = "live"
+    by: By | None = None
+    typical_only: bool = False
+
+    def period(self, asset: Asset, now: int) -> Period:
+        site = asset.site
+        end = instant("end", self.end, site.clock) if self.end else now
+        start = (
+            bounds(self.start, self.end or "2099-12-31", site.clock)[0]
+            if self.start
+            else end - max(30 * DAY, 12 * site.step)
+        )
+        period = site.grid.covering(start, max(end, start + 1))
+        if len(period) > MOST_INTERVALS:
+            raise Invalid.field(
+                "start", f"the period is too long: at most {MOST_INTERVALS:,} intervals are scored at once"
+            )
+        return period
+
+
+def metrics_of(connection: sa.Connection, asset: Asset, question: Question, *, now: int) -> list[Document]:
+    """One item or, with `by`, one for each group."""
+    site, period = asset.site, question.period(asset, now)
+    stored = _overlapping(connection, asset, period, question)
+    days = site.delivery_days_of(period.starts)
+    gates = site.market.gates(days)
+    actual = np.full(len(period), np.nan)
+    if stored:
+        known = load_actuals(connection, asset, period.start, period.end, now=now)
+        actual = known.measured(site.target, period, typical=question.typical_only)
+    scoring = _Scoring(connection, asset, period, gates, actual)
+    owners = scoring.owners(stored)
+
+    if question.by == "model":
+        by_model = defaultdict(list)
+        for row in stored:
+            by_model[row.model].append(row)
+        groups = [{"model": name} | score(scoring.by_gate(rows), site) for name, rows in sorted(by_model.items())]
+    elif question.by:
+        groups = breakdown(
+            scoring.every(stored) if question.by == "lead" else scoring.by_gate(stored), site, question.by
+        )
+    else:
+        groups = [dict(score(scoring.by_gate(stored), site))]
+
+    served = owners >= 0
+    due = served | ((gates <= now) & (gates >= asset.created_at if question.source == "live" else True))
+    fallback = np.array([row.status == "fallback" for row in stored])[owners[served]]
+    version = champion_at(connection, asset, now).version
+    shared = {
+        "days_due": len(np.unique(days[due])),
+        "days_issued": len(np.unique(days[served])),
+        "fallback_share": float(fallback.mean()) if served.any() else None,
+        "validation": version and version.validation["scores"] | {"weather": version.weather},
+    }
+    head = {
+        "asset": asset.id,
+        "unit": site.unit,
+        "start": site.clock.text(period.start),
+        "end": site.clock.text(period.end),
+    }
+    reason = (
+        "No readings have come yet for the intervals that were forecast."
+        if served.any()
+        else (f"No {question.source} forecast was issued by the gate of any day in this period.")
+    )
+    return [
+        head | group | shared | {"note": None if group["n"] else reason}
+        for group in groups or [score(Outcomes.join([]), site)]
+    ]
+
+
+def _overlapping(connection: sa.Connection, asset: Asset, period: Period, question: Question) -> Sequence[Stored]:
+    """In the order of issue. A live forecast by a named model was never served, so only `by=model` counts it."""
+    query = (
+        sa.select(_stored.id, _stored.issued_at, _stored.start_time, _stored.end_time, _stored.status, _stored.model)
+        .where(_stored.asset_key == asset.key, _stored.source == question.source, _stored.grid == asset.grid)
+        .where(_stored.end_time > period.start, _stored.start_time < period.end)
+        .order_by(_stored.issued_at + 0, _stored.key)
+    )
+    if question.source == "live" and question.by != "model":
+        query = query.where(_stored.occasion != "named")
+    return connection.execute(query).all()
+
+
+@dataclass(frozen=True)
+class _Scoring:
+    connection: sa.Connection
+    asset: Asset
+    period: Period
+    gates: Ints
+    actual: Floats
+
+    def owners(self, stored: Sequence[Stored], deadlines: Ints | None = None) -> Ints:
+        """For each interval, which forecast was the last to be issued by its deadline, or -1. Default: its gate."""
+        deadlines = self.gates if deadlines is None else deadlines
+        owners = np.full(len(self.period), -1)
+        for n, row in enumerate(stored):
+            first, stop = self.period.starts.searchsorted([row.start_time, row.end_time])
+            owners[max(first, deadlines.searchsorted(row.issued_at)) : stop] = n
+        return owners
+
+    def by_gate(self, stored: Sequence[Stored], deadlines: Ints | None = None) -> Outcomes:
+        owners = self.owners(stored, deadlines)
+        rows = np.flatnonzero((owners >= 0) & np.isfinite(self.actual))
+        parts = []
+        for owned in np.split(rows, np.flatnonzero(np.diff(owners[rows])) + 1) if len(rows) else ():
+            record = records.load(self.connection, self.asset, stored[owners[owned[0]]].id)
+            places = owned + self.period.first - record.forecast.period.first
+            forecast, issued = record.forecast, np.full(len(owned), record.issued_at)
+            columns = (forecast.value[places], record.baseline[places], forecast.quantiles[places])
+            parts.append(Outcomes(issued, self.period.starts[owned], self.actual[owned], *columns))
+        return Outcomes.join(parts)
+
+    def every(self, stored: Sequence[Stored]) -> Outcomes:
+        """Every interval that had not begun at its issue. Of two forecasts with one issue time, the last counts."""
+        return Outcomes.join(
+            [self.by_gate(list(rows), self.period.starts) for _, rows in groupby(stored, lambda row: row.issued_at)]
+        )

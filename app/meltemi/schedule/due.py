@@ -1,0 +1,110 @@
+"""What an asset needs now, found from its data and its settings."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from meltemi.assets.store import Asset
+from meltemi.deployment import Deployment
+from meltemi.forecasts.serving import routine_period
+from meltemi.forecasts.tables import forecasts
+from meltemi.jobs.queue import Kind
+from meltemi.jobs.tables import jobs
+from meltemi.measurements.readings import target_extent
+from meltemi.training.registry import Recipe, Version, registered, site_digest, version_at
+from meltemi.training.vault import known_fault
+from meltemi.web import Document
+from meltemi_models.periods import HOUR, MINUTE, Duration
+from meltemi_models.training import least_history
+
+# A history that has grown by this share since a training calls for another.
+GROWTH = 1.2
+LEAST_PAUSE = 5
+# Late enough to use the morning's readings, and early enough for a large fleet and a retry.
+BEFORE_GATE = 45 * MINUTE
+
+
+@dataclass(frozen=True)
+class Need:
+    """A job to queue now, if `arguments` is not None; else the time at which to look again, if nothing is written."""
+
+    at: int
+    arguments: Document | None = None
+
+
+def needs(connection: sa.Connection, deployment: Deployment, asset: Asset, now: int) -> dict[Kind, Need]:
+    site = asset.site
+    extent = target_extent(connection, asset, now) if site.retrain_every or site.forecast_every else None
+    if extent is None:
+        return {}
+    wanted: dict[Kind, Need] = {}
+    if site.retrain_every and extent[1] - extent[0] + site.step >= least_history(site):
+        wanted["train"] = _training(connection, deployment, asset, Duration.parse(site.retrain_every), now)
+    if site.forecast_every:
+        wanted["forecast"] = _forecasting(connection, asset, Duration.parse(site.forecast_every), now)
+    return {kind: paced(connection, asset, kind, need, now) for kind, need in wanted.items()}
+
+
+def paced(connection: sa.Connection, asset: Asset, kind: Kind, need: Need, now: int) -> Need:
+    """Waits for a job of the same kind to end, and longer after each failure."""
+    if need.arguments is None:
+        return need
+    query = jobs.select().where(jobs.c.asset_key == asset.key, jobs.c.kind == kind)
+    last = connection.execute(
+        query.order_by(jobs.c.created_at.desc(), jobs.c.finished_at.desc().nulls_first()).limit(1)
+    ).first()
+    failures = 0
+    if last is not None:
+        if last.finished_at is None:
+            return Need(now + 1)
+        failures = last.arguments.get("failures", 0) + 1 if last.status == "failed" else 0
+        # New data may have mended the cause, so it shortens the wait.
+        longest = 10 * MINUTE if kind == "forecast" or last.arguments.get("revision") != asset.revision else 6 * HOUR
+        ready = last.created_at + min(LEAST_PAUSE * 2 ** min(failures, 20), longest)
+        if now < ready:
+            return Need(ready)
+    return Need(now, need.arguments | {"failures": failures, "revision": asset.revision})
+
+
+def _training(connection: sa.Connection, deployment: Deployment, asset: Asset, every: Duration, now: int) -> Need:
+    def due_at(recipe: Recipe, version: Version | None) -> int:
+        outgrown = (
+            version is None
+            or known_fault(deployment, version) is not None
+            or (version.method, version.parameters, version.site_digest)
+            != (recipe.method, recipe.parameters, site_digest(asset))
+            or asset.readings_written > GROWTH * version.readings_written
+            or asset.weather_written > GROWTH * version.weather_written
+        )
+        return now if outgrown or version is None else asset.site.clock.after(version.as_of, every)
+
+    times = {
+        name: due_at(recipe, version_at(connection, asset, name, now))
+        for name, recipe in registered(connection, asset).items()
+    }
+    due = [name for name, time in times.items() if time <= now]
+    return Need(now, {"models": due}) if due else Need(min(times.values()))
+
+
+def _last_routine(connection: sa.Connection, asset: Asset) -> sa.Row[*tuple[Any, ...]] | None:
+    stored = forecasts.c
+    query = sa.select(stored.issued_at, stored.end_time, stored.basis, stored.outdated_at)
+    query = query.filter_by(asset_key=asset.key, source="live", occasion="routine")
+    return connection.execute(query.order_by(stored.issued_at.desc(), stored.key.desc()).limit(1)).first()
+
+
+def _forecasting(connection: sa.Connection, asset: Asset, every: Duration, now: int) -> Need:
+    site, last = asset.site, _last_routine(connection, asset)
+    if (
+        last is None
+        or last.basis < asset.basis
+        or last.outdated_at <= now
+        or last.end_time < routine_period(site, now).end
+    ):
+        return Need(now, {"outdated": True})
+    tomorrow = site.market.days.number(now) + 1
+    gates = (site.market.gate_of(tomorrow + days) for days in range(3))
+    gate = next(gate for gate in gates if gate > now and gate - HOUR > last.issued_at)
+    due = min(site.clock.after(last.issued_at, every), gate - BEFORE_GATE)
+    return Need(now, {}) if due <= now else Need(min(due, last.outdated_at, site.market.bounds(tomorrow)[0]))

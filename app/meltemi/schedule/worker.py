@@ -1,0 +1,131 @@
+"""The worker process: DBOS runs the jobs, while plain loops plan them and watch over other workers."""
+
+import logging
+import os
+import signal
+import threading
+import uuid
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from functools import partial
+
+import sqlalchemy as sa
+from dbos import DBOS, DBOSPortableJSONSerializer
+
+from meltemi import clock
+from meltemi.deployment import Deployment
+from meltemi.forecasts.serving import run_forecast
+from meltemi.jobs import running
+from meltemi.jobs.queue import APPLICATION_VERSION, WORKFLOW
+from meltemi.jobs.running import Job
+from meltemi.jobs.tables import jobs, workers
+from meltemi.schedule.planner import Planner
+from meltemi.training.backtests import run_backtest
+from meltemi.training.fitting import train_models
+from meltemi.web import Document
+from meltemi_models.periods import DAY, HOUR
+
+log = logging.getLogger(__name__)
+
+HANDLERS: Mapping[str, Callable[[Job], Document]] = {
+    "train": train_models,
+    "forecast": run_forecast,
+    "backtest": run_backtest,
+}
+AT_ONCE = {"train": os.cpu_count() or 1, "forecast": 8, "backtest": 1}
+HEARTBEAT_SECONDS = 5
+SILENT_SECONDS = 30
+JOBS_KEPT = {"train": 90 * DAY, "backtest": 365 * DAY, "forecast": 2 * DAY}
+
+
+def work(deployment: Deployment, *, parent: int | None = None) -> None:
+    """Runs until a signal, or until the process `parent` is gone."""
+    worker_id, stopping = uuid.uuid4().hex, threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    running.warm_up()
+    _beat(deployment, worker_id, clock.now())
+    _launch(deployment, worker_id)
+    chores: list[tuple[float, Callable[[int], None]]] = [
+        (HEARTBEAT_SECONDS, partial(_beat, deployment, worker_id)),
+        (HEARTBEAT_SECONDS, partial(_take_over, deployment, worker_id)),
+        (1, Planner(deployment).tick),
+        (HOUR, partial(_prune, deployment)),
+    ]
+    for seconds, chore in chores:
+        threading.Thread(target=_repeat, args=(chore, seconds, stopping), daemon=True).start()
+    log.info("the worker is running")
+    while not stopping.wait(0.5) and parent in (None, os.getppid()):
+        pass
+    stopping.set()
+    DBOS.destroy(workflow_completion_timeout_sec=3)
+    # Marked as long silent, so that the next worker takes over its unfinished jobs at once.
+    _beat(deployment, worker_id, 0)
+    # DBOS's threads would keep the process alive until a running fit has ended.
+    os._exit(0)
+
+
+def _launch(deployment: Deployment, worker_id: str) -> None:
+    @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=running.MOST_ATTEMPTS + 2)
+    def run_job(job_id: str) -> None:
+        run_step(job_id)
+
+    # The step raises only if the database is away, and must outlast that.
+    @DBOS.step(name="run", retries_allowed=True, interval_seconds=2, backoff_rate=1, max_attempts=10**6)
+    def run_step(job_id: str) -> None:
+        running.run(deployment, job_id, HANDLERS)
+
+    DBOS(
+        config={
+            "name": "meltemi",
+            "system_database_url": deployment.database.url.render_as_string(hide_password=False),
+            "application_version": APPLICATION_VERSION,
+            "executor_id": worker_id,
+            "serializer": DBOSPortableJSONSerializer(),
+            "run_migrations": False,
+            "log_level": "WARNING",
+        }
+    )
+    DBOS.launch()
+    for kind, count in AT_ONCE.items():
+        DBOS.register_queue(kind, worker_concurrency=count, polling_interval_sec=0.2, on_conflict="always_update")
+
+
+def _repeat(chore: Callable[[int], None], seconds: float, stopping: threading.Event) -> None:
+    while not stopping.is_set():
+        try:
+            chore(clock.now())
+        except sa.exc.OperationalError as error:
+            log.warning("the database does not answer: %s", error.orig)
+        except Exception:
+            log.exception("a chore of the worker failed")
+        stopping.wait(seconds)
+
+
+def _beat(deployment: Deployment, worker_id: str, now: int) -> None:
+    with deployment.database.write() as connection:
+        if not connection.execute(workers.update().where(workers.c.id == worker_id).values(seen_at=now)).rowcount:
+            connection.execute(workers.insert().values(id=worker_id, seen_at=now))
+
+
+def _take_over(deployment: Deployment, worker_id: str, now: int) -> None:
+    """DBOS leaves it to us to notice a dead worker, and to queue its jobs again."""
+    is_silent = (workers.c.seen_at < now - SILENT_SECONDS) & (workers.c.id != worker_id)
+    with deployment.database.read() as connection:
+        silent = list(connection.scalars(sa.select(workers.c.id).where(is_silent)))
+    if silent:
+        DBOS.recover_workflows(silent)
+        with deployment.database.write() as connection:
+            connection.execute(workers.delete().where(is_silent, workers.c.id.in_(silent)))
+
+
+def _prune(deployment: Deployment, now: int) -> None:
+    with deployment.database.write() as connection:
+        for kind, seconds in JOBS_KEPT.items():
+            connection.execute(jobs.delete().where(jobs.c.kind == kind, jobs.c.finished_at < now - seconds))
+    before = datetime.fromtimestamp(now - HOUR, UTC).isoformat()
+    finished = partial(
+        DBOS.list_workflows, status=["SUCCESS", "ERROR"], end_time=before, load_input=False, load_output=False
+    )
+    while old := finished(limit=500):
+        DBOS.delete_workflows([workflow.workflow_id for workflow in old])

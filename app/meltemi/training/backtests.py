@@ -1,0 +1,83 @@
+"""The job that backtests an asset's models."""
+
+from typing import Literal, get_args
+
+import numpy as np
+import sqlalchemy as sa
+from pydantic import Field
+
+from meltemi import clock
+from meltemi.assets.store import Asset
+from meltemi.jobs.running import Job, JobFailed
+from meltemi.measurements.histories import load_history
+from meltemi.problems import Invalid
+from meltemi.training.registry import Recipe, check_named, registered
+from meltemi.web import Body, Document, Name, Time, bounds
+from meltemi_models.backtest import Record, Trial, backtest, rolling, with_measured_weather
+from meltemi_models.breakdown import Grouping, breakdown
+from meltemi_models.champion import BASELINE
+from meltemi_models.periods import DAY, Duration
+from meltemi_models.scores import Outcomes, score
+from meltemi_models.site import DurationText, Site
+
+MEASURED_NOTE = "Measured weather stood in for forecasts, so these scores are better than live ones will be."
+
+
+class BacktestRequest(Body):
+    asset: Name = Field(examples=["island"])
+    start: Time = Field(examples=["2026-01-01"])
+    end: Time = Field(examples=["2026-07-01"])
+    models: list[Name] | None = Field(None, min_length=1, max_length=50, description="Default: every registered model")
+    retrain_every: DurationText | None = Field(
+        None, description="Default P30D, or P1Y for a step of a day or more; null is never"
+    )
+    horizon: DurationText | None = Field(
+        None, description="Default: a day; 30 days, 12 months or 5 years for longer steps"
+    )
+    weather: Literal["forecast", "measured"] = Field(
+        "forecast", description="`measured` uses readings in place of forecasts"
+    )
+
+    def trials(self, site: Site, now: int) -> list[Trial]:
+        start, end = bounds(self.start, self.end, site.clock)
+        if start >= now:
+            raise Invalid.field("start", "must be in the past")
+        every = self.retrain_every if "retrain_every" in self.model_fields_set else "P30D" if site.step < DAY else "P1Y"
+        retrain, horizon = (Duration.parse(text) if text else None for text in (every, self.horizon))
+        return rolling(site, start, min(end, now), retrain, horizon)
+
+    def recipes(self, connection: sa.Connection, asset: Asset) -> dict[str, Recipe]:
+        known = registered(connection, asset)
+        for name in self.models or ():
+            check_named(name, known, "models")
+        return {name: known.get(name, Recipe(method=BASELINE)) for name in self.models or known}
+
+
+def run_backtest(job: Job) -> Document:
+    request, site, now = BacktestRequest(**job.arguments), job.asset.site, clock.now()
+    trials = request.trials(site, now)
+    with job.deployment.database.read() as connection:
+        methods = {name: recipe.unfitted(site) for name, recipe in request.recipes(connection, job.asset).items()}
+        history = load_history(connection, job.asset, now)
+    if request.weather == "measured":
+        history = with_measured_weather(history)
+    records = backtest(history, methods, trials, execute=job.isolated, report=job.report)
+    weather = request.weather if len(history.runs.times) else "none"
+    result = summary(records, site, weather)
+    if not result["models"][0]["n"]:
+        raise JobFailed("nothing could be scored: the period needs readings in it and before it")
+    return {"asset": job.asset.id} | result
+
+
+def summary(records: dict[str, Record], site: Site, weather: str) -> Document:
+    models = []
+    for name, record in records.items():
+        outcomes = Outcomes.join(record.outcomes)
+        seconds = {"training_cpu_seconds": record.training_seconds, "forecast_cpu_seconds": record.forecast_seconds}
+        models.append(
+            {"model": name, "forecasts": len(record.outcomes), "fallbacks": record.fallbacks}
+            | score(outcomes, site)
+            | {key: float(np.mean(values)) if values else None for key, values in seconds.items()}
+            | {f"by_{by}": breakdown(outcomes, site, by) for by in get_args(Grouping)}
+        )
+    return {"weather": weather, "notes": [MEASURED_NOTE] if weather == "measured" else [], "models": models}

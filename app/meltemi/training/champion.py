@@ -1,0 +1,90 @@
+"""Which model and version serve at a moment."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from meltemi.assets.store import Asset, asset_by_key, record_write
+from meltemi.problems import Conflict, Invalid
+from meltemi.training.registry import DEFAULT, Version, check_named, numbered_version, registered, version_at
+from meltemi.training.tables import pins
+from meltemi.web import Body, Document, Name
+from meltemi_models.champion import BASELINE, choose
+
+
+class Pin(Body):
+    model: Name = Field(DEFAULT, description="A registered model, or `baseline`")
+    version: int | None = Field(None, ge=1, le=10**9, strict=True, description="Default: whichever is newest")
+
+
+@dataclass(frozen=True)
+class Champion:
+    """Without a version, the baseline answers: by right if it is the model, and otherwise as a fallback."""
+
+    model: str
+    version: Version | None
+    pinned: bool = False
+    note: str | None = None
+
+    def document(self) -> Document:
+        if self.version is None:
+            return {"name": BASELINE, "method": BASELINE, "version": None}
+        return {"name": self.model, "method": self.version.method, "version": self.version.number}
+
+
+_PIN = (
+    sa.select(pins.c.model, pins.c.number)
+    .where(pins.c.asset_key == sa.bindparam("asset"), pins.c.since <= sa.bindparam("moment"))
+    .order_by(pins.c.key.desc())
+    .limit(1)
+)
+
+
+def champion_at(connection: sa.Connection, asset: Asset, moment: int, named: str | None = None) -> Champion:
+    if named is not None:
+        check_named(named, registered(connection, asset))
+        return Champion(named, version_at(connection, asset, named, moment))
+    model, number = connection.execute(_PIN, {"asset": asset.key, "moment": moment}).first() or (None, None)
+    if model is None:
+        return automatic_choice(connection, asset, moment)
+    version = (
+        numbered_version(connection, asset, model, number) if number else version_at(connection, asset, model, moment)
+    )
+    if version is not None and version.grid != asset.grid:
+        version = None
+    return Champion(model, version, pinned=True)
+
+
+def automatic_choice(connection: sa.Connection, asset: Asset, moment: int) -> Champion:
+    newest = {name: version_at(connection, asset, name, moment) for name in registered(connection, asset)}
+    candidates = {name: version for name, version in newest.items() if version is not None}
+    if not candidates:
+        return Champion(DEFAULT, None)
+    last = max(candidates.values(), key=lambda version: (version.as_of, version.key))
+    name = choose({name: version.losses for name, version in candidates.items() if name != BASELINE}, last.incumbent)
+    note = (
+        "The baseline serves, since it did better in validation than the trained models." if name == BASELINE else None
+    )
+    return Champion(name, candidates.get(name), note=note)
+
+
+def pin(connection: sa.Connection, asset: Asset, choice: Pin | None, *, now: int) -> None:
+    """Without a choice, return to automatic choice."""
+    asset_by_key(connection, asset.key, lock=True)
+    recipes = registered(connection, asset)
+    if choice is not None:
+        if not choice.model_fields_set:
+            raise Invalid.field("model", "name a model, a version, or both")
+        check_named(choice.model, recipes)
+        if choice.version is not None:
+            version = numbered_version(connection, asset, choice.model, choice.version)
+            if version is None:
+                raise Invalid.field("version", f"{choice.model} has no version {choice.version}")
+            if version.grid != asset.grid:
+                raise Conflict("that version was trained at another resolution or in another time zone")
+        elif choice.model != BASELINE and version_at(connection, asset, choice.model, now) is None:
+            raise Conflict(f"{choice.model} has no version yet: train it first")
+    model, number = (choice.model, choice.version) if choice else (None, None)
+    connection.execute(pins.insert().values(asset_key=asset.key, since=now, model=model, number=number))
+    record_write(connection, asset, outdates=True)

@@ -1,0 +1,139 @@
+"""An asset's registered models and their versions."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from meltemi.assets.store import Asset, asset_by_key, record_write
+from meltemi.problems import Conflict, Invalid, NotFound
+from meltemi.training.tables import models, versions
+from meltemi.web import Body, Document
+from meltemi_models.catalog import make_method
+from meltemi_models.champion import BASELINE, Losses
+from meltemi_models.forecast import Method
+from meltemi_models.site import Line, Site
+
+DEFAULT = "default"
+MOST_MODELS = 50
+
+
+class Recipe(Body):
+    method: Line = Field(examples=["auto"], description="One of those in `GET /methods`")
+    parameters: dict[str, Any] = Field(default_factory=dict)
+
+    def unfitted(self, site: Site) -> Method:
+        return make_method(self.method, site, self.parameters)
+
+
+@dataclass(frozen=True)
+class Version:
+    """A row of `versions`."""
+
+    key: int
+    asset_key: int
+    model: str
+    number: int
+    method: str
+    parameters: Document
+    job_id: str
+    as_of: int
+    trained_at: int
+    start_time: int
+    end_time: int
+    weather: str
+    validation: Document
+    incumbent: str | None
+    grid: str
+    site_digest: str
+    readings_written: int
+    weather_written: int
+    runtime: str
+    signature: str
+    fault: str | None
+
+    @property
+    def losses(self) -> Losses:
+        return {trial: (ours, baseline) for trial, ours, baseline in self.validation["losses"]}
+
+    def document(self, asset: Asset) -> Document:
+        times = {"as_of": self.as_of, "trained_at": self.trained_at, "start": self.start_time, "end": self.end_time}
+        return (
+            {"model": self.model, "version": self.number, "method": self.method, "parameters": self.parameters}
+            | {name: asset.site.clock.text(moment) for name, moment in times.items()}
+            | {"weather": self.weather, "validation": self.validation["scores"], "fault": self.fault}
+        )
+
+
+def site_digest(asset: Asset) -> str:
+    """Changes with any setting that a fit can depend on."""
+    settings = asset.site.model_dump_json(include={*Site.model_fields, "stations"}, exclude_defaults=True)
+    return hashlib.sha256(settings.encode()).hexdigest()[:16]
+
+
+def registered(connection: sa.Connection, asset: Asset) -> dict[str, Recipe]:
+    asset.require_target()
+    rows = connection.execute(models.select().where(models.c.asset_key == asset.key).order_by(models.c.name))
+    return {DEFAULT: Recipe(method="auto")} | {
+        row.name: Recipe(method=row.method, parameters=row.parameters) for row in rows
+    }
+
+
+def check_named(name: str, recipes: dict[str, Recipe], field: str = "model") -> None:
+    """`baseline` needs no registering."""
+    if name not in recipes and name != BASELINE:
+        raise Invalid.field(field, f"there is no model {name!r}; the asset has {', '.join(recipes)} and {BASELINE}")
+
+
+def register(connection: sa.Connection, asset: Asset, name: str, recipe: Recipe) -> bool:
+    """Whether the model is new. A changed one keeps serving its last version until it is retrained."""
+    asset_by_key(connection, asset.key, lock=True)
+    recipes = registered(connection, asset)
+    recipe.unfitted(asset.site)
+    if name == BASELINE and recipe.method != BASELINE:
+        raise Invalid.field("method", "the name `baseline` is kept for the baseline: give this model another")
+    if name not in recipes and len(recipes) >= MOST_MODELS:
+        raise Conflict(f"an asset can have {MOST_MODELS} models: delete one first")
+    connection.execute(models.delete().where(models.c.asset_key == asset.key, models.c.name == name))
+    connection.execute(models.insert().values(asset_key=asset.key, name=name, **recipe.model_dump()))
+    record_write(connection, asset, outdates=False)
+    return name not in recipes
+
+
+def unregister(connection: sa.Connection, asset: Asset, name: str) -> None:
+    if name == DEFAULT:
+        raise Conflict("every asset keeps its default model: give it another method, or pin another model")
+    if not connection.execute(models.delete().where(models.c.asset_key == asset.key, models.c.name == name)).rowcount:
+        raise NotFound(f"{asset.id} has no model {name!r}")
+    connection.execute(versions.delete().where(versions.c.asset_key == asset.key, versions.c.model == name))
+    record_write(connection, asset, outdates=True)
+
+
+_OF_MODEL = versions.select().where(
+    versions.c.asset_key == sa.bindparam("asset"), versions.c.model == sa.bindparam("model")
+)
+_NEWEST = (
+    _OF_MODEL.where(versions.c.as_of <= sa.bindparam("moment"), versions.c.grid == sa.bindparam("grid"))
+    .order_by(versions.c.as_of.desc(), versions.c.key.desc())
+    .limit(1)
+)
+
+
+def version_at(connection: sa.Connection, asset: Asset, model: str, moment: int) -> Version | None:
+    """The one with the greatest `as_of` that is not later."""
+    row = connection.execute(
+        _NEWEST, {"asset": asset.key, "model": model, "moment": moment, "grid": asset.grid}
+    ).first()
+    return Version(*row) if row else None
+
+
+def numbered_version(connection: sa.Connection, asset: Asset, model: str, number: int) -> Version | None:
+    row = connection.execute(_OF_MODEL.where(versions.c.number == number), {"asset": asset.key, "model": model}).first()
+    return Version(*row) if row else None
+
+
+def recent_versions(connection: sa.Connection, asset: Asset, model: str, count: int) -> list[Version]:
+    query = _OF_MODEL.order_by(versions.c.number.desc()).limit(count)
+    return [Version(*row) for row in connection.execute(query, {"asset": asset.key, "model": model})][::-1]

@@ -1,0 +1,152 @@
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, Field
+
+from meltemi.access.guards import Admin, Reader
+from meltemi.access.keys import Caller
+from meltemi.assets.guards import ManagedAsset, ReadableAsset, visible
+from meltemi.assets.store import Asset
+from meltemi.jobs.queue import Kind, find_job, submit
+from meltemi.jobs.routes import JobDocument
+from meltemi.problems import Conflict, Invalid
+from meltemi.training.backtests import BacktestRequest
+from meltemi.training.champion import Champion, Pin, champion_at, pin
+from meltemi.training.registry import Recipe, recent_versions, register, registered, unregister
+from meltemi.web import Body, Document, Listing, Name, NameInPath, Now, Paging, Service, Time, answer, past_instant
+from meltemi_models.catalog import CATALOG
+
+router = APIRouter(tags=["Models"])
+
+
+class MethodDocument(BaseModel):
+    name: str
+    kinds: list[str]
+    description: str
+    parameters: dict[str, Any] = Field(description="JSON Schema")
+
+
+class ChampionDocument(BaseModel):
+    name: str
+    method: str
+    version: int | None
+    pinned: bool
+
+
+class ModelDocument(Recipe):
+    name: str
+    serving: bool = False
+    versions: list[dict[str, Any]] = Field([], description="Oldest first, with training period, weather and validation")
+
+
+class Models(Listing[ModelDocument]):
+    champion: ChampionDocument
+
+
+class TrainRequest(Body):
+    as_of: Time | None = Field(None, description="Train on what was known then; default: now")
+    model: Name | None = Field(None, description="Default: every registered model")
+
+
+def _shown(champion: Champion) -> Document:
+    return champion.document() | {"pinned": champion.pinned}
+
+
+def _queued(service: Service, caller: Caller, kind: Kind, asset: Asset, arguments: Document, now: int) -> Response:
+    with service.database.write() as connection:
+        job = find_job(connection, submit(connection, kind, asset, arguments, now=now), caller)
+    response = answer(job, 202)
+    response.headers["Location"] = f"/jobs/{job['id']}"
+    return response
+
+
+@router.get("/methods", response_model=Listing[MethodDocument])
+def show_methods(_: Reader, page: Paging) -> Response:
+    methods = [
+        {"name": name, "kinds": list(entry.classes), "description": entry.description, "parameters": entry.parameters}
+        for name, entry in CATALOG.items()
+    ]
+    return page.answer(page.of(methods), total=len(methods))
+
+
+@router.put("/assets/{id}/models/{name}", response_model=ModelDocument, responses={201: {"model": ModelDocument}})
+def put_model(asset: ManagedAsset, name: NameInPath, body: Recipe, service: Service) -> Response:
+    """Register a model, to be retrained on the asset's schedule."""
+    with service.database.write() as connection:
+        is_new = register(connection, asset, name, body)
+    return answer({"name": name} | body.model_dump(), 201 if is_new else 200)
+
+
+@router.delete("/assets/{id}/models/{name}", status_code=204)
+def remove_model(asset: ManagedAsset, name: NameInPath, service: Service, now: Now) -> None:
+    """Delete a model and its versions."""
+    with service.database.write() as connection:
+        champion = champion_at(connection, asset, now)
+        if champion.pinned and champion.model == name:
+            raise Conflict(f"{name} is pinned: pin another model, or return to automatic choice, first")
+        unregister(connection, asset, name)
+
+
+@router.get("/assets/{id}/models", response_model=Models)
+def show_models(
+    asset: ReadableAsset,
+    page: Paging,
+    service: Service,
+    now: Now,
+    versions: Annotated[int, Query(ge=0, le=10_000, description="How many of each model's last versions")] = 100,
+) -> Response:
+    with service.database.read() as connection:
+        recipes, champion = registered(connection, asset), champion_at(connection, asset, now)
+        items = [
+            {
+                "name": name,
+                **recipes[name].model_dump(),
+                "serving": champion.version is not None and champion.model == name,
+            }
+            | {
+                "versions": [
+                    v.document(asset) | {"serving": v == champion.version}
+                    for v in recent_versions(connection, asset, name, versions)
+                ]
+            }
+            for name in page.of(list(recipes))
+        ]
+    return page.answer(items, total=len(recipes), champion=_shown(champion))
+
+
+@router.put("/assets/{id}/champion", response_model=ChampionDocument)
+def pin_champion(asset: ManagedAsset, body: Pin, service: Service, now: Now) -> Response:
+    """Pin a model, or one version of it. That is also how to roll back."""
+    with service.database.write() as connection:
+        pin(connection, asset, body, now=now)
+        return answer(_shown(champion_at(connection, asset, now)))
+
+
+@router.delete("/assets/{id}/champion", status_code=204)
+def unpin_champion(asset: ManagedAsset, service: Service, now: Now) -> None:
+    """Return to automatic choice."""
+    with service.database.write() as connection:
+        pin(connection, asset, None, now=now)
+
+
+@router.post("/assets/{id}/train", status_code=202, response_model=JobDocument)
+def start_training(
+    caller: Admin, asset: ManagedAsset, service: Service, now: Now, body: TrainRequest | None = None
+) -> Response:
+    body = body or TrainRequest()
+    with service.database.read() as connection:
+        recipes = registered(connection, asset)
+    if body.model not in (None, *recipes):
+        raise Invalid.field("model", f"{body.model!r} is not registered; the asset has {', '.join(recipes)}")
+    as_of = past_instant("as_of", body.as_of, asset.site.clock, now) if body.as_of else None
+    return _queued(service, caller, "train", asset, {"as_of": as_of, "models": body.model and [body.model]}, now)
+
+
+@router.post("/backtests", status_code=202, response_model=JobDocument)
+def start_backtest(caller: Admin, body: BacktestRequest, service: Service, now: Now) -> Response:
+    """The job's result scores each model and the baseline, by month, hour and lead. Nothing that is served changes."""
+    asset = visible(service, body.asset, caller)
+    with service.database.read() as connection:
+        body.recipes(connection, asset)
+    body.trials(asset.site, now)
+    return _queued(service, caller, "backtest", asset, body.model_dump(exclude_unset=True), now)

@@ -1,0 +1,63 @@
+import sqlalchemy as sa
+
+from meltemi.database import RowId, asset_column, metadata
+
+# `default` has a row only once it has been changed.
+models = sa.Table(
+    "models",
+    metadata,
+    asset_column(primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("method", sa.Text, nullable=False),
+    sa.Column("parameters", sa.JSON, nullable=False),
+)
+
+versions = sa.Table(
+    "versions",
+    metadata,
+    sa.Column("key", RowId, primary_key=True),
+    asset_column(),
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("number", sa.Integer, nullable=False),
+    sa.Column("method", sa.Text, nullable=False),
+    sa.Column("parameters", sa.JSON, nullable=False),
+    sa.Column("job_id", sa.Text, nullable=False),
+    sa.Column("as_of", sa.BigInteger, nullable=False),
+    sa.Column("trained_at", sa.BigInteger, nullable=False),
+    sa.Column("start_time", sa.BigInteger, nullable=False),
+    sa.Column("end_time", sa.BigInteger, nullable=False),
+    sa.Column("weather", sa.Text, nullable=False),
+    sa.Column("validation", sa.JSON, nullable=False),
+    # The model that automatic choice served just before this version.
+    sa.Column("incumbent", sa.Text),
+    # The asset as it was, to tell whether the version still fits it.
+    sa.Column("grid", sa.Text, nullable=False),
+    sa.Column("site_digest", sa.Text, nullable=False),
+    sa.Column("readings_written", sa.BigInteger, nullable=False),
+    sa.Column("weather_written", sa.BigInteger, nullable=False),
+    sa.Column("runtime", sa.Text, nullable=False),
+    sa.Column("signature", sa.Text, nullable=False),
+    # Why its fitted bytes proved unusable: the one column that is ever set later.
+    sa.Column("fault", sa.Text),
+    sa.UniqueConstraint("asset_key", "model", "number"),
+    sa.Index("ix_versions_as_of", "asset_key", "model", "as_of"),
+    sqlite_autoincrement=True,
+)
+
+fitted = sa.Table(
+    "fitted",
+    metadata,
+    sa.Column("version_key", RowId, sa.ForeignKey("versions.key", ondelete="CASCADE"), primary_key=True),
+    sa.Column("packed", sa.LargeBinary, nullable=False),
+)
+
+# Every pin ever made, so that a replay knows which held at its time. A row without a model ends the last one.
+pins = sa.Table(
+    "pins",
+    metadata,
+    sa.Column("key", RowId, primary_key=True),
+    asset_column(index=True),
+    sa.Column("since", sa.BigInteger, nullable=False),
+    sa.Column("model", sa.Text),
+    sa.Column("number", sa.Integer),
+)

@@ -1,0 +1,60 @@
+"""Fitted methods as signed bytes. Bytes that this deployment did not sign are never unpickled."""
+
+import hmac
+import pickle
+import sys
+import zlib
+from functools import lru_cache
+
+import numpy as np
+import sqlalchemy as sa
+
+from meltemi.deployment import Deployment
+from meltemi.training.registry import Version
+from meltemi.training.tables import fitted
+from meltemi_models.forecast import FITTED_FORMAT, Method
+
+RUNTIME = f"format {FITTED_FORMAT}, Python {sys.version_info.major}, NumPy {np.__version__.partition('.')[0]}"
+MODELS_IN_MEMORY = 32
+
+
+class Unusable(Exception):
+    """Its message completes "The version cannot be used: …"."""
+
+
+def pack(method: Method) -> bytes:
+    return zlib.compress(pickle.dumps(method, protocol=5), level=1)
+
+
+def sign(deployment: Deployment, packed: bytes, asset_key: int) -> str:
+    """Starts with the secret's fingerprint, so that versions signed with another are found without loading them."""
+    mac = hmac.new(deployment.secret, f"{RUNTIME}|{asset_key}|".encode(), "sha256")
+    mac.update(packed)
+    return f"{deployment.fingerprint}:{mac.hexdigest()}"
+
+
+def known_fault(deployment: Deployment, version: Version) -> str | None:
+    if version.runtime != RUNTIME:
+        return f"it was fitted under other library versions ({version.runtime})"
+    if not version.signature.startswith(deployment.fingerprint):
+        return "it was signed with another secret"
+    return version.fault
+
+
+def unpack(deployment: Deployment, version: Version) -> Method:
+    if fault := known_fault(deployment, version):
+        raise Unusable(fault)
+    return _unpacked(deployment, version.key, version.asset_key, version.signature)
+
+
+@lru_cache(maxsize=MODELS_IN_MEMORY)
+def _unpacked(deployment: Deployment, key: int, asset_key: int, signature: str) -> Method:
+    with deployment.database.read() as connection:
+        packed = connection.scalar(sa.select(fitted.c.packed).where(fitted.c.version_key == key)) or b""
+    if not hmac.compare_digest(sign(deployment, packed, asset_key).encode(), signature.encode()):
+        raise Unusable("its stored bytes do not match their signature")
+    try:
+        method: Method = pickle.loads(zlib.decompress(packed))
+    except Exception as error:
+        raise Unusable(f"it cannot be loaded ({type(error).__name__})") from error
+    return method
