@@ -28,14 +28,18 @@ def carry_forward(values: Floats, limit: float = np.inf) -> Floats:
 
 
 def bridge(values: Floats, limit: float = np.inf) -> Floats:
-    """Interpolate the gaps that lie within `limit` rows of a value. The ends repeat the nearest value."""
+    """Interpolate the gaps of at most `limit` rows. One at an end repeats the nearest value.
+
+    >>> bridge(np.array([1, np.nan, 3, np.nan, np.nan, 6, np.nan]), limit=1).tolist()
+    [1.0, 2.0, 3.0, nan, nan, 6.0, 6.0]
+    """
     known = np.isfinite(values)
     if known.all() or not known.any():
         return values
     rows = np.arange(len(values))
     line = np.interp(rows, rows[known], values[known])
-    near = np.isfinite(carry_forward(values, limit)) | np.isfinite(carry_forward(values[::-1], limit)[::-1])
-    return np.where(near, line, np.nan)
+    gap = len(values) - 2 - last_true(known[::-1])[::-1] - last_true(known)
+    return np.where(gap <= limit, line, np.nan)
 
 
 def ratio(numerator: Floats | Ints, denominator: Floats | Ints) -> Floats:

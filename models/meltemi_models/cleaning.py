@@ -1,13 +1,14 @@
 """Which readings are suspect. Flags are derived each time, so a better rule mends the past too."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
 
 import numpy as np
+from scipy import ndimage
 
 from meltemi_models.arrays import Floats, Ints, Mask
 from meltemi_models.outages import Outage
-from meltemi_models.periods import HOUR
+from meltemi_models.periods import DAY, HOUR
 from meltemi_models.quantities import variable
 from meltemi_models.series import Series, spacing
 from meltemi_models.site import Site
@@ -15,6 +16,11 @@ from meltemi_models.site import Site
 NO_DATA_CODES = np.array([-999999, -99999, -32768, -32767, -9999.99, -9999.9, -9999, -6999, -999.99, -999.9, -999,
                           -99.99, -99.9, -99, 999.9, 9999, 9999.9, 32767, 65535, 99999, 999999])  # fmt: skip
 MOST_INVALID_SHARE = 0.1
+LEAST_ROWS_JUDGED = 20
+# For quantities that never hold still: the least time that a stuck sensor must last.
+STUCK_SECONDS = {"load": 2 * HOUR, "power": 2 * HOUR, "wind_speed": 6 * HOUR, "temperature": DAY, "head": 14 * DAY}
+# Quantities that move smoothly. Gusts, showers and floods are real spikes.
+SMOOTH = ("load", "head", "temperature", "pressure")
 
 
 class Flag(IntEnum):
@@ -24,10 +30,11 @@ class Flag(IntEnum):
     STANDSTILL = 1
     OUTAGE = 2
     STUCK = 3
-    SPIKE = 4
-    INVALID_SECONDS = 5
-    OUT_OF_RANGE = 6
-    NO_DATA = 7
+    DEAD = 4
+    SPIKE = 5
+    INVALID_SECONDS = 6
+    OUT_OF_RANGE = 7
+    NO_DATA = 8
 
     @property
     def severity(self) -> str:
@@ -35,33 +42,40 @@ class Flag(IntEnum):
 
 
 def flags_of(name: str, readings: Mapping[str, Series], site: Site, outages: Sequence[Outage] = ()) -> Ints:
-    """The gravest flag of each reading of one variable."""
-    series = readings[name]
+    """The flag of each reading of one variable. Each rule judges only what the rules before it have passed."""
+    series, quantity = readings[name], variable(name).quantity.name
     flags = np.zeros(len(series), np.int8)
-    if not len(series):
-        return flags
-    flags[out_of_range(name, series, site)] = Flag.OUT_OF_RANGE
-    flags[no_data(series.values)] = Flag.NO_DATA
 
-    def judge(flag: Flag, rows: Ints, suspect: Mask) -> None:
-        flags[rows[suspect]] = flag
+    def judge(flag: Flag, rule: Callable[[Series], Mask]) -> None:
+        rows = np.flatnonzero(flags == 0)
+        if len(rows):
+            flags[rows[rule(series[rows])]] = flag
 
+    def capacity_share(rows: Series) -> Floats:
+        return rows.values / site.capacity_at(rows.times)
+
+    judge(Flag.NO_DATA, lambda rows: no_data(rows.values))
+    judge(Flag.OUT_OF_RANGE, lambda rows: out_of_range(name, rows, site))
     if name != "invalid_seconds" and "invalid_seconds" in readings:
-        rows = np.flatnonzero(flags == 0)
-        lost = _at(readings["invalid_seconds"], series.times[rows])
-        judge(Flag.INVALID_SECONDS, rows, lost > MOST_INVALID_SHARE * spacing(series.times, site.step)[rows])
-    if name == site.target:
-        rows = np.flatnonzero(flags == 0)
-        judge(Flag.STUCK, rows, stuck(series[rows], site))
-        for outage in outages:
-            rows = np.arange(
-                *series.times.searchsorted([outage.start - spacing(series.times[-16:], site.step)[-1] + 1, outage.end])
-            )
-            judge(Flag.OUTAGE, rows, flags[rows] == 0)
-    if name == "power" and "wind_speed" in readings:
-        rows = np.flatnonzero(flags == 0)
-        share = series.values[rows] / site.capacity_at(series.times[rows])
-        judge(Flag.STANDSTILL, rows, standstill(share, _at(readings["wind_speed"], series.times[rows])))
+        lost = readings["invalid_seconds"]
+        judge(
+            Flag.INVALID_SECONDS,
+            lambda rows: _at(lost, rows.times) > MOST_INVALID_SHARE * spacing(rows.times, site.step),
+        )
+    if name == site.target and outages:
+        judge(Flag.OUTAGE, lambda rows: _during(outages, rows.times, rows.times + spacing(rows.times, site.step)))
+    if quantity in ("load", "head"):
+        judge(Flag.DEAD, dead)
+    if quantity in SMOOTH:
+        judge(Flag.SPIKE, spikes)
+    if name == "power":
+        # A calm, and full output, hold still for good reason.
+        judge(Flag.STUCK, lambda rows: stuck(rows, STUCK_SECONDS[name]) & (np.abs(capacity_share(rows) - 0.46) < 0.44))
+    elif quantity in STUCK_SECONDS:
+        judge(Flag.STUCK, lambda rows: stuck(rows, STUCK_SECONDS[quantity]))
+    if name == "power" and (anemometer := min(filter(_is_own_speed, readings), default=None)):
+        speed = readings[anemometer].without(flags_of(anemometer, readings, site) > 0)
+        judge(Flag.STANDSTILL, lambda rows: standstill(capacity_share(rows), _at(speed, rows.times)))
     return flags
 
 
@@ -70,12 +84,19 @@ def plainly_invalid(name: str, series: Series, site: Site) -> Mask:
     return out_of_range(name, series, site) | no_data(series.values)
 
 
+def _is_own_speed(name: str) -> bool:
+    return variable(name).quantity.name == "wind_speed" and not variable(name).label
+
+
 def _at(series: Series, times: Ints) -> Floats:
     """The values stamped with exactly these times."""
-    if not len(series):
-        return np.full(len(times), np.nan)
     rows = np.minimum(series.times.searchsorted(times), len(series) - 1)
     return np.where(series.times[rows] == times, series.values[rows], np.nan)
+
+
+def _during(outages: Sequence[Outage], starts: Ints, ends: Ints) -> Mask:
+    opened, closed = (np.sort([getattr(outage, edge) for outage in outages]) for edge in ("start", "end"))
+    return opened.searchsorted(ends) > closed.searchsorted(starts, side="right")
 
 
 def out_of_range(name: str, series: Series, site: Site) -> Mask:
@@ -92,35 +113,62 @@ def no_data(values: Floats) -> Mask:
     if coded.any() and not coded.all():
         rows = np.arange(len(values))
         neighbours = np.interp(rows[coded], rows[~coded], values[~coded])
-        usual_change = np.quantile(np.abs(np.diff(values[~coded], prepend=neighbours[0])), 0.95)
+        change = np.quantile(np.abs(np.diff(values[~coded], prepend=neighbours[0])), 0.95)
+        # A code with decimals is so seldom a real value that only close neighbours can vouch for it.
+        usual_change = np.where(values[coded] % 1 == 0, change, 0)
         coded[coded] = np.abs(values[coded] - neighbours) > np.maximum(3 * usual_change, 0.05 * np.abs(neighbours))
     return np.asarray(coded)
 
 
-def stuck(series: Series, site: Site) -> Mask:
-    """A meter that repeats one value for far longer than this series usually does."""
-    if len(series) < 10 or site.kind not in ("load", "wind"):
+def dead(series: Series) -> Mask:
+    """Zero from a meter that is otherwise nowhere near it. Zeros that recur, as at a plant shut at night, are real."""
+    zero = series.values == 0
+    if not zero.any() or (~zero).sum() < LEAST_ROWS_JUDGED:
         return np.zeros(len(series), bool)
+    low, middle = np.quantile(np.abs(series.values[~zero]), [0.02, 0.5])
+    days_with_a_drop = len(np.unique(series.times[1:][zero[1:] & ~zero[:-1]] // DAY))
+    recurs = days_with_a_drop >= max(3, 0.12 * len(np.unique(series.times // DAY)))
+    return np.asarray(zero & (low > middle / 5) & (not recurs))
+
+
+def spikes(series: Series) -> Mask:
+    """One or two values that stand far off those on both sides. The newest has one side only, so it needs more."""
+    values = series.values
+    if len(values) < LEAST_ROWS_JUDGED:
+        return np.zeros(len(values), bool)
+    departure = np.abs(values - ndimage.median_filter(values, 5, mode="mirror"))
+    # The usual change is judged nearby too, so that a stormy week is not held to a quiet year's measure.
+    change = np.abs(np.diff(values, prepend=values[1]))
+    usual = np.maximum(ndimage.percentile_filter(change, 70, 49, mode="mirror"), np.quantile(change, 0.8))
+    limit = np.maximum(6 * usual, 0.25 * np.ptp(np.quantile(values, [0.05, 0.95])))
+    limit[-2:] *= 2
+    return np.asarray((departure > limit) & (limit > 0))
+
+
+def stuck(series: Series, least_seconds: int) -> Mask:
+    """One value repeated for far longer than this series usually holds one. The first of them is believed."""
     firsts = np.flatnonzero(np.diff(series.values, prepend=np.nan) != 0)
+    if len(firsts) < LEAST_ROWS_JUDGED:
+        return np.zeros(len(series), bool)
     counts = np.diff(firsts, append=len(series))
     lasted = series.times[firsts + counts - 1] - series.times[firsts]
-    suspect = (lasted >= 3 * HOUR) & (counts >= max(4, 3 * np.quantile(counts, 0.9, method="lower")))
-    if site.kind == "wind":
-        share = series.values[firsts] / site.capacity_at(series.times[firsts])
-        suspect &= (share > 0.02) & (share < 0.9)
-    repeats = np.repeat(suspect, counts)
+    suspect = (lasted >= least_seconds) & (counts >= 4 * np.quantile(counts, 0.9, method="lower"))
+    # A level that the series keeps coming back to rest at is a floor or a setting.
+    levels, returns = np.unique(series.values[firsts[suspect]], return_counts=True)
+    repeats = np.repeat(suspect & ~np.isin(series.values[firsts], levels[returns >= 3]), counts)
     repeats[firsts] = False
     return repeats
 
 
 def standstill(share: Floats, speed: Floats) -> Mask:
-    """A turbine that gives under half of what it usually gives in this wind."""
+    """A turbine that gives under half of what it usually gives in this wind. Above 20 m/s it may have cut out."""
     known = (speed >= 0) & (speed < 20)
     suspect = np.zeros(len(share), bool)
     if known.any():
         bins = (speed[known] * 2).astype(int)
-        usual = np.zeros(bins.max() + 1)
-        filled = np.flatnonzero(np.bincount(bins) >= 5)
-        usual[filled] = [np.median(share[known][bins == n]) for n in filled]
+        counts, ranked = np.bincount(bins), share[known][np.lexsort((share[known], bins))]
+        usual = np.where(counts >= 5, ranked[np.cumsum(counts) - counts // 2 - 1], 0)
+        # More wind gives no less power, which covers speeds that were seen mostly during a long stop.
+        usual = np.maximum.accumulate(usual)
         suspect[known] = (usual[bins] > 0.05) & (share[known] < usual[bins] / 2)
     return suspect
