@@ -34,18 +34,14 @@ class ProblemDocument(BaseModel):
     )
 
 
-def problem(status: int, detail: str, errors: Sequence[Fault] = (), headers: dict[str, str] | None = None) -> Response:
-    body = {
-        "type": "about:blank",
-        "title": HTTPStatus(status).phrase,
-        "status": status,
-        "detail": detail,
-        "errors": errors,
-    }
-    if status == HTTPStatus.UNAUTHORIZED:
-        headers = {"WWW-Authenticate": "Bearer"}
+def problem(request: Request, status: int, detail: str, errors: Sequence[Fault] = ()) -> Response:
+    title, media_type = HTTPStatus(status).phrase, MEDIA_TYPE
+    body = {"type": "about:blank", "title": title, "status": status, "detail": detail, "errors": errors}
+    if request.scope["path"].endswith("/api/v2/write"):
+        # Telegraf's log shows only these keys.
+        body, media_type = {"code": title.lower(), "message": detail}, "application/json"
     # The standard library's encoder, unlike orjson, can escape half a surrogate pair that a caller sent.
-    return Response(json.dumps(body), status, headers, MEDIA_TYPE)
+    return Response(json.dumps(body), status, _HEADERS.get(status), media_type)
 
 
 def invalid(error: ValidationError | RequestValidationError) -> Invalid:
@@ -69,6 +65,7 @@ def invalid(error: ValidationError | RequestValidationError) -> Invalid:
     return Invalid.listing(faults)
 
 
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
 _MESSAGES = {"extra_forbidden": "is not a known field or option", "missing": "is required"}
 
 
@@ -86,14 +83,16 @@ def as_problem(error: Exception) -> Problem | None:
 async def respond(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException) and not isinstance(error.__cause__, Problem):
         hint = ": the routes are listed at /docs" if error.status_code in (404, 405) else ""
-        return problem(error.status_code, f"{error.detail}{hint}", headers=dict(error.headers or {}))
+        response = problem(request, error.status_code, f"{error.detail}{hint}")
+        response.headers.update(error.headers or {})
+        return response
     # FastAPI wraps whatever is raised while it reads a body.
     if known := as_problem(error.__cause__ if isinstance(error, HTTPException) else error):  # type: ignore[arg-type]
-        return problem(known.status, known.detail, known.errors)
+        return problem(request, known.status, known.detail, known.errors)
     if isinstance(error, DATABASE_AWAY):
         log.warning("the database does not answer: %s", getattr(error, "orig", error))
-        return problem(503, "the database does not answer: try again shortly", headers={"Retry-After": "5"})
-    return problem(500, "the service failed; its log has the cause")
+        return problem(request, 503, "the database does not answer: try again shortly")
+    return problem(request, 500, "the service failed; its log has the cause")
 
 
 def handle_failures(app: FastAPI) -> None:

@@ -17,7 +17,12 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     admin_key: SecretStr | None = None
     secret: SecretStr | None = None
-    fit_seconds: int = Field(1800, gt=0)
+    open_meteo_url: str = "https://api.open-meteo.com/v1/forecast"
+    open_meteo_previous_runs_url: str = "https://previous-runs-api.open-meteo.com/v1/forecast"
+    open_meteo_key: SecretStr | None = None
+    # Seconds after each call, which keeps one worker under the free limit of 5,000 calls an hour.
+    open_meteo_pause: float = Field(0.75, ge=0)
+    fit_seconds: float = Field(1800, gt=0)
 
     def file(self, name: str) -> Path:
         """A path in the data folder, which is made if it is missing."""

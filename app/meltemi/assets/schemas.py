@@ -1,4 +1,4 @@
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
@@ -37,6 +37,8 @@ class AssetSettings(Site):
     )
     stations: tuple[Name, ...] = Field((), max_length=50, description="Stations whose weather is an input too")
 
+    weather_feed: Literal["open-meteo"] | None = Field(None, description="Have the worker fetch weather forecasts")
+
     @model_validator(mode="before")
     @classmethod
     def _default_cadence(cls, given: object) -> object:
@@ -49,7 +51,9 @@ class AssetSettings(Site):
         return {"retrain_every": "P1M" if slow else "P7D", "forecast_every": "P1D" if slow else "PT1H"} | given
 
     @model_validator(mode="after")
-    def _check_station(self) -> Self:
+    def _check_needs(self) -> Self:
+        if self.weather_feed and None in (self.latitude, self.longitude):
+            raise BadRequestError("weather_feed", "needs the asset's latitude and longitude")
         for name in ("stations", "retrain_every", "forecast_every"):
             if self.kind == "station" and getattr(self, name):
                 raise BadRequestError(name, "a station only holds weather, so it has none")

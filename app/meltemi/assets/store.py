@@ -88,15 +88,21 @@ def stations_of(connection: sa.Connection, asset: Asset) -> list[Asset]:
     return list_assets(connection, Caller("read", frozenset(asset.site.stations))) if asset.site.stations else []
 
 
+def users_of(connection: sa.Connection, station: Asset) -> list[Asset]:
+    return [Asset.of(row) for row in connection.execute(assets.select().where(_uses(station)))]
+
+
+def _uses(station: Asset) -> sa.ColumnElement[bool]:
+    return assets.c.key.in_(sa.select(asset_stations.c.asset_key).where(asset_stations.c.station_key == station.key))
+
+
 def record_write(
     connection: sa.Connection, asset: Asset, *, outdates: bool, readings: int = 0, weather: int = 0
 ) -> None:
     """Bump the revision of the asset and, if it is a station, of the assets that use it."""
     affected = assets.c.key == asset.key
     if asset.site.kind == "station":
-        affected |= assets.c.key.in_(
-            sa.select(asset_stations.c.asset_key).where(asset_stations.c.station_key == asset.key)
-        )
+        affected |= _uses(asset)
     connection.execute(
         assets.update()
         .where(affected)
@@ -153,7 +159,7 @@ def _check_meaning(connection: sa.Connection, old: Asset, site: AssetSettings) -
 
 
 def _check_unused(connection: sa.Connection, asset: Asset) -> None:
-    if connection.execute(asset_stations.select().where(asset_stations.c.station_key == asset.key).limit(1)).first():
+    if users_of(connection, asset):
         raise Conflict(f"the station {asset.id} is in use: take it out of every asset's `stations` first")
 
 

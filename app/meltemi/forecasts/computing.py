@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from meltemi.assets.store import Asset, stations_of
 from meltemi.deployment import Deployment
 from meltemi.forecasts.records import Record, Source
+from meltemi.measurements.feed import credits_of
 from meltemi.measurements.histories import load_history
 from meltemi.measurements.readings import last_time, series_keys
 from meltemi.measurements.runs import next_issue
@@ -33,6 +34,7 @@ class Forecaster:
     history: History
     source: Source
     outdated_at: int
+    notes: tuple[str, ...]
 
     @staticmethod
     def at(
@@ -45,12 +47,13 @@ class Forecaster:
             history = _history(connection, asset, method, moment, live=source == "live")
             keys = [each.key for each in (asset, *stations_of(connection, asset))]
             outdated_at = next_issue(connection, keys, moment) or LATEST
-        return Forecaster(champion, method, fallback, history, source, outdated_at)
+            notes = (*filter(None, [champion.note]), *credits_of(connection, asset))
+        return Forecaster(champion, method, fallback, history, source, outdated_at, notes)
 
     def forecast(self, period: Period) -> Record:
         made = issue(self.method, self.history, period, fallback=self.fallback)
         champion = Champion(BASELINE, None) if made.status == "fallback" else self.champion
-        forecast = made.forecast.noting(champion.note) if champion.note else made.forecast
+        forecast = replace(made.forecast, notes=(*made.forecast.notes, *self.notes))
         memory = champion.version.validation["error_memory"] if champion.version else USUAL_ERROR_MEMORY
         return Record(
             None,

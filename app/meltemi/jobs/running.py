@@ -64,10 +64,10 @@ class Job:
                 child.start()
             try:
                 self._check_wanted()
-                while not receiver.poll(0.5):
+                while not receiver.poll(min(limit, 0.5)):
                     self._check_wanted()
                     if time.monotonic() > deadline:
-                        raise JobFailed(f"it was ended after {limit} s, the limit set by MELTEMI_FIT_SECONDS")
+                        raise JobFailed(f"it was ended after {limit:g} s, the limit set by MELTEMI_FIT_SECONDS")
                 result: Result
                 result, error = receiver.recv()
             except EOFError:

@@ -23,14 +23,25 @@ def load_history(
         now,
         wanted=lambda name: name in (site.target, "invalid_seconds") or site.is_input(name),
     )
+    for station in stations_of(connection, asset):
+        measured = load_readings(connection, station, since, now)
+        readings = {
+            ours: series for name, series in measured.items() if site.is_input(ours := _at(station, name))
+        } | readings
+    runs = load_weather(connection, asset, since, now)
+    return History.known_at(now, site, readings, runs, load_outages(connection, asset), live=live)
+
+
+def load_weather(connection: sa.Connection, asset: Asset, since: int, now: int) -> Runs:
     batches = list(load_runs(connection, asset, since, now))
     for station in stations_of(connection, asset):
-        suffix = f"_{station.id.lower()}"
-        measured = load_readings(connection, station, since, now, wanted=lambda name: site.is_input(name + suffix))  # noqa: B023
-        readings = {name + suffix: series for name, series in measured.items()} | readings
         for issued, times, columns in load_runs(connection, station, since, now):
-            batches.append((issued, times, {name + suffix: column for name, column in columns.items()}))
-    return History.known_at(now, site, readings, Runs.merge(batches), load_outages(connection, asset), live=live)
+            batches.append((issued, times, {_at(station, name): column for name, column in columns.items()}))
+    return Runs.merge(batches)
+
+
+def _at(station: Asset, name: str) -> str:
+    return f"{name}_{station.id.lower()}"
 
 
 def load_actuals(connection: sa.Connection, asset: Asset, start: int, end: int, *, now: int) -> History:

@@ -5,14 +5,16 @@ import sqlalchemy as sa
 
 from meltemi.assets.store import Asset
 from meltemi.measurements.availability import load_outages
-from meltemi.measurements.histories import cleaning_margin
+from meltemi.measurements.histories import cleaning_margin, load_weather
 from meltemi.measurements.readings import load_readings, series_keys
 from meltemi.problems import Invalid
 from meltemi.web import Document
 from meltemi_models.arrays import Floats, Ints
 from meltemi_models.cleaning import Flag
 from meltemi_models.history import History
-from meltemi_models.periods import LATEST
+from meltemi_models.periods import LATEST, Period
+from meltemi_models.quantities import OTHER
+from meltemi_models.series import ends_of
 
 MOST_CELLS = 2_000_000
 MOST_VALUES_READ = 20_000_000
@@ -62,10 +64,26 @@ def raw_points(connection: sa.Connection, asset: Asset, start: int, end: int) ->
 def clean_points(connection: sa.Connection, asset: Asset, start: int, end: int, resolution: str) -> list[Document]:
     """Intervals in which no variable has a value are left out."""
     history = stored_history(connection, asset, start, end).stepped(resolution)
-    period = history.site.grid.covering(start, end)
+    if not history.readings:
+        return []
+    grid = history.site.grid
+    first = min(int(series.times[0]) for series in history.readings.values())
+    last = max(int(ends_of(series.times, OTHER, grid)[-1]) for series in history.readings.values())
+    period = grid.covering(max(start, first), min(end, last))
     if len(period) * max(len(history.readings), 1) > MOST_CELLS:
         raise _too_long()
-    columns = {name: history.measured(name, period) for name in history.readings}
+    return _filled_points(asset, period, {name: history.measured(name, period) for name in history.readings})
+
+
+def weather_points(connection: sa.Connection, asset: Asset, start: int, end: int, *, now: int) -> list[Document]:
+    history = History(asset.site, now, {}, load_weather(connection, asset, start - cleaning_margin(asset), now))
+    period = asset.site.grid.covering(start, end)
+    if len(period) * max(len(history.runs.names), 1) > MOST_CELLS:
+        raise _too_long()
+    return _filled_points(asset, period, history.forecast_inputs(period))
+
+
+def _filled_points(asset: Asset, period: Period, columns: dict[str, Floats]) -> list[Document]:
     filled = np.any([np.zeros(len(period), bool), *map(np.isfinite, columns.values())], axis=0)
     return _points(asset, period.starts[filled], {name: column[filled] for name, column in columns.items()})
 

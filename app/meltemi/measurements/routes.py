@@ -7,10 +7,12 @@ from meltemi.access.keys import Caller
 from meltemi.assets.guards import ManagedAsset, ReadableAsset, WritableAsset
 from meltemi.assets.store import find_asset
 from meltemi.measurements.availability import AvailabilityEntry, add_entry, delete_entry, list_entries
+from meltemi.measurements.feed import credits_of
 from meltemi.measurements.intake import Delivery, by_asset, joined_receipt
-from meltemi.measurements.points import clean_points, raw_points
+from meltemi.measurements.points import clean_points, raw_points, weather_points
+from meltemi.measurements.quality import quality_of
 from meltemi.measurements.readings import delete_readings
-from meltemi.measurements.schemas import Deleted, FleetOptions, Points, Receipt, StoredEntry
+from meltemi.measurements.schemas import Deleted, FleetOptions, Points, Quality, Receipt, StoredEntry
 from meltemi.measurements.uploads import Upload, Uploaded, body_docs
 from meltemi.reader.options import ReadOptions
 from meltemi.web import Document, Listing, NameInPath, Now, Paging, Service, Time, answer, bounds, table
@@ -94,6 +96,32 @@ def show_readings(
             else raw_points(connection, asset, *period)
         )
     return table(request, {"points": points}, "points")
+
+
+@router.get("/assets/{id}/weather-forecasts", response_model=Points)
+def show_weather(
+    asset: ReadableAsset, request: Request, service: Service, now: Now, start: Time, end: Time
+) -> Response:
+    """The forecast inputs that models see: for a day that has passed, what its gate saw; else the newest."""
+    with service.database.read() as connection:
+        points = weather_points(connection, asset, *bounds(start, end, asset.site.clock), now=now)
+        return table(request, {"points": points, "notes": credits_of(connection, asset)}, "points")
+
+
+@router.get("/assets/{id}/quality", response_model=Quality)
+def show_quality(
+    asset: ReadableAsset,
+    request: Request,
+    service: Service,
+    now: Now,
+    start: Time = "1850-01-02",
+    end: Time = "2099-12-31",
+) -> Response:
+    """Each variable's gaps and flagged values, with reasons; and likely mistakes, such as a wrong unit or clock."""
+    with service.database.read() as connection:
+        return table(
+            request, quality_of(connection, asset, *bounds(start, end, asset.site.clock), now=now), "variables"
+        )
 
 
 @router.delete("/assets/{id}/readings", response_model=Deleted)

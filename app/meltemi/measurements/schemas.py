@@ -28,6 +28,14 @@ class Points(BaseModel):
     points: list[dict[str, Any]] = Field(examples=[[{"time": "2026-07-15T10:00:00+03:00", "load": 412.3}]])
 
 
+class Quality(BaseModel):
+    asset: str
+    variables: list[dict[str, Any]] = Field(description="Counts for each, and its 100 longest `gaps` and `flags`")
+    likely_mistakes: list[dict[str, str]] = Field(
+        examples=[[{"variable": "precipitation", "message": "Is it in metres?"}]]
+    )
+
+
 class Deleted(BaseModel):
     deleted: int
 

@@ -22,6 +22,9 @@ from meltemi_models.cleaning import no_data
 from meltemi_models.periods import DAY, EARLIEST, LATEST, YEAR, clock
 from meltemi_models.site import Site
 
+# A reading further ahead than this is a wrong date, not a wrong time zone.
+READINGS_AHEAD = 7 * DAY
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -46,7 +49,9 @@ class Window:
     @staticmethod
     def of(site: Site, now: int, *, forecasts: bool) -> "Window":
         return (
-            Window(now, LATEST, now - max(DAY, site.step)) if forecasts else Window(now, now + max(7 * DAY, site.step))
+            Window(now, LATEST, now - max(DAY, site.step))
+            if forecasts
+            else Window(now, now + max(READINGS_AHEAD, site.step))
         )
 
 

@@ -198,7 +198,10 @@ def _sheet_rows(stream: IO[bytes], wanted: str | None, time_names: list[str]) ->
         book = CalamineWorkbook.from_filelike(stream)
         if wanted is not None and wanted not in book.sheet_names:
             raise Invalid.field("sheet", f"the workbook's sheets are {', '.join(book.sheet_names)}")
-        sheets = {name: book.get_sheet_by_name(name) for name in ([wanted] if wanted else book.sheet_names)}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False)
+            for name in ([wanted] if wanted else book.sheet_names)
+        }
         tops = {name: list(islice(sheet.iter_rows(), HEADER_ROWS)) for name, sheet in sheets.items() if sheet.height}
         with_data = [name for name, top in tops.items() if find_header(top, time_names) is not None]
         if len(with_data) > 1:

@@ -11,6 +11,7 @@ from meltemi.forecasts.serving import routine_period
 from meltemi.forecasts.tables import forecasts
 from meltemi.jobs.queue import Kind
 from meltemi.jobs.tables import jobs
+from meltemi.measurements.feed import backfill_start
 from meltemi.measurements.readings import target_extent
 from meltemi.training.registry import Recipe, Version, registered, site_digest, version_at
 from meltemi.training.vault import known_fault
@@ -21,6 +22,8 @@ from meltemi_models.training import least_history
 # A history that has grown by this share since a training calls for another.
 GROWTH = 1.2
 LEAST_PAUSE = 5
+# Global weather models run four times a day.
+FETCH_EVERY = 6 * HOUR
 # Late enough to use the morning's readings, and early enough for a large fleet and a retry.
 BEFORE_GATE = 45 * MINUTE
 
@@ -36,12 +39,12 @@ class Need:
 def needs(connection: sa.Connection, deployment: Deployment, asset: Asset, now: int) -> dict[Kind, Need]:
     site = asset.site
     extent = target_extent(connection, asset, now) if site.retrain_every or site.forecast_every else None
-    if extent is None:
-        return {}
     wanted: dict[Kind, Need] = {}
-    if site.retrain_every and extent[1] - extent[0] + site.step >= least_history(site):
+    if site.weather_feed:
+        wanted["weather"] = _fetching(connection, asset, now)
+    if extent and site.retrain_every and extent[1] - extent[0] + site.step >= least_history(site):
         wanted["train"] = _training(connection, deployment, asset, Duration.parse(site.retrain_every), now)
-    if site.forecast_every:
+    if extent and site.forecast_every:
         wanted["forecast"] = _forecasting(connection, asset, Duration.parse(site.forecast_every), now)
     return {kind: paced(connection, asset, kind, need, now) for kind, need in wanted.items()}
 
@@ -60,7 +63,7 @@ def paced(connection: sa.Connection, asset: Asset, kind: Kind, need: Need, now: 
             return Need(now + 1)
         failures = last.arguments.get("failures", 0) + 1 if last.status == "failed" else 0
         # New data may have mended the cause, so it shortens the wait.
-        longest = 10 * MINUTE if kind == "forecast" or last.arguments.get("revision") != asset.revision else 6 * HOUR
+        longest = 10 * MINUTE if kind != "train" or last.arguments.get("revision") != asset.revision else 6 * HOUR
         ready = last.created_at + min(LEAST_PAUSE * 2 ** min(failures, 20), longest)
         if now < ready:
             return Need(ready)
@@ -85,6 +88,22 @@ def _training(connection: sa.Connection, deployment: Deployment, asset: Asset, e
     }
     due = [name for name, time in times.items() if time <= now]
     return Need(now, {"models": due}) if due else Need(min(times.values()))
+
+
+def _fetching(connection: sa.Connection, asset: Asset, now: int) -> Need:
+    """At fixed times that include 90 minutes before the gate; and at once for a new place or an older history."""
+    site = asset.site
+    wanted = {"place": [site.latitude, site.longitude], "backfill_from": backfill_start(connection, asset, now)}
+    done = jobs.select().filter_by(asset_key=asset.key, kind="weather", status="succeeded")
+    last = connection.execute(done.order_by(jobs.c.created_at.desc()).limit(1)).first()
+    slot = now - (now - site.market.gate_of(site.market.days.number(now) + 1) + 90 * MINUTE) % FETCH_EVERY
+    if (
+        last is None
+        or last.created_at < slot
+        or any(last.arguments.get(name) != value for name, value in wanted.items())
+    ):
+        return Need(now, wanted)
+    return Need(slot + FETCH_EVERY)
 
 
 def _last_routine(connection: sa.Connection, asset: Asset) -> sa.Row[*tuple[Any, ...]] | None:

@@ -19,6 +19,7 @@ from meltemi.jobs import running
 from meltemi.jobs.queue import APPLICATION_VERSION, WORKFLOW
 from meltemi.jobs.running import Job
 from meltemi.jobs.tables import jobs, workers
+from meltemi.measurements.feed import fetch_weather
 from meltemi.schedule.planner import Planner
 from meltemi.training.backtests import run_backtest
 from meltemi.training.fitting import train_models
@@ -31,11 +32,12 @@ HANDLERS: Mapping[str, Callable[[Job], Document]] = {
     "train": train_models,
     "forecast": run_forecast,
     "backtest": run_backtest,
+    "weather": fetch_weather,
 }
-AT_ONCE = {"train": os.cpu_count() or 1, "forecast": 8, "backtest": 1}
+AT_ONCE = {"train": os.cpu_count() or 1, "forecast": 8, "backtest": 1, "weather": 1}
 HEARTBEAT_SECONDS = 5
 SILENT_SECONDS = 30
-JOBS_KEPT = {"train": 90 * DAY, "backtest": 365 * DAY, "forecast": 2 * DAY}
+JOBS_KEPT = {"train": 90 * DAY, "backtest": 365 * DAY, "forecast": 2 * DAY, "weather": 2 * DAY}
 
 
 def work(deployment: Deployment, *, parent: int | None = None) -> None:

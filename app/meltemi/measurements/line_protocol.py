@@ -1,0 +1,140 @@
+"""InfluxDB line protocol, as Telegraf sends it. Good lines are kept even when others are bad."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import sqlalchemy as sa
+from line_protocol_parser import LineFormatError, parse_line
+
+from meltemi.access.keys import Caller
+from meltemi.assets.store import Asset, asset_by_key, list_assets
+from meltemi.measurements.readings import MOST_VARIABLES, store_readings
+from meltemi.measurements.tables import series
+from meltemi.reader.batch import READINGS_AHEAD
+from meltemi.reader.headers import slug
+from meltemi.web import NAME
+from meltemi_models.periods import EARLIEST
+
+Precision = Literal["ns", "us", "ms", "s"]
+PER_SECOND = {"ns": 10**9, "us": 10**6, "ms": 10**3, "s": 1}
+# Telegraf adds the name of the machine that it runs on, which says nothing of the meter.
+IGNORED_TAGS = ("host",)
+_UNESCAPED_QUOTE = re.compile(r'(?<!\\)(?:\\\\)*"')
+
+
+@dataclass
+class Feed:
+    """The lines of one asset and tag set: by field, the value at each time."""
+
+    first_line: int
+    fields: dict[str, dict[int, float]] = field(default_factory=lambda: defaultdict(dict))
+
+
+@dataclass
+class Lines:
+    feeds: dict[tuple[str, tuple[tuple[str, str], ...]], Feed] = field(default_factory=dict)
+    faults: list[tuple[int, str]] = field(default_factory=list)
+    """The line and cause of each refusal."""
+
+
+def read_lines(text: str, *, bucket: str | None, asset_tag: str, precision: Precision, now: int) -> Lines:
+    lines, per_second, latest = Lines(), PER_SECOND[precision], now + READINGS_AHEAD
+    for number, point in _points(text):
+        if point is None:
+            lines.faults.append((number, "is not line protocol"))
+            continue
+        tags = point["tags"]
+        asset_id = tags.pop(asset_tag, bucket)
+        time = now if point["time"] is None else point["time"] // per_second
+        if not asset_id:
+            lines.faults.append((number, f"has no tag {asset_tag}, and no bucket names its asset"))
+        elif not EARLIEST <= time <= latest or (point["time"] and 0 <= time < 10**7):
+            lines.faults.append(
+                (number, f"has a time in 1970 or far in the future: is its precision really {precision}?")
+            )
+        else:
+            key = (asset_id, tuple(tags.items()))
+            feed = lines.feeds.get(key) or lines.feeds.setdefault(key, Feed(number))
+            for name, value in point["fields"].items():
+                if not isinstance(value, str):
+                    feed.fields[name][time] = value
+    return lines
+
+
+def _points(text: str) -> Iterator[tuple[int, dict[str, Any] | None]]:
+    rows = text.split("\n")
+    number = 0
+    while number < len(rows):
+        line = rows[number].strip()
+        number += 1
+        if not line or line[0] == "#":
+            continue
+        point = _parsed(line)
+        if point is None and len(_UNESCAPED_QUOTE.findall(line)) % 2:
+            # Telegraf leaves a line break in a string as it is.
+            closing = next(
+                (n for n in range(number, min(number + 100, len(rows))) if _UNESCAPED_QUOTE.search(rows[n])), None
+            )
+            if closing is not None and (point := _parsed(" ".join([line, *rows[number : closing + 1]]).strip())):
+                yield number, point
+                number = closing + 1
+                continue
+        yield number, point
+
+
+def _parsed(line: str) -> dict[str, Any] | None:
+    try:
+        point: dict[str, Any] | None = parse_line(line)
+    except (LineFormatError, ValueError, OverflowError):
+        return None
+    return point
+
+
+def store_lines(connection: sa.Connection, lines: Lines, caller: Caller) -> list[tuple[int, str]]:
+    """Every refusal, in the order of the lines."""
+    names = frozenset(asset_id for asset_id, _ in lines.feeds if caller.sees(asset_id) and re.fullmatch(NAME, asset_id))
+    known = {asset.id: asset for asset in list_assets(connection, Caller(caller.role, names))}
+    faults = list(lines.faults)
+    for (asset_id, tags), feed in sorted(
+        lines.feeds.items(), key=lambda item: known[item[0][0]].key if item[0][0] in known else 0
+    ):
+        if asset_id in known:
+            identity = {name: value for name, value in tags if name not in IGNORED_TAGS}
+            faults += [(feed.first_line, fault) for fault in _store_feed(connection, known[asset_id], identity, feed)]
+        else:
+            faults.append(
+                (feed.first_line, f"names the asset {asset_id[:100]!r}, which does not exist or this key cannot see")
+            )
+    return sorted(faults)
+
+
+def _store_feed(connection: sa.Connection, asset: Asset, tags: dict[str, str], feed: Feed) -> Iterator[str]:
+    asset_by_key(connection, asset.key, lock=True)
+    of_asset = series.c.asset_key == asset.key
+    owners = {
+        row.variable: row.tags
+        for row in connection.execute(sa.select(series.c.variable, series.c.tags).where(of_asset))
+    }
+    for given, points in feed.fields.items():
+        name, values = slug(given)[:100], np.array(list(points.values()), float)
+        if (owner := owners.get(name)) not in (None, tags):
+            tag = min(key for key in owner.keys() | tags.keys() if owner.get(key) != tags.get(key))
+            yield (
+                f"would overwrite {name} of {asset.id}, which has {tag}={owner.get(tag)} and not {tags.get(tag)}. "
+                f"Make an asset for each with ?asset_from={tag}, or drop the tag"
+            )
+        elif not name or (name not in owners and len(owners) >= MOST_VARIABLES):
+            yield f"has the field {given[:100]!r}, which is no name, or is past the limit of {MOST_VARIABLES} variables"
+        else:
+            if np.isinf(values).any():
+                yield f"begins a feed in which {name} is not always finite"
+            store_readings(
+                connection, asset, np.array(list(points)), {name: np.where(np.isinf(values), np.nan, values)}
+            )
+            if owner is None:
+                connection.execute(series.update().where(of_asset, series.c.variable == name).values(tags=tags))
+                owners[name] = tags
