@@ -1,0 +1,79 @@
+import os
+
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.postgres import Postgres, find_binaries
+from support.processes import Installation
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def lacking(tool):
+    if os.environ.get("REQUIRE_ALL_TOOLS"):
+        pytest.fail(f"{tool} is required here, and is not installed")
+    pytest.skip(f"{tool} is not installed")
+
+
+def pytest_terminal_summary(terminalreporter):
+    databases = "SQLite and Postgres" if find_binaries() else "SQLite only: no Postgres binaries were found"
+    terminalreporter.write_line(f"Databases: {databases}")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not find_binaries():
+        lacking("Postgres")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgres"])
+def new_database(request):
+    """Makes the URL of an empty database, or None for the default SQLite file."""
+    return request.getfixturevalue("postgres").new_database if request.param == "postgres" else lambda: None
+
+
+@pytest.fixture
+def installation(tmp_path, new_database):
+    with Installation(tmp_path, new_database()) as made:
+        yield made
+
+
+@pytest.fixture
+def sqlite_installation(tmp_path):
+    with Installation(tmp_path) as made:
+        yield made
+
+
+@pytest.fixture
+def page():
+    """A page in real Chromium. `page.faults` lists script errors, and requests for anything outside this machine."""
+    from playwright.sync_api import sync_playwright
+
+    path = shutil.which("chromium") or shutil.which("chromium-browser") or lacking("Chromium")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as browser:
+        opened = browser.new_page()
+        opened.faults = []
+        opened.on("pageerror", lambda error: opened.faults.append(str(error)))
+        outside = re.compile(r"https?://(?!127\.0\.0\.1[:/])")
+        opened.route(outside, lambda route: (opened.faults.append(route.request.url), route.abort()))
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public datasets and sample exports, which are not part of the project."""
+    folder = Path(os.environ.get("SHARED_DATA", Path(__file__).parents[2] / "shared"))
+    if not (folder / "datasets").is_dir():
+        pytest.skip("no public data: set SHARED_DATA to a folder with datasets/ and samples/")
+    return folder

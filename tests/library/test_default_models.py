@@ -1,0 +1,128 @@
+"""What is particular to each kind's default model."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from meltemi_models.backtest import with_measured_weather
+from meltemi_models.catalog import make_method
+from meltemi_models.issuing import issue
+from meltemi_models.periods import DAY, HOUR
+from meltemi_models.scenarios import altered
+from meltemi_models.series import Series
+from meltemi_models.synthetic import DRAWDOWN, SITES, synthetic
+from meltemi_models.weather import Runs
+
+NOW = 1_784_000_000
+NO_TIMES = np.empty(0, np.int64)
+
+
+def fitted(history):
+    return make_method("auto", history.site).fit(history)
+
+
+def day_ahead_errors(method, history, days_back):
+    site, errors = history.site, []
+    for day in NOW // DAY - np.array(days_back):
+        period = site.delivery_day(day)
+        forecast = issue(method, history.at(site.market.gate_of(day)), period).forecast
+        errors.append(np.abs(forecast.value - history.target_in(period)).mean())
+    return np.array(errors)
+
+
+def with_values(history, name, change):
+    series = history.readings[name]
+    return replace(history, readings={**history.readings, name: Series(series.times, change(series))})
+
+
+def test_load_follows_a_break_in_level_within_days_and_without_a_retrain():
+    history = synthetic(SITES["load"].changed(resolution="PT1H"), NOW, 450)
+    broken = with_values(history, "load", lambda load: load.values * np.where(load.times > NOW - 12 * DAY, 0.75, 1))
+    errors = day_ahead_errors(fitted(history.at(NOW - 30 * DAY)), broken, range(7, 0, -1))
+    assert errors.mean() < 0.12 * 0.25 * history.target[-300:].mean()
+
+
+def test_a_weather_variable_that_disappears_costs_only_its_own_information():
+    history = synthetic(SITES["load"].changed(resolution="PT1H"), NOW, 200)
+    runs = history.runs
+    cloudy = replace(
+        history, runs=runs.plus(runs.issued, runs.times, {"cloud_cover": 50 + 40 * np.sin(runs.times / 77_777)})
+    )
+    period = history.site.delivery_day(NOW // DAY + 1)
+    lost, never_had = (issue(fitted(each), history, period) for each in (cloudy, history))
+    np.testing.assert_allclose(lost.forecast.quantiles, never_had.forecast.quantiles, rtol=1e-4)
+    assert (lost.status, never_had.status) == ("degraded", "ok")
+    assert "cloud_cover" in lost.forecast.notes[0]
+
+
+@pytest.mark.parametrize("kind", ["load", "wind"])
+def test_the_next_interval_beats_persistence(kind):
+    history = synthetic(SITES[kind].changed(resolution="PT1H"), NOW, 200)
+    method, span = fitted(history.at(NOW - 50 * DAY)), history.span
+    ours, persistence = [], []
+    for back in range(1, 1100, 11):
+        period = span.between(span.stop - back, span.stop - back + 1)
+        actual, before = history.target[-back], history.target[-back - 1]
+        ours.append(issue(method, history.at(period.start), period).forecast.value[0] - actual)
+        persistence.append(before - actual)
+    assert np.nanmean(np.square(ours)) < np.nanmean(np.square(persistence))
+
+
+@pytest.mark.parametrize("kind", ["load", "wind"])
+def test_without_old_forecasts_a_model_learns_from_measured_weather_and_says_so(kind):
+    history = synthetic(SITES[kind].changed(resolution="PT1H"), NOW, 150)
+    past = history.at(NOW - 25 * DAY)
+    measured, blind = (
+        fitted(replace(past, runs=Runs())),
+        fitted(replace(past, runs=Runs(), readings={past.site.target: past.readings[past.site.target]})),
+    )
+    assert (measured.weather, fitted(past).weather) == ("measured", "forecast")
+    with_weather, without = (day_ahead_errors(method, history, range(20, 0, -1)).mean() for method in (measured, blind))
+    assert with_weather < 0.8 * without
+
+
+def test_wind_learns_power_over_the_capacity_then_in_force():
+    grown = SITES["wind"].changed(
+        capacity=[{"from": "2020-01-01", "value": 10}, {"from": SITES["wind"].clock.text(NOW), "value": 30}]
+    )
+    period = grown.delivery_day(NOW // DAY + 1)
+    histories = [synthetic(site, NOW, 60) for site in (grown, SITES["wind"])]
+    small_past, large_past = (issue(fitted(each), each, period).forecast.value for each in histories)
+    np.testing.assert_allclose(small_past, large_past, atol=1)
+
+
+def test_wind_as_speed_and_direction_is_the_same_as_wind_in_components():
+    history = synthetic(SITES["wind"], NOW, 60)
+    runs, (east, north) = history.runs, history.runs.values.T
+    polar = {
+        "wind_speed_100m": np.hypot(east, north),
+        "wind_direction_100m": np.degrees(np.arctan2(-east, -north)) % 360,
+    }
+    period, method = history.site.delivery_day(NOW // DAY + 1), fitted(history)
+    other = replace(history, runs=Runs.merge([(runs.issued, runs.times, polar)]))
+    np.testing.assert_allclose(*(issue(method, each, period).forecast.value for each in (history, other)), atol=0.05)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_pumped_well_recovers_its_known_drawdown_and_more_pumping_never_raises_it(seed):
+    history = synthetic(SITES["aquifer"], NOW, 12 * 365, seed)
+    past = with_measured_weather(history).at(NOW - 2 * 365 * DAY)
+    method, period = fitted(past), history.site.grid.covering(past.now + HOUR, NOW - 2 * DAY)
+    less, same, more = (
+        issue(method, altered(past, method, NO_TIMES, {}, {"pumping": scale}), period).forecast for scale in (0, 1, 1.5)
+    )
+    for higher, lower in ((less, same), (same, more)):
+        assert (higher.value >= lower.value).all()
+        assert (higher.quantiles >= lower.quantiles - 1e-9).all()
+    true_effect = DRAWDOWN * history.readings["pumping"].values[-365:].mean()
+    assert 0.6 < (less.value - same.value)[-365:].mean() / true_effect < 1.3
+
+
+def test_a_well_s_bands_widen_where_its_weather_is_unknown():
+    history = synthetic(SITES["aquifer"], NOW, 8 * 365)
+    known, unknown = (each.at(NOW - 200 * DAY) for each in (with_measured_weather(history), history))
+    method, period = fitted(unknown), history.site.grid.covering(NOW - 100 * DAY, NOW - 2 * DAY)
+    narrow, wide = (issue(method, each, period).forecast for each in (known, unknown))
+    assert np.ptp(wide.quantiles, axis=1).mean() > 1.5 * np.ptp(narrow.quantiles, axis=1).mean()
+    assert "follow past years" in wide.notes[0]

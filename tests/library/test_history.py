@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+
+from meltemi_models.history import History
+from meltemi_models.outages import Outage, capped
+from meltemi_models.periods import DAY, HOUR, MINUTE
+from meltemi_models.series import Series
+from meltemi_models.site import Site
+from meltemi_models.weather import Runs
+
+START = 20_000 * DAY
+NAN = np.nan
+
+
+def site(resolution="PT1H", **settings):
+    return Site(**{"kind": "load", "timezone": "UTC", "resolution": resolution, "unit": "MW"} | settings)
+
+
+def every(seconds, values):
+    values = np.array(values, float)
+    return Series(START + seconds * np.arange(len(values)), values)[np.isfinite(values)]
+
+
+def seen(name, series, count, asset=None, now=START + 400 * DAY):
+    asset = asset or site()
+    first = asset.grid.number(START)
+    period = asset.grid.covering(START, START + 1).between(first, first + count)
+    return History.known_at(now, asset, {name: series}).measured(name, period)
+
+
+def test_a_mean_needs_half_its_rows():
+    series = every(15 * MINUTE, [1, 2, 3, 4, 1, 2, 3, 4, 5, NAN, 7, NAN, NAN, NAN, NAN, 9])
+    np.testing.assert_equal(seen("load", series, 4), [2.5, 2.5, 6, NAN])
+
+
+def test_a_sum_needs_all_its_rows():
+    series = every(HOUR, [1] * 47 + [NAN])
+    np.testing.assert_equal(seen("precipitation", series, 2, site("P1D")), [24, NAN])
+
+
+def test_a_daily_sum_is_shared_among_its_hours():
+    np.testing.assert_allclose(seen("precipitation", every(DAY, [24, 48]), 48), [1] * 24 + [2] * 24)
+
+
+def test_an_hourly_reading_stands_for_its_four_quarter_hours():
+    np.testing.assert_equal(seen("load", every(HOUR, [5, 7]), 9, site("PT15M")), [5] * 4 + [7] * 4 + [NAN])
+
+
+def test_directions_either_side_of_north_average_to_north():
+    assert seen("wind_direction", every(30 * MINUTE, [350, 20]), 1) == pytest.approx([5])
+
+
+def test_least_and_greatest_temperatures_keep_their_extremes():
+    series = every(30 * MINUTE, [3, 8])
+    assert (seen("temperature_min", series, 1)[0], seen("temperature_max", series, 1)[0]) == (3, 8)
+
+
+def test_a_weekly_head_counts_for_its_own_day_and_pumping_holds():
+    well, series = site("P1D", kind="aquifer"), every(7 * DAY, [10, 20])
+    np.testing.assert_equal(seen("head", series, 9, well), [10, *[NAN] * 6, 20, NAN])
+    np.testing.assert_allclose(seen("pumping", series, 9, well), [10] * 7 + [20] * 2)
+
+
+@pytest.mark.parametrize(("delay", "hours", "known"), [(None, 3, 3), (None, 2.99, 2), ("PT2H", 3, 1), ("P2D", 51, 3)])
+def test_a_reading_is_known_from_the_end_of_its_interval_plus_the_delay(delay, hours, known):
+    history = History.known_at(
+        START + int(hours * HOUR), site(reading_delay=delay), {"load": every(HOUR, range(1, 100))}
+    )
+    assert len(history.readings["load"]) == known
+
+
+def test_a_history_cannot_be_moved_forward():
+    with pytest.raises(ValueError, match="forward"):
+        History.known_at(START, site(), {}).at(START + 1)
+
+
+def runs(*issues):
+    """Each issue is its hour and its temperature for the day after START."""
+    times = START + DAY + HOUR * np.arange(24)
+    return Runs.merge(
+        (np.full(24, START + hour * HOUR), times, {"temperature": np.full(24, value)}) for hour, value in issues
+    )
+
+
+@pytest.mark.parametrize(("hour", "expected"), [(7, 10), (19, 20), (60, 10)])
+def test_a_coming_day_has_the_newest_weather_and_a_past_one_what_its_gate_saw(hour, expected):
+    history = History.known_at(START + hour * HOUR, site(), {}, runs((6, 10), (18, 20)))
+    assert set(history.forecast_inputs(site().delivery_day(START // DAY + 1))["temperature"]) == {expected}
+
+
+def test_a_gap_in_a_newer_run_leaves_the_older_value():
+    history = History.known_at(START + 9 * HOUR, site(), {}, runs((6, 10), (8, NAN)))
+    assert set(history.forecast_inputs(site().delivery_day(START // DAY + 1))["temperature"]) == {10}
+
+
+def test_hourly_weather_is_drawn_through_the_quarter_hours():
+    weather = Runs.merge(
+        [(np.full(3, START - DAY), START + HOUR * np.arange(3), {"temperature": np.array([0.0, 8, 16])})]
+    )
+    history = History.known_at(START, site("PT15M"), {}, weather)
+    values = history.forecast_inputs(history.site.grid.covering(START, START + 4 * HOUR))["temperature"]
+    np.testing.assert_allclose(values, [0, 0, 1, 3, 5, 7, 9, 11, 13, 15, 16, 16, NAN, NAN, NAN, NAN])
+
+
+def test_a_cap_over_part_of_an_interval_counts_in_proportion():
+    period = site().grid.covering(START, START + 3 * HOUR)
+    outages = [
+        Outage(START + 30 * MINUTE, START + 2 * HOUR, 0, 4),
+        Outage(START + 105 * MINUTE, START + 2 * HOUR, 0, 0),
+    ]
+    assert capped(np.full((3, 1), 10.0), period, outages)[:, 0].tolist() == [7, 3, 10]

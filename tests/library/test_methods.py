@@ -1,0 +1,143 @@
+"""What every kind's methods must do, on synthetic assets."""
+
+import pickle
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from meltemi_models.catalog import make_method
+from meltemi_models.errors import BadRequestError, NotEnoughHistoryError
+from meltemi_models.forecast import Method
+from meltemi_models.issuing import check_period, issue
+from meltemi_models.periods import DAY, YEAR
+from meltemi_models.series import Series
+from meltemi_models.synthetic import SITES, synthetic
+from meltemi_models.training import least_history, train, usual_period
+from meltemi_models.weather import Runs
+
+NOW = 1_792_828_800  # 11:00 in Athens on the day before the autumn clock change
+DAYS = {"load": 120, "wind": 120, "aquifer": 6 * 365, "inflow": 40 * 365}
+kinds = pytest.mark.parametrize("kind", list(SITES))
+
+
+@cache
+def trained(kind):
+    history = synthetic(SITES[kind], NOW, DAYS[kind])
+    return history, train(make_method("auto", history.site), history)
+
+
+def whole(method, history, period=None):
+    """A forecast, checked to have come from the method, with no gap and no crossing."""
+    site = history.site
+    period = period or usual_period(site, site.market.days.number(history.now) + 1)
+    made = issue(method, history, period)
+    assert made.status != "fallback", made.forecast.notes
+    for forecast in (made.forecast, made.baseline):
+        assert forecast.quantiles.shape == (len(period), 11)
+        assert np.isfinite(forecast.value).all()
+        assert (np.diff(forecast.quantiles) >= 0).all()
+    return made
+
+
+@pytest.mark.parametrize(("kind", "share"), [("load", 0.6), ("wind", 1), ("aquifer", 1), ("inflow", 1)])
+def test_auto_beats_the_baseline_in_validation(kind, share):
+    ours, baseline = np.array(list(trained(kind)[1].validation.losses.values())).sum(axis=0)
+    assert ours < share * baseline
+
+
+@kinds
+def test_any_period_can_be_forecast_from_the_next_interval_to_the_longest_horizon(kind):
+    history, result = trained(kind)
+    site = history.site
+    period = site.grid.covering(NOW, site.clock.after(NOW, site.longest_horizon))
+    check_period(site, NOW, period)
+    forecast = whole(result.method, history, period).forecast
+    width = forecast.quantiles[:, -2] - forecast.quantiles[:, 1]
+    assert width[0] < width[len(width) // 2 :].mean()
+    part = period.between(period.first + 5, period.first + 9)
+    np.testing.assert_allclose(
+        whole(result.method, history, part).forecast.value, forecast.during(part).value, rtol=2e-3
+    )
+
+
+@kinds
+def test_a_horizon_past_the_limit_is_refused(kind):
+    site = SITES[kind]
+    with pytest.raises(BadRequestError, match="longest horizon"):
+        check_period(
+            site, NOW, site.grid.covering(NOW, site.clock.after(NOW, site.longest_horizon) + 2 * DAY + 2 * site.step)
+        )
+
+
+@kinds
+@pytest.mark.parametrize("resolution", ["PT5M", "PT1H", "PT6H", "P1D", "P1W", "P1M", "P1Y"])
+def test_every_kind_works_at_every_step_from_the_least_history(kind, resolution):
+    site = SITES[kind].changed(resolution=resolution)
+    history = synthetic(site, NOW, (least_history(site) + 2 * site.step) / DAY)
+    whole(train(make_method("auto", site), history).method, history)
+
+
+@kinds
+def test_gaps_and_no_weather_at_all_still_give_a_forecast(kind):
+    history, target = trained(kind)[0], SITES[kind].target
+    series = history.readings[target]
+    kept = np.random.default_rng(0).random(len(series)) < 0.7
+    kept[len(kept) // 2 : len(kept) * 2 // 3] = False
+    bare = replace(history, readings={target: series[kept]}, runs=Runs())
+    result = train(make_method("auto", bare.site), bare)
+    assert result.method.weather == "none"
+    assert whole(result.method, bare).status == "ok"
+
+
+@kinds
+@pytest.mark.parametrize("level", [0.0, 5.0])
+def test_a_target_that_never_moves_is_forecast_as_it_is(kind, level):
+    history, target = trained(kind)[0], SITES[kind].target
+    flat = replace(
+        history, readings={**history.readings, target: Series(history.span.starts, np.full(len(history.span), level))}
+    )
+    np.testing.assert_allclose(whole(make_method("auto", flat.site).fit(flat), flat).forecast.value, level, atol=0.1)
+
+
+@kinds
+def test_one_reading_gives_a_whole_answer_but_no_training(kind):
+    history, target = trained(kind)[0], SITES[kind].target
+    lone = replace(history, readings={target: history.readings[target][-1:]})
+    np.testing.assert_allclose(whole(None, lone).forecast.value, lone.target[0])
+    with pytest.raises(NotEnoughHistoryError, match="training needs"):
+        train(make_method("auto", lone.site), lone)
+
+
+@kinds
+def test_old_history_gives_a_degraded_answer(kind):
+    history, result = trained(kind)
+    made = whole(result.method, replace(history, now=NOW + 5 * YEAR))
+    assert made.status == "degraded"
+    assert "last usable reading" in " ".join(made.forecast.notes)
+
+
+@kinds
+def test_predict_changes_nothing_and_survives_storing(kind):
+    history, result = trained(kind)
+    first = whole(result.method, history).forecast
+    whole(result.method, replace(history, now=NOW + 3 * DAY))
+    np.testing.assert_array_equal(
+        whole(pickle.loads(pickle.dumps(result.method)), history).forecast.quantiles, first.quantiles
+    )
+
+
+def test_a_method_that_fails_falls_back_to_the_baseline_and_says_why():
+    class Broken(Method):
+        def fit(self, history):
+            return self
+
+        def predict(self, history, period):
+            raise ZeroDivisionError("no luck")
+
+    history = trained("load")[0]
+    made = issue(Broken(), history, history.site.delivery_day(NOW // DAY + 1))
+    assert (made.status, len(made.forecast.value)) == ("fallback", 100)
+    assert "no luck" in made.forecast.notes[0]
+    np.testing.assert_array_equal(made.forecast.value, made.baseline.value)

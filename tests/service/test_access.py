@@ -1,0 +1,76 @@
+import re
+
+import pytest
+
+from meltemi_models.synthetic import SITES
+from support.processes import Api, name_of, ok, refused
+
+OPEN = {"/health", "/ready"}
+ROLES = ["read", "write", "admin"]
+WRITES = re.compile(r"POST .*/(readings|weather-forecasts|availability|write)|DELETE .*/availability/.*")
+
+
+def routes(api):
+    paths = ok(api.get("/openapi.json"))["paths"]
+    return [(method.upper(), path) for path, methods in paths.items() for method in methods if path not in OPEN]
+
+
+def least_role(method, path):
+    if WRITES.fullmatch(f"{method} {path}"):
+        return "write"
+    return "read" if method == "GET" and path != "/keys" else "admin"
+
+
+def call(client, method, path, asset):
+    period = {"start": "2026-10-25", "end": "2026-10-26"}
+    url = re.sub(r"\{\w+\}", "x", path.replace("/assets/{id}", asset))
+    body = period | ({"asset": name_of(asset)} if path == "/backtests" else {})
+    query = period | {"asset": name_of(asset)} if method == "GET" else {}
+    return client.request(method, url, params=query, json=body if method in ("POST", "PUT", "PATCH") else None)
+
+
+@pytest.mark.parametrize("key", [None, "wrong"])
+def test_nothing_is_open(api, asset, key):
+    stranger = Api(api.base_url.port, key=key)
+    assert {call(stranger, *route, asset).status_code for route in routes(api)} == {401}
+    assert all(stranger.get(path).status_code == 200 for path in OPEN)
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_each_route_needs_its_role(api, role):
+    client = api.with_key(role=role)
+    for method, path in routes(api):
+        forbidden = call(client, method, path, api.new_asset(SITES["load"])).status_code == 403
+        assert forbidden == (ROLES.index(role) < ROLES.index(least_role(method, path))), (method, path)
+
+
+def test_a_limited_key_learns_nothing_of_other_assets(api, asset):
+    job = ok(api.post(f"{asset}/train"))
+    outsider = api.with_key(role="admin", assets=["some-other-asset"])
+    for method, path in routes(api):
+        real, absent = (call(outsider, method, path, each) for each in (asset, "/assets/absent"))
+        assert (real.status_code, real.text.replace(name_of(asset), "absent")) == (absent.status_code, absent.text)
+    assert [ok(outsider.get(path))["items"] for path in ("/assets", "/jobs", "/metrics")] == [[], [], []]
+    refused(outsider.get(f"/jobs/{job['id']}"), 404)
+    refused(outsider.post("/readings", json={"asset": name_of(asset), "time": "2026-10-01", "load": 1}), 404)
+    refused(outsider.post("/keys", json={"role": "admin"}), 403)
+
+
+def test_a_key_is_shown_once_stored_hashed_and_revoked_at_once(api, service):
+    made = ok(api.post("/keys", json={"name": "dispatch"}))
+    holder = Api(api.base_url.port, key=None)
+    assert holder.get("/assets", headers={"Authorization": f"Token {made['key']}"}).status_code == 200
+    assert made["key"] not in api.get("/keys").text + str(service.query("SELECT * FROM keys")) + service.log
+    ok(api.delete(f"/keys/{made['id']}"))
+    refused(holder.get("/assets", headers={"Authorization": f"Bearer {made['key']}"}), 401)
+
+
+def test_keys_are_made_and_revoked_from_the_command_line(api, service, asset):
+    holder = Api(
+        api.base_url.port,
+        key=service.run("keys", "create", "bridge", "--role", "write", "--asset", name_of(asset)).stdout.strip(),
+    )
+    assert [item["id"] for item in ok(holder.get("/assets"))["items"]] == [name_of(asset)]
+    key_id = next(line.split()[0] for line in service.run("keys", "list").stdout.splitlines() if "bridge" in line)
+    assert service.run("keys", "revoke", key_id).returncode == 0
+    refused(holder.get("/assets"), 401)

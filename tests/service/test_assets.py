@@ -1,0 +1,84 @@
+import json
+
+import pytest
+
+from meltemi_models.synthetic import SITES
+from support.processes import name_of, ok, refused
+
+LOAD = {"kind": "load", "timezone": "Europe/Athens", "resolution": "PT15M", "unit": "MW"}
+READING = {"time": "2026-10-01T10:00", "load": 5}
+
+
+def test_an_asset_is_made_changed_and_deleted(api):
+    assert api.put("/assets/north_1.a", json=LOAD).status_code == 201
+    shown = ok(api.get("/assets/north_1.a"))
+    assert (shown["gate"], shown["retrain_every"], shown["forecast_every"]) == ("12:00", "P7D", "PT1H")
+    assert api.put("/assets/north_1.a", json=shown).status_code == 200
+    assert ok(api.patch("/assets/north_1.a", json={"gate": "9:30", "retrain_every": None})) == shown | {
+        "gate": "09:30",
+        "retrain_every": None,
+    }
+    ok(api.delete("/assets/north_1.a"))
+    refused(api.get("/assets/north_1.a"), 404)
+
+
+@pytest.mark.parametrize(
+    ("change", "field"),
+    [
+        ({"timezone": "Mars/Olympus"}, "timezone"),
+        ({"timezone": "../../etc/passwd"}, "timezone"),
+        ({"market_timezone": "Europe"}, "market_timezone"),
+        ({"resolution": "PT7M"}, "resolution"),
+        ({"kind": "wind"}, "capacity"),
+        ({"kind": "wind", "capacity": -1}, "capacity"),
+        ({"capacity": [{"from": "soon", "value": 1}]}, "capacity"),
+        ({"capacity": float("inf")}, "capacity"),
+        ({"latitude": "north"}, "latitude"),
+        ({"gate": "25:00"}, "gate"),
+        ({"country": "XX"}, "country"),
+        ({"country": "DE", "subdivision": "Atlantis"}, "subdivision"),
+        ({"retrain_every": "PT0S"}, "retrain_every"),
+        ({"reading_delay": "P999999999Y"}, "reading_delay"),
+        ({"stations": ["nowhere"]}, "stations"),
+        ({"unit": "M\x00W"}, "unit"),
+        ({"colour": "red"}, "colour"),
+    ],
+)
+def test_bad_settings_are_refused_by_name_and_store_nothing(api, change, field):
+    response = api.put("/assets/bad", content=json.dumps(LOAD | change), headers={"Content-Type": "application/json"})
+    assert field in refused(response, 422)
+    assert response.json()["errors"][0]["field"].startswith(field)
+    refused(api.get("/assets/bad"), 404)
+
+
+def test_data_keeps_its_meaning_and_is_deleted_only_on_purpose(api, asset):
+    ok(api.post(f"{asset}/readings", json=READING))
+    assert "unit" in refused(api.patch(asset, json={"unit": "kW"}), 409)
+    assert "purge" in refused(api.delete(asset), 409)
+    ok(api.delete(asset, params={"purge": True}))
+    ok(api.put(asset, json=LOAD))
+    assert ok(api.get(f"{asset}/readings")) == {"points": []}
+
+
+def test_a_station_in_use_cannot_be_deleted(api):
+    station = api.new_asset(SITES["load"].changed(kind="station"))
+    user = api.new_asset(SITES["load"], stations=[name_of(station)])
+    assert "in use" in refused(api.delete(station), 409)
+    assert "station" in refused(api.day_ahead(station), 409)
+    ok(api.patch(user, json={"stations": []}))
+    ok(api.delete(station))
+
+
+def test_lists_are_paged_and_also_served_as_csv(api):
+    paths = sorted(api.new_asset(SITES["load"], description="=1+1") for _ in range(3))
+    limited = api.with_key(assets=[name_of(path) for path in paths])
+    first = ok(limited.get("/assets", params={"limit": 2}))
+    second = ok(limited.get(first["next"]))
+    assert [item["id"] for item in first["items"] + second["items"]] == [name_of(path) for path in paths]
+    assert second["next"] is None
+    assert limited.get("/assets", headers={"Accept": "text/csv"}).text.count(",'=1+1,") == 3
+
+
+def test_every_public_dataset_s_settings_are_accepted(api, shared):
+    for path in shared.glob("datasets/*/asset.json"):
+        assert api.put(f"/assets/{path.parent.name}", content=path.read_bytes()).status_code == 201
