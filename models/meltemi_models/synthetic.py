@@ -78,6 +78,8 @@ def _load(world: _World) -> tuple[dict[str, Floats], dict[str, Floats]]:
 def _wind(world: _World) -> tuple[dict[str, Floats], dict[str, Floats]]:
     east, north = 2 + 5 * world.wander(1.5 * DAY), -3 + 5 * world.wander(1.5 * DAY)
     speed = np.hypot(east + world.wander(5 * HOUR), north + world.wander(5 * HOUR))
+    # A ridge speeds up the wind from one side and shelters the farm from the other.
+    speed *= 1 + 0.2 * np.sin(np.arctan2(east, north))
     share = np.clip((speed**3 - 27) / (12**3 - 27), 0, 1) * (0.97 + 0.01 * world.wander(HOUR))
     return {"power": share, "wind_speed": speed}, {"wind_u_100m": east, "wind_v_100m": north}
 

@@ -39,8 +39,9 @@ def with_values(history, name, change):
 def test_load_follows_a_break_in_level_within_days_and_without_a_retrain():
     history = synthetic(SITES["load"].changed(resolution="PT1H"), NOW, 450)
     broken = with_values(history, "load", lambda load: load.values * np.where(load.times > NOW - 12 * DAY, 0.75, 1))
-    errors = day_ahead_errors(fitted(history.at(NOW - 30 * DAY)), broken, range(7, 0, -1))
-    assert errors.mean() < 0.12 * 0.25 * history.target[-300:].mean()
+    method = fitted(history.at(NOW - 30 * DAY))
+    errors, usual = (day_ahead_errors(method, each, range(8, 0, -1)).mean() for each in (broken, history))
+    assert errors - usual < 0.1 * 0.25 * history.target[-300:].mean()
 
 
 def test_a_weather_variable_that_disappears_costs_only_its_own_information():

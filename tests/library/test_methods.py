@@ -7,11 +7,13 @@ from functools import cache
 import numpy as np
 import pytest
 
+from meltemi_models.backtest import backtest, rolling
 from meltemi_models.catalog import make_method
 from meltemi_models.errors import BadRequestError, NotEnoughHistoryError
 from meltemi_models.forecast import Method
 from meltemi_models.issuing import check_period, issue
 from meltemi_models.periods import DAY, YEAR
+from meltemi_models.scores import Outcomes, score
 from meltemi_models.series import Series
 from meltemi_models.synthetic import SITES, synthetic
 from meltemi_models.training import least_history, train, usual_period
@@ -41,10 +43,14 @@ def whole(method, history, period=None):
     return made
 
 
-@pytest.mark.parametrize(("kind", "share"), [("load", 0.6), ("wind", 1), ("aquifer", 1), ("inflow", 1)])
-def test_auto_beats_the_baseline_in_validation(kind, share):
-    ours, baseline = np.array(list(trained(kind)[1].validation.losses.values())).sum(axis=0)
-    assert ours < share * baseline
+@pytest.mark.parametrize(("kind", "share"), [("load", 0.6), ("wind", 0.9), ("aquifer", 1), ("inflow", 1)])
+def test_auto_beats_the_baseline_with_bands_that_hold(kind, share):
+    history = synthetic(SITES[kind], NOW, 2 * DAYS[kind])
+    site, methods = history.site, {"auto": make_method("auto", history.site)}
+    records = backtest(history, methods, rolling(site, NOW - DAYS[kind] * DAY // 2, NOW, None))
+    ours, baseline = (score(Outcomes.join(records[name].outcomes), site) for name in ("auto", "baseline"))
+    assert ours["pinball"] < share * baseline["pinball"]
+    assert 0.65 < ours["coverage80"] < 0.92
 
 
 @kinds

@@ -5,7 +5,7 @@ import numpy as np
 from meltemi_models.arrays import Floats
 from meltemi_models.bands import error_quantiles
 
-SLOW_DAYS, LASTING_DAYS = 120, 365
+SLOW_DAYS, LASTING_DAYS = 120, 120
 
 
 class Anchoring:
@@ -37,7 +37,7 @@ class Anchoring:
         self.shape = (shape - shape[::-1]) / 2
 
     def _faded(self, last: Floats, slow: Floats, ages: Floats) -> Floats:
-        return np.asarray((slow + (last - slow) * np.exp(-ages / self.memory)) * np.exp(-ages / LASTING_DAYS))
+        return np.asarray((slow + (last - slow) * np.exp(-ages / self.memory)) * np.exp(-((ages / LASTING_DAYS) ** 2)))
 
     def correction(self, days: Floats, residuals: Floats, ahead: Floats) -> Floats:
         return self._faded(residuals[-1], np.asarray(_slow_mean(days, residuals)), ahead - days[-1])

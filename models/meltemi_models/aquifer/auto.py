@@ -84,7 +84,7 @@ class AquiferAuto(Method):
                 columns[chosen], inputs[chosen], heads[chosen], times[chosen], pumps, networks=networks, seed=self.seed
             )
 
-        self.heads = fitted(picked, networks=4)
+        self.heads = fitted(picked, networks=6)
         self.drift = times[picked], self.heads.buckets.drift
         pumping = self.heads(columns[picked], inputs[picked])[1]
         self.pumping_seen = float(pumping.min()), float(pumping.max())
@@ -128,10 +128,14 @@ class AquiferAuto(Method):
         # Weather that is not known, and pumping unlike any in the training, add to the model's own error.
         at_last = simulated[np.clip(int(times[-1]) - days.first, 0, len(days) - 1)]
         faded = np.exp(-np.maximum(middles - times[-1], 0) / self.anchoring.memory)[:, None]
-        weather = self.trust * (simulated - faded * at_last).std(axis=1)
+        years = simulated.shape[1]
+        weather = self.trust * (simulated - faded * at_last).std(axis=1) * np.sqrt((years + 1) / max(years - 1, 1))
         untried = np.abs(pumping - np.clip(pumping, *self.pumping_seen))
         untried = 0.5 * np.abs(untried - np.interp(times[-1], middles, untried))
-        own = self.widening * self.anchoring.size(ahead - times[-1])[:, None] * self.anchoring.shape
+        ages = ahead - times[-1]
+        # Held-out years lie between known ones. Coming years may also bring changes that the record never showed.
+        widening = self.widening + 0.3 * (1 - np.exp(-ages / 365))
+        own = (widening * self.anchoring.size(ages))[:, None] * self.anchoring.shape
         others = np.interp(ahead, middles, np.hypot(weather, untried))[:, None] * NORMAL
         forecast = Forecast(period, value, value[:, None] + np.sign(NORMAL) * np.hypot(own, others))
         return _with_notes(forecast, history, days, {name: known.get(name) for name in stresses})

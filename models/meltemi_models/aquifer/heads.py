@@ -28,7 +28,7 @@ class Buckets:
         scaled, centred = ((columns - self.centre) / scale).transpose(1, 0, 2), heads - self.level
         penalties = np.full(columns.shape[-1], max(1e-3, 0.3 / len(heads)))
         # The slower a response to pumping, the less a record can tell it from drift.
-        penalties[self.pumping] += np.tile(PUMPING_DAYS, pumps) * 2e-4
+        penalties[self.pumping] += np.tile(PUMPING_DAYS, pumps) * 5e-4
         ramps = np.clip(
             (days[:, None] - np.arange(days[0], days[-1] if pumps else days[0], DRIFT_KNOT_DAYS)) / DRIFT_KNOT_DAYS,
             0,
@@ -70,7 +70,7 @@ class Heads:
         self.centre = inputs.mean(axis=0)
         self.scale = np.where(inputs.std(axis=0) > 0.01 * np.abs(self.centre) + 0.01, inputs.std(axis=0), np.inf)
         scaled, target = self._scaled(inputs, natural), (target - self.mean) / self.deviation
-        width = 5 * (np.isfinite(self.scale).sum() + 1)
+        width = 4.5 * (np.isfinite(self.scale).sum() + 1)
         # The second kernel regression expects errors to last for months, so it learns most from changes.
         noises = [0.3 * np.eye(len(days)), 0.01 * np.eye(len(days)) + 0.3 * np.exp(-np.abs(days[:, None] - days) / 100)]
         self.kernels = [KernelRidge(width).fit(scaled, target, noise) for noise in noises]
@@ -100,9 +100,9 @@ class Heads:
             self.mean + self.deviation * each.reshape(natural.shape)
             for each in (*(kernel.predict(scaled) for kernel in self.kernels), networks)
         ]
-        return np.average([natural, *learnt], axis=0, weights=[1, 2, 1, 3]) + pumping, pumping
+        return np.average([natural, *learnt], axis=0, weights=[1, 3, 1, 4]) + pumping, pumping
 
     def _scaled(self, inputs: Floats, natural: Floats) -> Floats:
         return np.concatenate(
-            [(inputs - self.centre) / self.scale, 1.5 * (natural[..., None] - self.mean) / self.deviation], axis=-1
+            [(inputs - self.centre) / self.scale, 2 * (natural[..., None] - self.mean) / self.deviation], axis=-1
         )

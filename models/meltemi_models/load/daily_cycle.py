@@ -107,7 +107,7 @@ class DailyCycle(Method):
         unsettled = [np.sqrt(around(np.abs(each))) for each in (lags[0].latest - lags[0].anchor, lags[0].surprises[2])]
 
         # Errors in the training flatter the model, the more so the fewer its days.
-        widening = 1.07 + 12 / members[0].days
+        widening = 0.95 + 2.2 / members[0].days ** 0.5
         if groups:
             recent = np.concatenate(
                 [
@@ -123,9 +123,8 @@ class DailyCycle(Method):
         quantiles = np.empty((len(cells), len(LEVELS)))
         for ahead in np.unique(fitted).tolist():
             target, rows = slice(ahead, ahead + len(load)), fitted == ahead
-            expected, errors = np.array([each(ahead, *LAG_SETTINGS[n % 2]) for n, each in enumerate(lags)]).swapaxes(
-                0, 1
-            )
+            rules = [each(ahead, *LAG_SETTINGS[n % 2]) for n, each in enumerate(lags)]
+            expected, errors = np.array(rules).swapaxes(0, 1)
             expected += effects[:, target]
             signs = [
                 extra[target],
@@ -139,6 +138,6 @@ class DailyCycle(Method):
             moved = shares @ (
                 effects[:, today - first + leads[rows], slots[rows]] - effects[:, today - first + ahead, slots[rows]]
             )
-            growth = widening * ((leads[rows] + 1) / (ahead + 1)) ** 0.25 * (1 + 0 * ahead / (ahead + 7))
+            growth = widening * ((leads[rows] + 1) / (ahead + 1)) ** 0.25
             quantiles[rows] = (median[slots[rows]] + moved)[:, None] + growth[:, None] * offsets[slots[rows]]
         return quantiles

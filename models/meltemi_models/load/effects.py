@@ -40,7 +40,7 @@ class Effects:
         penalties = relevance_penalties(sums[:: max(training.slots // 8, 1)], float(weights.sum(axis=1).mean()))
         weights = robust_weights(filtered[:, -1] - apply(solve(sums, penalties), filtered), weights)
         close = solve(moments(filtered, weights, pool), penalties)
-        stiff = solve(moments(filtered, usable * age_weights(len(summary), 365), pool), 1000 * min(1, self.days / 1))
+        stiff = solve(moments(filtered, usable * age_weights(len(summary), 365), pool), 1000)
         self.coefficients = close, stiff
         self.trained = self._linear(table, training)
 

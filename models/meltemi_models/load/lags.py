@@ -39,10 +39,7 @@ class Lags:
     def __call__(self, ahead: int, penalty: float, half_life: float) -> tuple[Floats, Floats]:
         """For the day `ahead` of each origin [origin, slot]: the residuals expected, and the errors where known."""
         hours = (ahead * self.slots + np.arange(self.slots) - self.slot) * 24 / self.slots
-        target = np.full_like(self.anchor, np.nan)
-        target[: max(self.days - ahead, 0)] = self.residuals[ahead:] - self.anchor[: max(self.days - ahead, 0)]
-        target[: min(8, self.days // 5)] = np.nan
-        target[:, hours <= 0] = np.nan
+        target = self._later(ahead) - self.anchor
         columns = [*self._columns(ahead, np.maximum(hours, 0)), np.nan_to_num(target)]
         table = np.empty((self.slots, len(columns), self.days), np.float32)
         for n, column in enumerate(columns):
@@ -52,10 +49,18 @@ class Lags:
         width = np.minimum(np.interp(self.days, [90, 400], [5, 0.7]), np.maximum(hours, 0) / 3)
         pool = pooling(width * self.slots / 24)
         weights = np.isfinite(target).T * age_weights(self.days, half_life).astype(np.float32)
-        penalty *= 1 + 100 / self.days
+        penalty *= 1 + 300 / self.days
         weights = robust_weights(table[:, -1] - apply(solve(moments(table, weights, pool), penalty), table), weights)
         change = apply(solve(moments(table, weights, pool), penalty), table).T * self.scale
         return self.anchor + change, target - change
+
+    def _later(self, ahead: int) -> Floats:
+        """The residuals that each origin has to forecast."""
+        later = np.full_like(self.anchor, np.nan)
+        later[: max(self.days - ahead, 0)] = self.residuals[ahead:]
+        later[: min(8, self.days // 5)] = np.nan
+        later[:, ~self.late & (ahead == 0)] = np.nan
+        return later
 
     def _columns(self, ahead: int, hours: Floats) -> list[Floats]:
         anchor, latest, filled = self.anchor, self.latest, self.filled
@@ -83,6 +88,8 @@ class Lags:
             _agreed(surprise_morning, latest - anchor),
             *(each.clip(-self.scale, self.scale) for each in (surprise_morning, surprise_day, latest - anchor)),
         ]
+        columns += [0.7 * off * each for each in (latest - anchor, surprise_morning, self.kin[1][0] - anchor)]
+        columns += [0.5 * self.scale * (np.arange(-self.days, 0)[:, None] % 7 == n) for n in range(7)]
         if hours[0] < 12:
             columns += [3 * surprise * np.exp(-hours / time) for time in (1, 4)]
             columns.append(3 * (surprise - surprise_hour) * np.exp(-hours / 2))

@@ -14,13 +14,13 @@ from meltemi_models.wind.from_weather import FromForecasts, FromMeasurements
 from meltemi_models.wind.levels import winds_of
 
 TRAINING_SECONDS = 4 * YEAR
-NOWCAST_SECONDS = 12 * HOUR
-LOOK_BACK_SECONDS = 10 * DAY
+NOWCAST_SECONDS = 60 * HOUR
+LOOK_BACK_SECONDS = 30 * DAY
 
 
 @dataclass
 class WindAuto(Method):
-    """Quantiles from the forecast wind, corrected over the next hours by the latest readings."""
+    """Quantiles from the forecast wind, corrected over the next two days by the latest readings."""
 
     seed: Seed = 0
 

@@ -32,7 +32,7 @@ class FromReadings:
         self.networks = None
         if pairs.sum() >= 50:
             inputs, start = self._inputs(period, share, guess, origins[pairs], targets[pairs])
-            self.networks = QuantileNetworks(1, (32,), min(steps_for(len(inputs), 4), 800), noise=0.05, seed=seed)
+            self.networks = QuantileNetworks(1, (32,), min(steps_for(len(inputs), 4), 800), noise=0.15, seed=seed)
             self.networks.fit(inputs, share[targets[pairs]], start)
 
     def __call__(self, period: Period, share: Floats, guess: Floats, targets: Ints) -> Floats:
@@ -50,7 +50,14 @@ class FromReadings:
         fading = [np.exp(-hours / time) for time in (2, 8, 48)]
         recent = [np.nan_to_num(running_mean(miss, time / hours_per_step)[origins]) for time in (1, 6, 72)]
         columns = [
-            *(np.log(hours), *fading, last * fading[0], expected[targets], guess[targets, -2] - guess[targets, 1]),
+            *(
+                np.log(hours),
+                *fading,
+                *recent,
+                last * fading[0],
+                expected[targets],
+                guess[targets, -2] - guess[targets, 1],
+            ),
             *(fade * each for fade in fading for each in (miss[origins], *recent)),
             fading[0] * (expected[targets] - expected[origins]),
             fading[0] * np.sqrt(last * (1 - last)),

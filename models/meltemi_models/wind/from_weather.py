@@ -10,7 +10,7 @@ from meltemi_models.learners.quantile_forest import QuantileForest
 from meltemi_models.learners.quantile_network import BATCH, QuantileNetworks
 from meltemi_models.periods import DAY, Period
 from meltemi_models.quantities import variable
-from meltemi_models.wind.inputs import Inputs, Outlook
+from meltemi_models.wind.inputs import SPEEDS, Inputs, Outlook
 from meltemi_models.wind.levels import Place, winds_of
 
 MOST_ROWS = 20_000
@@ -19,7 +19,7 @@ HUB_HEIGHT = 100
 
 
 def steps_for(rows: int, passes: int) -> int:
-    return int(np.clip(passes * rows / BATCH, 100, 2000))
+    return int(np.clip(passes * rows / BATCH, 200, 2000))
 
 
 def thinned(rows: Ints) -> Ints:
@@ -27,7 +27,7 @@ def thinned(rows: Ints) -> Ints:
 
 
 class FromForecasts:
-    """The mean of the quantiles of small networks and of a forest."""
+    """A power curve on the forecast speed, and small networks and a forest that correct it by everything else."""
 
     def __init__(
         self, history: History, period: Period, share: Floats, places: list[Place], usable: Mask, seed: int
@@ -42,20 +42,28 @@ class FromForecasts:
         self.known = np.isfinite(inputs).mean(axis=0) > 0.5
         self.imputer = Imputer(inputs[:, self.known])
         inputs = self.imputer(inputs[:, self.known])
-        # Much noise on the inputs stands for how wrong the next forecast will be in ways that the past ones were not.
-        self.networks = QuantileNetworks(3, (128,), steps_for(len(rows), 12), noise=0.4, rate=0.004, seed=seed).fit(
-            inputs, share[rows]
+        self.curve = QuantileNetworks(1, (16,), 400, noise=0.08, rate=0.01, seed=seed).fit(
+            inputs[:, SPEEDS], share[rows]
         )
-        self.forest = QuantileForest(30, seed=seed).fit(inputs, share[rows])
-        self.trained_rows, self.trained = rows, self.networks.predict(inputs)
+        curve = self.curve.predict(inputs[:, SPEEDS])
+        # Much noise on the inputs stands for how wrong the next forecast will be in ways that the past ones were not.
+        self.networks = QuantileNetworks(3, (128,), steps_for(len(rows), 12), noise=0.4, rate=0.004, seed=seed)
+        self.networks.fit(inputs, share[rows], curve)
+        self.forest = QuantileForest(seed=seed).fit(np.hstack([inputs, curve[:, 2::3]]), share[rows])
+        self.trained_rows, self.trained = rows, self.networks.predict(inputs, curve)
 
     def __call__(self, history: History, period: Period) -> tuple[Floats, dict[str, Mask]]:
         """Quantiles, with gaps where no wind is forecast; and which intervals have each place's wind."""
         outlook = Outlook(history, period)
         inputs = self.imputer(self.inputs(outlook)[:, self.known])
-        quantiles = (self.networks.predict(inputs) + self.forest.predict(inputs)) / 2
+        curve = self.curve.predict(inputs[:, SPEEDS])
+        learnt = 0.6 * self.networks.predict(inputs, curve) + 0.4 * self.forest.predict(
+            np.hstack([inputs, curve[:, 2::3]])
+        )
+        # A few weeks show the curve and little else, and make every learner too sure.
+        quantiles = learnt + (curve - learnt) * 35 / (35 + self.days)
         median = quantiles[:, MEDIAN, None]
-        quantiles = np.clip(median + (quantiles - median) * (1 + 8 / max(self.days, 14)), 0, 1)
+        quantiles = np.clip(median + (quantiles - median) * (1 + 7 / max(self.days, 14)), 0, 1)
         present = {_name(place): np.isfinite(outlook.speed_at(place)) for place in self.inputs.places}
         return np.where(np.any(list(present.values()), axis=0)[:, None], quantiles, np.nan), present
 

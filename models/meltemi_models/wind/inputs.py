@@ -13,6 +13,8 @@ from meltemi_models.quantities import variable
 from meltemi_models.wind.levels import Place, Wind, winds_of
 
 REACH = 12
+# The inputs that hold the main speed an hour before, at the time and an hour after.
+SPEEDS = slice(2, 5)
 _NEAR, _BEFORE, _AFTER = (-3, 3), (-4, -1), (1, 4)
 
 
