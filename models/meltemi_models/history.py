@@ -11,7 +11,7 @@ from meltemi_models.arrays import Floats, Ints, first_known
 from meltemi_models.cleaning import Flag, flags_of
 from meltemi_models.errors import NotEnoughHistoryError
 from meltemi_models.outages import Outage
-from meltemi_models.periods import DAY, EARLIEST, Period
+from meltemi_models.periods import DAY, EARLIEST, YEAR, Duration, Period
 from meltemi_models.quantities import Quantity, variable
 from meltemi_models.series import GAPS_JUDGED, NO_SERIES, Series, combine, ends_of
 from meltemi_models.site import Site
@@ -31,6 +31,10 @@ class History:
     outages: Sequence[Outage] = ()
     scales: Mapping[str, float] = field(default_factory=dict)
     """Factors of a scenario, which methods apply to whatever they assume of the future."""
+    supposed: Mapping[str, Series] = field(default_factory=dict)
+    """Values of a scenario, which replace the forecast inputs in their intervals."""
+    delays: Mapping[str, str | None] = field(default_factory=dict)
+    """The `reading_delay` of variables that come from a station."""
     live: bool = False
     """Whether these are just the readings that have arrived, so that no `reading_delay` needs to be assumed."""
 
@@ -42,13 +46,15 @@ class History:
         runs: Runs | None = None,
         outages: Sequence[Outage] = (),
         *,
+        delays: Mapping[str, str | None] | None = None,
         live: bool = False,
     ) -> "History":
-        return History(site, now, readings, runs or Runs(), outages, live=live).at(now)
+        return History(site, now, readings, runs or Runs(), outages, delays=delays or {}, live=live).at(now)
 
-    @property
-    def _delay(self) -> int:
-        return 0 if self.live else self.site.delay
+    def _arrived_by(self, name: str, moment: int) -> int:
+        """The latest that an interval can have ended for its reading to be known at a moment."""
+        delay = self.delays.get(name, self.site.reading_delay)
+        return self.site.clock.after(moment, Duration.parse(delay), -1) if delay and not self.live else moment
 
     @cached_property
     def present(self) -> int:
@@ -58,7 +64,7 @@ class History:
     def at(self, moment: int) -> "History":
         if moment > self.now:
             raise ValueError("a history cannot be moved forward")
-        known = {name: self._ended_by(name, moment - self._delay) for name in self.readings}
+        known = {name: self._ended_by(name, self._arrived_by(name, moment)) for name in self.readings}
         return replace(
             self,
             now=moment,
@@ -112,7 +118,7 @@ class History:
         series = series.without(self.flags(name) > (Flag.NONE if typical else Flag.OUTAGE))
         ends = ends_of(series.times, quantity, self.site.grid)
         values = combine(series, ends, quantity, period, smooth=name != self.site.target)
-        values[period.edges[1:] > self.now - self._delay] = np.nan
+        values[period.edges[1:] > self._arrived_by(name, self.now)] = np.nan
         return values
 
     @cached_property
@@ -164,7 +170,18 @@ class History:
 
         With `days_early`, what an earlier gate saw. Without, a time that no gate saw takes the newest run.
         """
-        margin = max(DAY, self.site.step)
+        inputs = self._from_runs(period, days_early)
+        for name, series in self.supposed.items():
+            given = _supposed_on(period, name, series)
+            inputs[name] = first_known(given, inputs.get(name, given))
+        for name in self.scales.keys() & inputs.keys():
+            inputs[name] = inputs[name] * np.where(period.starts >= self.present, self.scales[name], 1)
+        return _with_values(inputs)
+
+    def _from_runs(self, period: Period, days_early: int) -> dict[str, Floats]:
+        # A plan's rows can be a month or more apart, and each holds until the next.
+        has_plan = any(variable(name).quantity.extent == "held" for name in self.runs.names)
+        margin = YEAR if has_plan else max(DAY, self.site.step)
         runs = self.runs.between(period.start - margin, period.end + margin)
         if not len(runs.times):
             return {}
@@ -176,11 +193,20 @@ class History:
         if not days_early and not seen.all():
             values = first_known(values, runs.newest(np.ones_like(seen))[1])
         columns = {name: values[:, n] for n, name in enumerate(runs.names) if self.site.is_input(name)}
-        return _with_values(_onto(period, times, columns))
+        return _onto(period, times, columns)
 
 
 def _with_values(columns: dict[str, Floats]) -> dict[str, Floats]:
     return {name: values for name, values in sorted(columns.items()) if np.isfinite(values).any()}
+
+
+def _supposed_on(period: Period, name: str, series: Series) -> Floats:
+    """A row speaks for its own interval; in a regular series of weather, for the series' spacing."""
+    quantity = variable(name).quantity
+    ends = ends_of(series.times, quantity, period.grid)
+    if len(series) < 3:
+        ends = np.minimum(ends, series.times + period.grid.step.length)
+    return combine(series, ends, replace(quantity, extent="moment"), period)
 
 
 def _believable(runs: Runs) -> Runs:

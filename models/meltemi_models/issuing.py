@@ -89,11 +89,15 @@ def _finished(method: Method, history: History, period: Period) -> Forecast:
         table = np.clip(table, 0, site.capacity_at(ahead.starts)[:, None])
     table = capped(table, ahead, history.outages)
     if len(elapsed):
+        if elapsed.start < span.start - max(DAY, site.step):
+            raise BadRequestError(
+                "start", f"is long past: no forecast is made up for times before {site.clock.text(span.start)}"
+            )
         known = period.between(min(elapsed.first, span.first), span.stop)
         readings = bridge(history.measured(site.target, known))[elapsed.rows_in(known)]
         table = np.vstack([np.tile(readings[:, None], 1 + len(QUANTILES)), table])
         forecast = forecast.noting(
-            f"Intervals before {site.clock.text(ahead.start)} have passed, and show the readings."
+            f"Intervals before {site.clock.text(ahead.start)} show the readings, with any gaps filled."
         )
     return replace(forecast, period=period, value=table[:, 0], quantiles=table[:, 1:])
 

@@ -6,9 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from meltemi_models.arrays import Floats, Ints
+from meltemi_models.cleaning import out_of_range
 from meltemi_models.errors import BadRequestError
 from meltemi_models.forecast import Method
 from meltemi_models.history import History
+from meltemi_models.quantities import variable
+from meltemi_models.series import Series
 
 
 def altered(
@@ -20,7 +23,13 @@ def altered(
             raise BadRequestError(
                 f"scenario.{name}", "the model does not use this variable, so it would change nothing"
             )
-    runs = history.runs.plus(np.full(len(times), history.now), times, rows)
-    factors = np.array([scales.get(name, 1.0) for name in runs.names])
-    values = np.where(runs.times[:, None] >= history.present, runs.values * factors, runs.values)
-    return replace(history, runs=replace(runs, values=values), scales=scales)
+    if len(times) and times.min() < history.present:
+        raise BadRequestError(
+            "scenario.rows", f"cannot change the past: start at {history.site.clock.text(history.present)}"
+        )
+    supposed = {name: Series(times, values)[np.isfinite(values)] for name, values in rows.items()}
+    for name, series in supposed.items():
+        if out_of_range(name, series, history.site).any():
+            quantity = variable(name).quantity
+            raise BadRequestError(f"scenario.{name}", f"must be from {quantity.low:g} to {quantity.high:g}")
+    return replace(history, supposed=supposed, scales=scales)

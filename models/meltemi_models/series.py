@@ -44,6 +44,11 @@ def spacing(times: Ints, step: int) -> Ints:
         return np.full(len(times), gaps[0] if len(gaps) else step)
     gaps = np.concatenate([gaps[:1], gaps])
     usual: Ints = ndimage.median_filter(gaps, GAPS_JUDGED, mode="nearest", origin=GAPS_JUDGED // 2)
+    # Two equal gaps in a row are a new spacing, if they are no longer than the step.
+    steady = (
+        np.concatenate([[False], np.abs(np.diff(gaps)) <= gaps[1:] // 20]) & (gaps > 2 * usual) & (gaps < 1.1 * step)
+    )
+    usual = np.where(steady, gaps, usual)
     if (usual > step).any():
         # Many missing rows must not pass for a coarser series.
         least = ndimage.minimum_filter1d(gaps, GAPS_JUDGED, mode="nearest", origin=GAPS_JUDGED // 2)

@@ -23,6 +23,7 @@ class Validation:
     """`losses` holds, for the issue time of each trial, the pinball loss of the method and of the baseline."""
 
     scores: Scores
+    baseline_scores: Scores
     losses: dict[int, tuple[float, float]]
     error_memory: float
     """The correlation of one interval's error with the next one's."""
@@ -70,22 +71,23 @@ def validate(method: Method, history: History) -> Validation:
     gates = site.market.gates(days).tolist()
     whole = history.span.between(history.span.first, history.span.stop + len(usual_period(site, 0)) + 2)
     actual = history.measured(site.target, whole)
-    trials, losses = [], {}
+    trials, plain_trials, losses = [], [], {}
     try:
         method.fit(history.at(min(gates, default=history.now)))
     except NotEnoughHistoryError:
-        return Validation(score(Outcomes.join([]), site), {}, USUAL_ERROR_MEMORY)
-    for day, gate in zip(days.tolist(), gates, strict=True):
+        gates = []
+    for day, gate in zip(days.tolist(), gates, strict=False):
         period, known = usual_period(site, day), history.at(gate)
         happened = actual[period.rows_in(whole)]
         scored = np.isfinite(happened)
         if scored.any():
             made = issue(method, known, period)
             trials.append(Outcomes.of(made.forecast, gate, happened, made.baseline.value))
+            plain_trials.append(Outcomes.of(made.baseline, gate, happened, made.baseline.value))
             ours, plain = (pinball(happened, each.quantiles)[scored].mean() for each in (made.forecast, made.baseline))
             losses[gate] = (float(ours), float(plain))
     outcomes = Outcomes.join(trials)
-    return Validation(score(outcomes, site), losses, _error_memory(outcomes))
+    return Validation(score(outcomes, site), score(Outcomes.join(plain_trials), site), losses, _error_memory(outcomes))
 
 
 def _trial_days(history: History) -> Ints:

@@ -6,6 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from meltemi_models.arrays import Floats, Ints, Mask, last_true
+from meltemi_models.periods import EARLIEST, HOUR
+from meltemi_models.quantities import variable
+
+# Rows of a weather run that are further apart than this leave a gap, which an older run may fill.
+COARSEST_RUN = 6 * HOUR
 
 
 @dataclass(frozen=True)
@@ -52,9 +57,24 @@ class Runs:
     def newest(self, allowed: Mask) -> tuple[Ints, Floats]:
         """Each valid time, and for each name the newest value among the allowed rows."""
         lasts = np.flatnonzero(np.diff(self.times, append=self.times[-1:] + 1))
-        values = np.where(allowed[:, None], self.values, np.nan)
-        if len(lasts) == len(self.times):
-            return self.times, values
-        source = last_true(np.isfinite(values))[lasts]
-        same_time = source > np.concatenate([[-1], lasts[:-1]])[:, None]
-        return self.times[lasts], np.where(same_time, np.take_along_axis(values, source, axis=0), np.nan)
+        source = last_true(np.isfinite(self.values) & allowed[:, None])[lasts]
+        found = source > np.concatenate([[-1], lasts[:-1]])[:, None]
+        times, issued = self.times[lasts], self.issued[source]
+        # Usually later times come from later runs, and then no run shows between the rows of another.
+        mixed = (found & (issued < np.maximum.accumulate(np.where(found, issued, EARLIEST), axis=0))).any(axis=0)
+        for n in np.flatnonzero(mixed):
+            rows = np.flatnonzero(found[:, n])
+            reach = np.inf if variable(self.names[n]).quantity.extent == "held" else COARSEST_RUN
+            found[rows[_superseded(times[rows], issued[rows, n], reach)], n] = False
+        return times, np.where(found, np.take_along_axis(self.values, source, axis=0), np.nan)
+
+
+def _superseded(times: Ints, issued: Ints, reach: float) -> Mask:
+    """Rows that lie between two rows of a newer, coarser run."""
+    order = np.argsort(issued, kind="stable")
+    before, after = order[:-1], order[1:]
+    spanning = (issued[before] == issued[after]) & (after > before + 1) & (times[after] - times[before] <= reach)
+    newest = issued.copy()
+    for first, last in zip(before[spanning], after[spanning], strict=True):
+        np.maximum(newest[first:last], issued[first], out=newest[first:last])
+    return issued < newest

@@ -109,3 +109,40 @@ def test_a_cap_over_part_of_an_interval_counts_in_proportion():
         Outage(START + 105 * MINUTE, START + 2 * HOUR, 0, 0),
     ]
     assert capped(np.full((3, 1), 10.0), period, outages)[:, 0].tolist() == [7, 3, 10]
+
+
+def test_a_newer_coarser_run_hides_the_older_rows_between_its_own():
+    coarse = START + DAY + 3 * HOUR * np.arange(8)
+    weather = runs((6, 0)).plus(np.full(8, START + 8 * HOUR), coarse, {"temperature": np.full(8, 20.0)})
+    values = History.known_at(START + 9 * HOUR, site(), {}, weather).forecast_inputs(
+        site().delivery_day(START // DAY + 1)
+    )
+    assert set(values["temperature"][:19]) == {20}
+
+
+def test_a_newer_plan_holds_from_row_to_row_and_a_scenario_changes_only_its_own_days():
+    well, days = site("P1D", kind="aquifer"), START + DAY * np.arange(31)
+    plans = [
+        (np.full(31, START - 9), days, {"pumping": np.full(31, 100.0)}),
+        (np.full(2, START), days[::30], {"pumping": np.zeros(2)}),
+    ]
+    history = History(well, START, {}, Runs.merge(plans), supposed={"pumping": Series(days[5:6], np.array([7.0]))})
+    assert history.forecast_inputs(well.grid.covering(days[3], days[8]))["pumping"].tolist() == [0, 0, 7, 0, 0]
+
+
+@pytest.mark.parametrize(("now", "known"), [("2026-10-31T12:00", 2), ("2026-11-01", 3)])
+def test_a_delay_of_a_month_follows_the_calendar_and_a_station_has_its_own(now, known):
+    river = site("P1M", kind="inflow", reading_delay="P1M")
+    series = Series(np.array([river.clock.parse(f"2026-{month:02}-01") for month in (7, 8, 9)]), np.ones(3))
+    history = History.known_at(
+        river.clock.parse(now),
+        river,
+        dict.fromkeys(("inflow", "precipitation_hill"), series),
+        delays={"precipitation_hill": "P2M"},
+    )
+    assert [len(each) for each in history.readings.values()] == [known, known - 1]
+
+
+def test_a_meter_that_becomes_as_coarse_as_the_step_is_followed_from_its_third_row():
+    times = np.concatenate([START + HOUR * np.arange(48), START + DAY * np.arange(2, 10)])
+    assert np.isfinite(seen("load", Series(times, np.arange(56.0) + 50), 10, site("P1D"))[4:]).all()

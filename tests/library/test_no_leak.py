@@ -12,7 +12,7 @@ from meltemi_models.catalog import make_method
 from meltemi_models.history import History
 from meltemi_models.issuing import issue
 from meltemi_models.outages import Outage
-from meltemi_models.periods import DAY
+from meltemi_models.periods import DAY, Duration
 from meltemi_models.series import Series
 from meltemi_models.synthetic import SITES, synthetic
 from meltemi_models.training import train, usual_period
@@ -30,7 +30,8 @@ def spoiled_after(moment, history, site, random):
     """Other values, gaps and spacing in every reading not yet known, other weather runs, and a new outage."""
     readings = {}
     for name, series in history.readings.items():
-        later = site.grid.start(site.grid.number(series.times) + 1) + site.delay > moment
+        ends = site.grid.start(site.grid.number(series.times) + 1)
+        later = site.clock.add(ends, Duration.parse(site.reading_delay or "P0D")) > moment
         values = np.where(later, random.choice([-9999, 0, 3, 1e4], len(series)), series.values)
         extra = moment + np.arange(0, 3000, 60)
         times, rows = np.unique(np.concatenate([series.times, extra]), return_index=True)

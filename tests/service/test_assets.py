@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -82,3 +83,16 @@ def test_lists_are_paged_and_also_served_as_csv(api):
 def test_every_public_dataset_s_settings_are_accepted(api, shared):
     for path in shared.glob("datasets/*/asset.json"):
         assert api.put(f"/assets/{path.parent.name}", content=path.read_bytes()).status_code == 201
+
+
+def test_an_asset_whose_data_was_deleted_can_change_its_unit(api, asset):
+    ok(api.post(f"{asset}/readings", json=READING))
+    ok(api.delete(f"{asset}/readings", params={"start": "2026-01-01", "end": "2027-01-01"}))
+    assert ok(api.patch(asset, json={"unit": "kW"}))["unit"] == "kW"
+
+
+def test_an_asset_that_many_make_at_once_is_new_for_one(api):
+    with ThreadPoolExecutor(8) as pool:
+        assert sorted(pool.map(lambda _: api.put("/assets/contested", json=LOAD).status_code, range(8))) == [
+            200
+        ] * 7 + [201]

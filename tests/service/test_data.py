@@ -139,3 +139,41 @@ def test_readings_are_deleted_by_period_and_variable(api, asset):
     period = {"start": "2026-10-01", "end": "2026-10-01T10:15"}
     assert ok(api.delete(f"{asset}/readings", params=period | {"variable": "load"})) == {"deleted": 1}
     assert [(point["load"], point["temperature"]) for point in stored(api, asset)] == [(None, 21), (410, None)]
+
+
+def test_a_run_can_be_corrected_and_corrected_back(api, asset):
+    def send(time, value):
+        row = {"issued_at": "2026-10-24T06:00", "time": f"2026-10-25T{time}", "temperature": value}
+        return ok(api.post(f"{asset}/weather-forecasts", json=row))["changed"]
+
+    assert [send("10:00", 1), send("10:15", 5), send("10:00", 1), send("10:00", 2), send("10:00", 1)] == [1, 1, 0, 1, 1]
+    points = ok(api.get(f"{asset}/weather-forecasts", params={"start": "2026-10-25", "end": "2026-10-26"}))["points"]
+    assert [point["temperature"] for point in points] == [1, 5]
+
+
+def test_a_station_and_its_users_can_be_written_at_once_and_its_data_stays_private(api):
+    users = [api.new_asset(SITES["load"]) for _ in range(3)]
+    station = api.new_asset(SITES["load"].changed(kind="station"))
+    for user in users:
+        ok(api.patch(user, json={"stations": [name_of(station)]}))
+
+    def push(n):
+        rows = [
+            {"asset": name_of(each), "time": "2026-10-25T10:00", "temperature": n}
+            for each in [*users[: n % 4], station]
+        ]
+        return api.post("/weather-forecasts", json=rows).status_code
+
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(push, range(40))) == {200}
+    route = f"{users[0]}/weather-forecasts?start=2026-10-25&end=2026-10-26"
+    assert [name_of(station) in each.get(route).text for each in (api, api.with_key(assets=[name_of(users[0])]))] == [
+        True,
+        False,
+    ]
+
+
+def test_odd_names_break_nothing(api, asset):
+    ok(api.post(f"{asset}/readings", json={"time": "2026-10-01T10:00", "temperature": 900, "flags": 3}))
+    assert stored(api, asset)[0].items() >= {"flags_": 3, "flags": {"temperature": "invalid: out_of_range"}}.items()
+    refused(api.post("/readings", json={"asset": "a\x00b", "time": "2026-10-01", "load": 1}), 404)

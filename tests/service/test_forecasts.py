@@ -174,3 +174,27 @@ def test_old_history_gives_a_degraded_answer(api, asset, history):
     answer = ok(api.day_ahead(asset))
     assert answer["status"] == "degraded"
     assert "reading_delay" in answer["notes"][-1]
+
+
+def test_an_outage_reaches_a_period_under_way_and_a_finer_resolution(api):
+    farm = api.new_asset(SITES["wind"])
+    api.push(farm, synthetic(SITES["wind"], 1_792_818_000, 30))
+    period = {"start": "2026-10-24", "end": "2026-10-25"}
+    before = ok(api.post(f"{farm}/forecasts", json=period))
+    ok(
+        api.post(
+            f"{farm}/availability",
+            json={"start": "2026-10-24T20:00", "end": "2026-10-24T22:00", "capacity": 0, "reason": "Works"},
+        )
+    )
+    after = ok(api.get("/forecast", params=period | {"asset": name_of(farm), "resolution": "PT15M"}))
+    assert (column(after, "p97_5")[80:88].max(), column(after)[:32:4].tolist()) == (0, column(before)[:8].tolist())
+
+
+def test_a_quarterly_asset_answers_for_a_week_but_not_for_times_before_its_history(api):
+    river = api.new_asset(SITES["inflow"].changed(resolution="P3M"))
+    api.push(river, synthetic(SITES["inflow"].changed(resolution="P3M"), 1_792_818_000, 2000))
+    assert len(ok(api.day_ahead(river, resolution="P1W"))["points"]) == 1
+    assert "long past" in refused(
+        api.get("/forecast", params={"asset": name_of(river), "start": "2000-01-01", "end": "2027-01-01"}), 422
+    )

@@ -72,3 +72,10 @@ def test_other_errors_are_in_the_form_that_telegraf_logs(api):
         401,
         {"code": "unauthorized", "message": "this key is unknown or revoked"},
     )
+
+
+def test_a_second_measurement_does_not_overwrite_the_first(api, asset):
+    response = api.post(
+        f"/api/v2/write?precision=s&bucket={name_of(asset)}", content=f"one load=1 {SECOND}\ntwo load=2 {SECOND}"
+    )
+    assert (response.status_code, response.json()["line"], stored(api, asset)[0]["load"]) == (400, 2, 1)

@@ -61,9 +61,12 @@ def test_a_named_model_s_forecast_is_not_served_as_the_champion_s(api, fed):
 
 def test_the_baseline_serves_as_ok_where_it_wins_validation(api, service, fed):
     api.train(fed)
-    beaten = json.dumps({"scores": {}, "error_memory": 0, "losses": [[1, 9, 1], [2, 8, 1], [3, 9, 1]]})
+    beaten = json.dumps(
+        {"scores": {}, "baseline_scores": {"mape": 7}, "error_memory": 0, "losses": [[1, 9, 1], [2, 8, 1], [3, 9, 1]]}
+    )
     service.query(f"UPDATE versions SET validation = '{beaten}' WHERE key = (SELECT max(key) FROM versions)")
     assert served(api, fed) == ("baseline", None, "ok")
+    assert ok(api.get("/metrics", params={"asset": name_of(fed)}))["items"][0]["validation"]["mape"] == 7
 
 
 @pytest.mark.parametrize(

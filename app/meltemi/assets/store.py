@@ -1,5 +1,7 @@
 """Finding, saving and deleting assets."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -11,7 +13,7 @@ from meltemi.access.keys import Caller
 from meltemi.assets.schemas import AssetSettings
 from meltemi.assets.tables import asset_stations, assets
 from meltemi.problems import Conflict, Forbidden, Invalid, NotFound
-from meltemi.web import Document
+from meltemi.web import NAME, Document
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Asset:
     basis: int
     readings_written: int
     weather_written: int
+    holds_data: bool
 
     @staticmethod
     def of(row: sa.Row[*tuple[Any, ...]]) -> "Asset":
@@ -34,12 +37,8 @@ class Asset:
 
     @property
     def grid(self) -> str:
-        """Versions and forecasts made on another grid do not fit the asset any more."""
-        return f"{self.site.kind} {self.site.resolution} {self.site.timezone}"
-
-    @property
-    def holds_data(self) -> bool:
-        return bool(self.readings_written or self.weather_written)
+        """Versions and forecasts made on another grid or in another unit do not fit the asset any more."""
+        return f"{self.site.kind} {self.site.resolution} {self.site.timezone} {self.site.unit}"
 
     def document(self, caller: Caller) -> Document:
         stations = [station for station in self.site.stations if caller.sees(station)]
@@ -60,10 +59,11 @@ _BY_ID = assets.select().where(assets.c.id == sa.bindparam("id"))
 
 def find_asset(connection: sa.Connection, asset_id: str, caller: Caller) -> Asset:
     """An asset that the key may not see is as absent as one that does not exist."""
-    row = connection.execute(_BY_ID, {"id": asset_id}).first() if caller.sees(asset_id) else None
+    may_exist = caller.sees(asset_id) and re.fullmatch(NAME, asset_id)
+    row = connection.execute(_BY_ID, {"id": asset_id}).first() if may_exist else None
     if row is None:
         raise NotFound(
-            f"there is no asset {asset_id!r} that this key can see: GET /assets lists them, and PUT makes one"
+            f"there is no asset {asset_id[:100]!r} that this key can see: GET /assets lists them, and PUT makes one"
         )
     return Asset.of(row)
 
@@ -77,6 +77,15 @@ def asset_by_key(connection: sa.Connection, key: int, *, lock: bool = False) -> 
     return Asset.of(row)
 
 
+def lock_assets(connection: sa.Connection, written: Sequence[Asset]) -> None:
+    """With the users of any station among them, and in one order, so that two writers cannot wait for each other."""
+    keys = {asset.key for asset in written}
+    affected = sa.or_(assets.c.key.in_(keys), *(_uses(asset) for asset in written if asset.site.kind == "station"))
+    query = sa.select(assets.c.key).where(affected).order_by(assets.c.key).with_for_update(key_share=True)
+    if not keys <= set(connection.scalars(query)):
+        raise NotFound("the asset has just been deleted")
+
+
 def list_assets(connection: sa.Connection, caller: Caller) -> list[Asset]:
     query = assets.select().order_by(assets.c.id)
     if caller.assets is not None:
@@ -84,8 +93,9 @@ def list_assets(connection: sa.Connection, caller: Caller) -> list[Asset]:
     return [Asset.of(row) for row in connection.execute(query)]
 
 
-def stations_of(connection: sa.Connection, asset: Asset) -> list[Asset]:
-    return list_assets(connection, Caller("read", frozenset(asset.site.stations))) if asset.site.stations else []
+def stations_of(connection: sa.Connection, asset: Asset, caller: Caller | None = None) -> list[Asset]:
+    names = frozenset(name for name in asset.site.stations if caller is None or caller.sees(name))
+    return list_assets(connection, Caller("read", names)) if names else []
 
 
 def users_of(connection: sa.Connection, station: Asset) -> list[Asset]:
@@ -111,8 +121,15 @@ def record_write(
             basis=assets.c.basis + int(outdates),
             readings_written=assets.c.readings_written + readings,
             weather_written=assets.c.weather_written + weather,
+            holds_data=assets.c.holds_data | (assets.c.key == asset.key)
+            if readings or weather
+            else assets.c.holds_data,
         )
     )
+
+
+def record_emptied(connection: sa.Connection, asset: Asset) -> None:
+    connection.execute(assets.update().where(assets.c.key == asset.key).values(holds_data=False))
 
 
 def save_asset(connection: sa.Connection, asset_id: str, site: AssetSettings, *, caller: Caller, now: int) -> bool:
@@ -129,7 +146,12 @@ def save_asset(connection: sa.Connection, asset_id: str, site: AssetSettings, *,
     stations += list_assets(connection, Caller("read", frozenset(hidden)))
     settings = site.changed(stations=sorted({station.id for station in stations})).model_dump_json()
     if old is None:
-        connection.execute(assets.insert().values(id=asset_id, settings=settings, created_at=now))
+        try:
+            with connection.begin_nested():
+                connection.execute(assets.insert().values(id=asset_id, settings=settings, created_at=now))
+        except sa.exc.IntegrityError:
+            # Another request has just made it, so this one changes it.
+            return save_asset(connection, asset_id, site, caller=caller, now=now)
     elif settings != old.site.model_dump_json():
         _check_meaning(connection, old, site)
         connection.execute(assets.update().where(assets.c.key == old.key).values(settings=settings))

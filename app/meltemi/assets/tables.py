@@ -16,6 +16,7 @@ assets = sa.Table(
     # How many values were added or changed, ever. Growth since a training calls for another.
     sa.Column("readings_written", sa.BigInteger, nullable=False, default=0),
     sa.Column("weather_written", sa.BigInteger, nullable=False, default=0),
+    sa.Column("holds_data", sa.Boolean, nullable=False, default=False),
     sqlite_autoincrement=True,
 )
 

@@ -92,7 +92,12 @@ def _errors(site: Site, result: Document, by: str, axis: str) -> Document:
         for model in result["models"]
         for rows in [model[f"by_{by}"]]
     ]
-    return _chart(f"Error by {by}", traces, _axis(axis), _axis(f"MAE ({site.unit})", rangemode="tozero"))
+    return _chart(
+        f"Error by {by}",
+        traces,
+        _axis(axis, type="category" if by == "month" else "linear"),
+        _axis(f"MAE ({site.unit})", rangemode="tozero"),
+    )
 
 
 def _reliability(outcomes: dict[str, Outcomes]) -> Document:

@@ -1,6 +1,9 @@
 """Which forecast answers a request: a stored one if it can, else a new one."""
 
 import threading
+from dataclasses import replace
+
+import numpy as np
 
 from meltemi import clock
 from meltemi.assets.store import Asset, asset_by_key
@@ -33,8 +36,7 @@ def answering(
     asset.require_target()
     with deployment.database.read() as connection:
         found = newest_covering(connection, asset, period, now if as_of is None else as_of)
-    is_under_way = period.first < asset.site.grid.number(now)
-    if found and (found.fresh or as_of is not None or is_under_way):
+    if found and (found.fresh or as_of is not None or period.end <= now):
         return found.id
     if as_of is not None or period.end <= now:
         when = f" by {asset.site.clock.text(as_of)}" if as_of is not None else ""
@@ -42,7 +44,27 @@ def answering(
             f"no forecast of this whole period was issued{when}, and none is made up after the fact. "
             "POST /backtests shows how the models would have done"
         )
-    return _issue_once(deployment, asset, period, now) if keep else compute(deployment, asset, period, now=now)
+    routine = routine_period(asset.site, now)
+    if found and period.first < routine.first:
+        return _renewed(deployment, asset, found.id, period, now)
+    if keep and routine.first <= period.first and period.stop <= routine.stop:
+        return _issue_once(deployment, asset, period, now)
+    return compute(deployment, asset, period, now=now)
+
+
+def _renewed(deployment: Deployment, asset: Asset, forecast_id: str, period: Period, now: int) -> Record:
+    """An outdated forecast of a period under way: as it was issued for what has passed, and anew for the rest."""
+    present = asset.site.grid.number(now)
+    with deployment.database.read() as connection:
+        old = records.load(connection, asset, forecast_id)
+    new = compute(deployment, asset, period.between(present, period.stop), now=now)
+    passed = old.forecast.during(period.between(period.first, present))
+    value, quantiles = (
+        np.concatenate([getattr(each, name) for each in (passed, new.forecast)]) for name in ("value", "quantiles")
+    )
+    text = asset.site.clock.text
+    note = f"Intervals before {text(passed.period.end)} are as forecast at {text(old.issued_at)}."
+    return replace(new, forecast=replace(new.forecast, period=period, value=value, quantiles=quantiles).noting(note))
 
 
 def _issue_once(deployment: Deployment, asset: Asset, period: Period, now: int) -> str:

@@ -23,18 +23,18 @@ def load_history(
         now,
         wanted=lambda name: name in (site.target, "invalid_seconds") or site.is_input(name),
     )
-    for station in stations_of(connection, asset):
-        measured = load_readings(connection, station, since, now)
-        readings = {
-            ours: series for name, series in measured.items() if site.is_input(ours := _at(station, name))
-        } | readings
-    runs = load_weather(connection, asset, since, now)
-    return History.known_at(now, site, readings, runs, load_outages(connection, asset), live=live)
+    stations, delays = stations_of(connection, asset), {}
+    for station in stations:
+        for name, series in load_readings(connection, station, since, now).items():
+            if site.is_input(ours := _at(station, name)) and ours not in readings:
+                readings[ours], delays[ours] = series, station.site.reading_delay
+    runs = load_weather(connection, asset, stations, since, now)
+    return History.known_at(now, site, readings, runs, load_outages(connection, asset), delays=delays, live=live)
 
 
-def load_weather(connection: sa.Connection, asset: Asset, since: int, now: int) -> Runs:
+def load_weather(connection: sa.Connection, asset: Asset, stations: list[Asset], since: int, now: int) -> Runs:
     batches = list(load_runs(connection, asset, since, now))
-    for station in stations_of(connection, asset):
+    for station in stations:
         for issued, times, columns in load_runs(connection, station, since, now):
             batches.append((issued, times, {_at(station, name): column for name, column in columns.items()}))
     return Runs.merge(batches)

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from line_protocol_parser import LineFormatError, parse_line
 
 from meltemi.access.keys import Caller
-from meltemi.assets.store import Asset, asset_by_key, list_assets
+from meltemi.assets.store import Asset, list_assets, lock_assets
 from meltemi.measurements.readings import MOST_VARIABLES, store_readings
 from meltemi.measurements.tables import series
 from meltemi.reader.batch import READINGS_AHEAD
@@ -57,7 +57,7 @@ def read_lines(text: str, *, bucket: str | None, asset_tag: str, precision: Prec
                 (number, f"has a time in 1970 or far in the future: is its precision really {precision}?")
             )
         else:
-            key = (asset_id, tuple(tags.items()))
+            key = (asset_id, (("_measurement", point["measurement"]), *tags.items()))
             feed = lines.feeds.get(key) or lines.feeds.setdefault(key, Feed(number))
             for name, value in point["fields"].items():
                 if not isinstance(value, str):
@@ -98,10 +98,9 @@ def store_lines(connection: sa.Connection, lines: Lines, caller: Caller) -> list
     """Every refusal, in the order of the lines."""
     names = frozenset(asset_id for asset_id, _ in lines.feeds if caller.sees(asset_id) and re.fullmatch(NAME, asset_id))
     known = {asset.id: asset for asset in list_assets(connection, Caller(caller.role, names))}
+    lock_assets(connection, list(known.values()))
     faults = list(lines.faults)
-    for (asset_id, tags), feed in sorted(
-        lines.feeds.items(), key=lambda item: known[item[0][0]].key if item[0][0] in known else 0
-    ):
+    for (asset_id, tags), feed in lines.feeds.items():
         if asset_id in known:
             identity = {name: value for name, value in tags if name not in IGNORED_TAGS}
             faults += [(feed.first_line, fault) for fault in _store_feed(connection, known[asset_id], identity, feed)]
@@ -113,7 +112,6 @@ def store_lines(connection: sa.Connection, lines: Lines, caller: Caller) -> list
 
 
 def _store_feed(connection: sa.Connection, asset: Asset, tags: dict[str, str], feed: Feed) -> Iterator[str]:
-    asset_by_key(connection, asset.key, lock=True)
     of_asset = series.c.asset_key == asset.key
     owners = {
         row.variable: row.tags
@@ -125,7 +123,7 @@ def _store_feed(connection: sa.Connection, asset: Asset, tags: dict[str, str], f
             tag = min(key for key in owner.keys() | tags.keys() if owner.get(key) != tags.get(key))
             yield (
                 f"would overwrite {name} of {asset.id}, which has {tag}={owner.get(tag)} and not {tags.get(tag)}. "
-                f"Make an asset for each with ?asset_from={tag}, or drop the tag"
+                "Give each meter an asset or field names of its own"
             )
         elif not name or (name not in owners and len(owners) >= MOST_VARIABLES):
             yield f"has the field {given[:100]!r}, which is no name, or is past the limit of {MOST_VARIABLES} variables"

@@ -75,8 +75,12 @@ def clean_points(connection: sa.Connection, asset: Asset, start: int, end: int, 
     return _filled_points(asset, period, {name: history.measured(name, period) for name in history.readings})
 
 
-def weather_points(connection: sa.Connection, asset: Asset, start: int, end: int, *, now: int) -> list[Document]:
-    history = History(asset.site, now, {}, load_weather(connection, asset, start - cleaning_margin(asset), now))
+def weather_points(
+    connection: sa.Connection, asset: Asset, stations: list[Asset], start: int, end: int, *, now: int
+) -> list[Document]:
+    history = History(
+        asset.site, now, {}, load_weather(connection, asset, stations, start - cleaning_margin(asset), now)
+    )
     period = asset.site.grid.covering(start, end)
     if len(period) * max(len(history.runs.names), 1) > MOST_CELLS:
         raise _too_long()
@@ -89,6 +93,7 @@ def _filled_points(asset: Asset, period: Period, columns: dict[str, Floats]) -> 
 
 
 def _points(asset: Asset, times: Ints, columns: dict[str, Floats]) -> list[Document]:
-    names = ["time", *columns]
+    # A variable may not hide a point's own fields.
+    names = ["time", *(f"{name}_" if name in ("time", "flags") else name for name in columns)]
     cells = [np.where(np.isnan(column), None, column).tolist() for column in columns.values()]  # type: ignore[call-overload]
     return [dict(zip(names, row, strict=True)) for row in zip(asset.site.clock.texts(times), *cells, strict=True)]

@@ -17,9 +17,13 @@ from meltemi_models.quality import Stretch, flagged, gaps, likely_mistakes
 MOST_LISTED = 100
 
 
-def quality_of(connection: sa.Connection, asset: Asset, start: int, end: int, *, now: int) -> Document:
+def quality_of(
+    connection: sa.Connection, asset: Asset, stations: list[Asset], start: int, end: int, *, now: int
+) -> Document:
     history = replace(
-        stored_history(connection, asset, start, end), now=now, runs=load_weather(connection, asset, start, now)
+        stored_history(connection, asset, start, end),
+        now=now,
+        runs=load_weather(connection, asset, stations, start, now),
     )
     variables = [
         _variable(history, name, start, end)

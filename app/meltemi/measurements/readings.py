@@ -7,8 +7,8 @@ import numpy as np
 import orjson
 import sqlalchemy as sa
 
-from meltemi.assets.store import Asset, asset_by_key, record_write
-from meltemi.measurements.tables import readings, series
+from meltemi.assets.store import Asset, lock_assets, record_emptied, record_write
+from meltemi.measurements.tables import readings, series, weather_runs
 from meltemi.problems import Invalid
 from meltemi_models.arrays import Floats, Ints
 from meltemi_models.periods import EARLIEST, LATEST
@@ -34,7 +34,7 @@ def series_keys(connection: sa.Connection, asset: Asset) -> dict[str, int]:
 
 def store_readings(connection: sa.Connection, asset: Asset, times: Ints, values: Mapping[str, Floats]) -> int:
     """How many values were new or different. `times` must not repeat."""
-    asset_by_key(connection, asset.key, lock=True)
+    lock_assets(connection, [asset])
     values = {name: column for name, column in values.items() if not np.isnan(column).all()}
     keys = _with_series(connection, asset, values)
     changed = 0
@@ -104,7 +104,7 @@ def target_extent(connection: sa.Connection, asset: Asset, before: int) -> tuple
 
 def delete_readings(connection: sa.Connection, asset: Asset, start: int, end: int, variables: list[str]) -> int:
     """How many values were deleted. Without `variables`, all are."""
-    asset_by_key(connection, asset.key, lock=True)
+    lock_assets(connection, [asset])
     keys = series_keys(connection, asset)
     for unknown in set(variables) - keys.keys():
         raise Invalid.field("variable", f"{asset.id} has no {unknown!r}; it has {', '.join(keys) or 'none'}")
@@ -116,4 +116,8 @@ def delete_readings(connection: sa.Connection, asset: Asset, start: int, end: in
     connection.execute(series.delete().where(series.c.asset_key == asset.key, emptied))
     if deleted:
         record_write(connection, asset, outdates=True, readings=deleted)
+    if not series_keys(connection, asset) and not connection.scalar(
+        sa.select(sa.exists().where(weather_runs.c.asset_key == asset.key))
+    ):
+        record_emptied(connection, asset)
     return deleted

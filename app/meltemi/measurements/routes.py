@@ -2,10 +2,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from meltemi.access.guards import Writer
+from meltemi.access.guards import Reader, Writer
 from meltemi.access.keys import Caller
 from meltemi.assets.guards import ManagedAsset, ReadableAsset, WritableAsset
-from meltemi.assets.store import find_asset
+from meltemi.assets.store import find_asset, lock_assets, stations_of
 from meltemi.measurements.availability import AvailabilityEntry, add_entry, delete_entry, list_entries
 from meltemi.measurements.feed import credits_of
 from meltemi.measurements.intake import Delivery, by_asset, joined_receipt
@@ -30,13 +30,13 @@ WEATHER: dict[str, object] = {
 
 
 def _accept(service: Service, deliveries: list[Delivery], options: ReadOptions) -> dict[str, Document]:
-    """All or nothing. Assets are locked in one order, so that two requests cannot wait for each other."""
+    """All or nothing."""
     if options.dry_run:
         return {each.asset.id: each.receipt(None) for each in deliveries}
     with service.database.write() as connection:
-        changed = {
-            each.asset.id: each.store(connection) for each in sorted(deliveries, key=lambda each: each.asset.key)
-        }
+        if len(deliveries) > 1:
+            lock_assets(connection, [each.asset for each in deliveries])
+        changed = {each.asset.id: each.store(connection) for each in deliveries}
     return {each.asset.id: each.receipt(changed[each.asset.id]) for each in deliveries}
 
 
@@ -100,16 +100,19 @@ def show_readings(
 
 @router.get("/assets/{id}/weather-forecasts", response_model=Points)
 def show_weather(
-    asset: ReadableAsset, request: Request, service: Service, now: Now, start: Time, end: Time
+    caller: Reader, asset: ReadableAsset, request: Request, service: Service, now: Now, start: Time, end: Time
 ) -> Response:
     """The forecast inputs that models see: for a day that has passed, what its gate saw; else the newest."""
     with service.database.read() as connection:
-        points = weather_points(connection, asset, *bounds(start, end, asset.site.clock), now=now)
+        points = weather_points(
+            connection, asset, stations_of(connection, asset, caller), *bounds(start, end, asset.site.clock), now=now
+        )
         return table(request, {"points": points, "notes": credits_of(connection, asset)}, "points")
 
 
 @router.get("/assets/{id}/quality", response_model=Quality)
 def show_quality(
+    caller: Reader,
     asset: ReadableAsset,
     request: Request,
     service: Service,
@@ -120,7 +123,15 @@ def show_quality(
     """Each variable's gaps and flagged values, with reasons; and likely mistakes, such as a wrong unit or clock."""
     with service.database.read() as connection:
         return table(
-            request, quality_of(connection, asset, *bounds(start, end, asset.site.clock), now=now), "variables"
+            request,
+            quality_of(
+                connection,
+                asset,
+                stations_of(connection, asset, caller),
+                *bounds(start, end, asset.site.clock),
+                now=now,
+            ),
+            "variables",
         )
 
 

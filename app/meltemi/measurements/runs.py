@@ -1,13 +1,14 @@
 """Storing and loading weather runs. A run never changes."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 import orjson
 import sqlalchemy as sa
 
-from meltemi.assets.store import Asset, asset_by_key, record_write
+from meltemi.assets.store import Asset, lock_assets, record_write
 from meltemi.measurements.tables import weather_runs
 from meltemi_models.arrays import Floats, Ints
 
@@ -21,12 +22,13 @@ def store_runs(
     """How many values were new. The rows must be sorted by issue and time."""
     if not len(times):
         return 0
-    asset_by_key(connection, asset.key, lock=True)
+    lock_assets(connection, [asset])
     of_asset = sa.select(_runs.issued_at, _runs.digest).where(_runs.asset_key == asset.key)
     stored = {
         tuple(row)
         for row in connection.execute(of_asset.where(_runs.issued_at.between(int(issued[0]), int(issued[-1]))))
     }
+    counts = Counter(moment for moment, _ in stored)
     # Rows without an issue time get a new one at each try, so a retry is known by its content alone.
     newest = connection.execute(
         of_asset.where(_runs.issued_at <= now).order_by(_runs.issued_at.desc(), _runs.key.desc()).limit(1)
@@ -43,7 +45,9 @@ def store_runs(
             {"time": np.ascontiguousarray(times[first:stop]), **columns}, option=orjson.OPT_SERIALIZE_NUMPY
         )
         digest = hashlib.sha256(body).hexdigest()[:32]
-        if columns and (moment, digest) not in stored:
+        if columns and (
+            (moment, digest) not in stored or (counts[moment] > 1 and _was_corrected(connection, asset, moment, digest))
+        ):
             reach = {"first_time": int(times[first]), "last_time": int(times[stop - 1])}
             new.append(
                 {"asset_key": asset.key, "issued_at": moment, "digest": digest, "columns": body.decode()} | reach
@@ -53,6 +57,26 @@ def store_runs(
         connection.execute(weather_runs.insert(), new)
         record_write(connection, asset, outdates=True, weather=count)
     return count
+
+
+def _was_corrected(connection: sa.Connection, asset: Asset, issued_at: int, digest: str) -> bool:
+    """Whether later batches of the run changed what this one said, so that sending it again is news."""
+    query = sa.select(_runs.digest, _runs["columns"]).filter_by(asset_key=asset.key, issued_at=issued_at)
+    batches = connection.execute(query.order_by(_runs.key.desc())).all()
+    later: dict[tuple[str, int], float] = {}
+    for other, body in batches:
+        columns = orjson.loads(body)
+        times = columns.pop("time")
+        cells = {
+            (name, time): value
+            for name, column in columns.items()
+            for time, value in zip(times, column, strict=True)
+            if value is not None
+        }
+        if other == digest:
+            return any(later.get(cell, value) != value for cell, value in cells.items())
+        later = cells | later
+    return False
 
 
 _REACHING = (

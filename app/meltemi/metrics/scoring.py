@@ -80,12 +80,11 @@ def metrics_of(connection: sa.Connection, asset: Asset, question: Question, *, n
     served = owners >= 0
     due = served | ((gates <= now) & (gates >= asset.created_at if question.source == "live" else True))
     fallback = np.array([row.status == "fallback" for row in stored])[owners[served]]
-    version = champion_at(connection, asset, now).version
     shared = {
         "days_due": len(np.unique(days[due])),
         "days_issued": len(np.unique(days[served])),
         "fallback_share": float(fallback.mean()) if served.any() else None,
-        "validation": version and version.validation["scores"] | {"weather": version.weather},
+        "validation": champion_at(connection, asset, now).validation(),
     }
     head = {
         "asset": asset.id,

@@ -26,6 +26,13 @@ class Champion:
     version: Version | None
     pinned: bool = False
     note: str | None = None
+    beaten: Version | None = None
+    """Where the baseline won: the newest version, whose validation also scored the baseline."""
+
+    def validation(self) -> Document | None:
+        if self.version is not None:
+            return {**self.version.validation["scores"], "weather": self.version.weather}
+        return {**self.beaten.validation["baseline_scores"], "weather": "none"} if self.beaten else None
 
     def document(self) -> Document:
         if self.version is None:
@@ -34,7 +41,7 @@ class Champion:
 
 
 _PIN = (
-    sa.select(pins.c.model, pins.c.number)
+    sa.select(pins.c.model, pins.c.number, pins.c.since)
     .where(pins.c.asset_key == sa.bindparam("asset"), pins.c.since <= sa.bindparam("moment"))
     .order_by(pins.c.key.desc())
     .limit(1)
@@ -45,13 +52,14 @@ def champion_at(connection: sa.Connection, asset: Asset, moment: int, named: str
     if named is not None:
         check_named(named, registered(connection, asset))
         return Champion(named, version_at(connection, asset, named, moment))
-    model, number = connection.execute(_PIN, {"asset": asset.key, "moment": moment}).first() or (None, None)
+    model, number, since = connection.execute(_PIN, {"asset": asset.key, "moment": moment}).first() or (None, None, 0)
     if model is None:
         return automatic_choice(connection, asset, moment)
     version = (
         numbered_version(connection, asset, model, number) if number else version_at(connection, asset, model, moment)
     )
-    if version is not None and version.grid != asset.grid:
+    # A model that was deleted and made again counts its versions from 1 again.
+    if version is not None and (version.grid != asset.grid or (number and version.trained_at > since)):
         version = None
     return Champion(model, version, pinned=True)
 
@@ -66,7 +74,7 @@ def automatic_choice(connection: sa.Connection, asset: Asset, moment: int) -> Ch
     note = (
         "The baseline serves, since it did better in validation than the trained models." if name == BASELINE else None
     )
-    return Champion(name, candidates.get(name), note=note)
+    return Champion(name, candidates.get(name), note=note, beaten=last if note else None)
 
 
 def pin(connection: sa.Connection, asset: Asset, choice: Pin | None, *, now: int) -> None:

@@ -65,6 +65,7 @@ def store_version(
             weather=trained.method.weather,
             validation={
                 "scores": validation.scores,
+                "baseline_scores": validation.baseline_scores,
                 "losses": [[trial, *losses] for trial, losses in validation.losses.items()],
                 "error_memory": validation.error_memory,
             },

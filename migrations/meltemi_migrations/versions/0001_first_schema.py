@@ -39,6 +39,7 @@ def _create_tables() -> None:
         sa.Column("basis", sa.BigInteger(), nullable=False),
         sa.Column("readings_written", sa.BigInteger(), nullable=False),
         sa.Column("weather_written", sa.BigInteger(), nullable=False),
+        sa.Column("holds_data", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("key"),
         sa.UniqueConstraint("id"),
         sqlite_autoincrement=True,

@@ -13,6 +13,8 @@ class Anchoring:
 
     def __init__(self, days: Floats, residuals: Floats) -> None:
         """From residuals that a fit did not see."""
+        # Under two years cannot show a level that the head returns to, so the residual is then held instead.
+        self.held = float(np.interp(days[-1] - days[0], [300, 900], [1, 0]))
         gap = float(np.median(np.diff(days)))
         self.ages = np.geomspace(gap, max((days[-1] - days[0]) / 3, gap * 1.01), 16)
         origins = np.arange(0, len(days), max(len(days) // 600, 1))
@@ -37,7 +39,8 @@ class Anchoring:
         self.shape = (shape - shape[::-1]) / 2
 
     def _faded(self, last: Floats, slow: Floats, ages: Floats) -> Floats:
-        return np.asarray((slow + (last - slow) * np.exp(-ages / self.memory)) * np.exp(-((ages / LASTING_DAYS) ** 2)))
+        faded = (slow + (last - slow) * np.exp(-ages / self.memory)) * np.exp(-((ages / LASTING_DAYS) ** 2))
+        return np.asarray(faded + self.held * (last - faded))
 
     def correction(self, days: Floats, residuals: Floats, ahead: Floats) -> Floats:
         return self._faded(residuals[-1], np.asarray(_slow_mean(days, residuals)), ahead - days[-1])
@@ -47,7 +50,7 @@ class Anchoring:
         return np.asarray(
             np.interp(ages, self.ages, self.sizes)
             * np.minimum(ages / self.ages[0], 1) ** 0.5
-            * np.maximum(ages / self.ages[-1], 1) ** 0.3
+            * np.maximum(ages / self.ages[-1], 1) ** (0.3 + 0.2 * self.held)
         )
 
 

@@ -178,7 +178,7 @@ def _trust(times: Floats, heads: Floats, unseen: Floats, years: float) -> float:
     later = np.minimum(times.searchsorted(times + min(14, (times[-1] - times[0]) / 10)), len(times) - 1)
     moved, simulated = heads[later] - heads, unseen[later] - unseen
     shown = np.clip(moved @ simulated / (simulated @ simulated + 1e-12), 0, 1)
-    return float(np.interp(years, [1, 3], [float(shown), 1.0]))
+    return float(np.interp(years, [0, 1, 3], [0.4 * float(shown), float(shown), 1.0]))
 
 
 def _with_notes(forecast: Forecast, history: History, days: Period, known: dict[str, Floats | None]) -> Forecast:
@@ -186,10 +186,10 @@ def _with_notes(forecast: Forecast, history: History, days: Period, known: dict[
     ends: dict[int, list[str]] = {}
     for name, values in known.items():
         last = -1 if values is None else np.flatnonzero(np.isfinite(values))[-1]
-        ends.setdefault(int(days.edges[last + 1]), []).append(name)
+        ends.setdefault(int(days.edges[last + 1]), []).append("pumping" if is_pumping(name) else name)
     for end, names in sorted(ends.items()):
         if end < forecast.period.end:
             late = history.now - end > history.site.delay + max(7 * DAY, 2 * history.site.step)
-            note = f"From {history.site.clock.text(end)}, {', '.join(names)} follow past years."
+            note = f"From {history.site.clock.text(end)}, {', '.join(dict.fromkeys(names))} follow past years."
             forecast = forecast.noting(note, degraded=late)
     return forecast

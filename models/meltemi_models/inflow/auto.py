@@ -55,6 +55,8 @@ class InflowAuto(Method):
         size = np.interp(leads, self.leads, self.sizes[:, season])
         # Past the leads that the record could show, a record of under two years may not have seen the flow's range.
         size = size * beyond**0.3 if self.seasons == 1 and self.years < 2 else np.maximum(size, 1 - 1 / beyond)
+        # Over years, the normals drift too.
+        size = size * np.interp(leads * history.site.step / YEAR, [1, 5], [1, 1.1])
         mean, deviation = self._normals(period)
         logs = mean[:, None] + deviation[:, None] * (expected[:, None] + size[:, None] * student(12 * self.years + 4))
         return Forecast.of_quantiles(

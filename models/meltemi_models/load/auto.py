@@ -11,7 +11,6 @@ from meltemi_models.history import History
 from meltemi_models.load.daily_cycle import DailyCycle
 from meltemi_models.load.trend_season import TrendSeason
 from meltemi_models.periods import DAY, MINUTE, Period
-from meltemi_models.restepping import restepped
 from meltemi_models.site import Site
 
 FINEST, FINEST_SECONDS = "PT15M", 15 * MINUTE
@@ -42,13 +41,16 @@ class LoadAuto(Method):
         coarse, span = history.stepped(FINEST), history.span
         quarters = coarse.site.grid.covering(period.start, period.end + FINEST_SECONDS)
         first = max(quarters.first - 1, coarse.span.stop)
-        line = restepped(self.model.predict(coarse, quarters.between(first, max(quarters.stop, first + 1))), period)
+        made = self.model.predict(coarse, quarters.between(first, max(quarters.stop, first + 1)))
+        line = np.column_stack(
+            [np.interp(period.middles, made.period.middles, each) for each in (made.value, *made.quantiles.T)]
+        )
         # The quarter-hours hide some movement, and know less than the last reading does of the next minutes.
         hidden = history.target - np.interp(span.middles, coarse.span.middles, bridge(coarse.target))
         nearness = np.exp((span.end - period.middles) / FINEST_SECONDS)
-        value = line.value + nearness * (history.target[-1] - line.value)
-        offsets = line.quantiles - line.value[:, None]
+        value = line[:, 0] + nearness * (history.target[-1] - line[:, 0])
+        offsets = line[:, 1:] - line[:, :1]
         offsets = np.sign(offsets) * np.sqrt(
             (1 - nearness[:, None] ** 2) * offsets**2 + NORMAL**2 * mean_of_known(hidden**2)
         )
-        return Forecast(period, value, value[:, None] + offsets, line.notes, line.degraded)
+        return Forecast(period, value, value[:, None] + offsets, made.notes, made.degraded)

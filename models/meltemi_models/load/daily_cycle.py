@@ -18,7 +18,7 @@ from meltemi_models.load.weather import Groups, group_of
 from meltemi_models.periods import DAY, Period
 from meltemi_models.site import Site
 
-TRAINING_DAYS, LAG_DAYS, WARM_UP_DAYS = 1460, 1100, 21
+TRAINING_DAYS, LAG_DAYS, WARM_UP_DAYS = 1460, 1200, 21
 FARTHEST_FITTED_DAY = 49
 # For the close fit and the stiff one: the penalty of the lags, and the half-life of their weights in days.
 LAG_SETTINGS = ((20, 500), (2, 200))
@@ -138,6 +138,7 @@ class DailyCycle(Method):
             moved = shares @ (
                 effects[:, today - first + leads[rows], slots[rows]] - effects[:, today - first + ahead, slots[rows]]
             )
-            growth = widening * ((leads[rows] + 1) / (ahead + 1)) ** 0.25
+            # The seasonal columns have taken in some of past years' weather, which matters more the further ahead.
+            growth = widening * ((leads[rows] + 1) / (ahead + 1)) ** 0.25 * np.interp(ahead, [1, 14], [1, 1.17])
             quantiles[rows] = (median[slots[rows]] + moved)[:, None] + growth[:, None] * offsets[slots[rows]]
         return quantiles

@@ -46,7 +46,7 @@ class Lags:
             table[:, n] = column.T
         table /= self.scale
         # Within hours of the origin, each lead needs coefficients of its own.
-        width = np.minimum(np.interp(self.days, [90, 400], [5, 0.7]), np.maximum(hours, 0) / 3)
+        width = np.minimum(np.interp(self.days, [90, 400], [5, 0.4]), np.maximum(hours, 0) / 3)
         pool = pooling(width * self.slots / 24)
         weights = np.isfinite(target).T * age_weights(self.days, half_life).astype(np.float32)
         penalty *= 1 + 300 / self.days
@@ -72,24 +72,27 @@ class Lags:
         def same_weekday(values: Floats) -> Floats:
             return np.where(self.late, days_ago(values, 7 - ahead % 7), days_ago(values, -ahead % 7))
 
-        levels = [
-            *(last, morning, night, day, week, days_ago(last, 1), anchor[:, self.slot, None], yesterday[:, -1:]),
-            *(latest, days_ago(latest, 1), same_weekday(filled), self.slow),
-            ndimage.uniform_filter1d(yesterday, self.slots // 12 + 1, axis=1, mode="nearest"),
-            *(np.where(off, at_rest, at_work) for at_work, at_rest in zip(*self.kin, strict=True)),
+        kin_mean, kin_last, kin_median = (np.where(off, rest, work) for work, rest in zip(*self.kin, strict=True))
+        usual_now = days_ago(np.where(off_now, self.kin[1][0], self.kin[0][0]), 2)
+        smooth = ndimage.uniform_filter1d(yesterday, self.slots // 12 + 1, axis=1, mode="nearest")
+        # Levels, each against the anchor: of the last hours, of this slot, and of days of the target's kind.
+        by_hour = (last, morning, night, day, week, days_ago(last, 1), anchor[:, self.slot, None], yesterday[:, -1:])
+        by_slot = (latest, days_ago(latest, 1), smooth, same_weekday(filled), self.slow)
+        columns = [level - anchor for level in (*by_hour, *by_slot, kin_mean, kin_last, kin_median)]
+        columns += [surprise, surprise_morning, surprise_day, same_weekday(self.weekly)]
+        # What carries over differs between working days and days off, and across the change between them.
+        columns += [
+            off * (day - week),
+            *(0.7 * off * x for x in (latest - anchor, surprise_morning, kin_mean - anchor)),
         ]
-        columns = [
-            *(level - anchor for level in levels),
-            *(surprise, surprise_morning, surprise_day, same_weekday(self.weekly), off * (day - week)),
-            *((off != off_now) * each for each in (morning - week, surprise_morning)),
-            (off != np.where(self.late, days_ago(off_now, 1), off_now)) * (latest - anchor),
-            # A lone surprise is mostly noise or an unlisted holiday; two that agree are a break.
-            _agreed(latest - older_anchor, days_ago(latest, 1) - older_anchor),
-            _agreed(surprise_morning, latest - anchor),
-            *(each.clip(-self.scale, self.scale) for each in (surprise_morning, surprise_day, latest - anchor)),
-        ]
-        columns += [0.7 * off * each for each in (latest - anchor, surprise_morning, self.kin[1][0] - anchor)]
+        columns += [(off != off_now) * x for x in (morning - week, surprise_morning, latest - usual_now)]
+        columns.append((off != np.where(self.late, days_ago(off_now, 1), off_now)) * (latest - anchor))
         columns += [0.5 * self.scale * (np.arange(-self.days, 0)[:, None] % 7 == n) for n in range(7)]
+        # A lone surprise is mostly noise or an unlisted holiday, so it comes clipped too. Two that agree are a break.
+        lone = (latest - anchor, same_weekday(filled) - anchor, kin_mean - anchor, kin_last - kin_median)
+        columns += [x.clip(-self.scale, self.scale) for x in (surprise_morning, surprise_day, *lone)]
+        columns.append(_agreed(latest - older_anchor, days_ago(latest, 1) - older_anchor))
+        columns.append(_agreed(surprise_morning, latest - anchor))
         if hours[0] < 12:
             columns += [3 * surprise * np.exp(-hours / time) for time in (1, 4)]
             columns.append(3 * (surprise - surprise_hour) * np.exp(-hours / 2))

@@ -53,7 +53,7 @@ class FromForecasts:
         self.trained_rows, self.trained = rows, self.networks.predict(inputs, curve)
 
     def __call__(self, history: History, period: Period) -> tuple[Floats, dict[str, Mask]]:
-        """Quantiles, with gaps where no wind is forecast; and which intervals have each place's wind."""
+        """Quantiles, with gaps where no wind is forecast; and which intervals have each wind."""
         outlook = Outlook(history, period)
         inputs = self.imputer(self.inputs(outlook)[:, self.known])
         curve = self.curve.predict(inputs[:, SPEEDS])
@@ -64,8 +64,10 @@ class FromForecasts:
         quantiles = learnt + (curve - learnt) * 35 / (35 + self.days)
         median = quantiles[:, MEDIAN, None]
         quantiles = np.clip(median + (quantiles - median) * (1 + 7 / max(self.days, 14)), 0, 1)
-        present = {_name(place): np.isfinite(outlook.speed_at(place)) for place in self.inputs.places}
-        return np.where(np.any(list(present.values()), axis=0)[:, None], quantiles, np.nan), present
+        known = np.isfinite(np.array([outlook.speed_at(place) for place in self.inputs.places]))
+        # Other places go unnamed, since a note may be read with a key that cannot see their stations.
+        present = {"wind": known[0], "wind at another height or place": known[1:].all(axis=0)}
+        return np.where(np.asarray(known.any(axis=0))[:, None], quantiles, np.nan), present
 
     def uses(self, name: str) -> bool:
         parsed = variable(name)
@@ -98,8 +100,3 @@ class FromMeasurements:
 
     def uses(self, name: str) -> bool:
         return variable(name).quantity.name in ("wind_speed", "wind_u", "wind_v")
-
-
-def _name(place: Place) -> str:
-    label, height = place
-    return f"wind at {height} m" + (f" ({label})" if label else "")
