@@ -67,10 +67,14 @@ def flags_of(name: str, readings: Mapping[str, Series], site: Site, outages: Seq
     if quantity in ("load", "head"):
         judge(Flag.DEAD, dead)
     if quantity in SMOOTH:
+        judge(Flag.SPIKE, bursts)
         judge(Flag.SPIKE, spikes)
     if name == "power":
         # A calm, and full output, hold still for good reason.
         judge(Flag.STUCK, lambda rows: stuck(rows, STUCK_SECONDS[name]) & (np.abs(capacity_share(rows) - 0.46) < 0.44))
+    elif name == "head":
+        # So does a well that has drained to its floor.
+        judge(Flag.STUCK, lambda rows: stuck(rows, STUCK_SECONDS[name]) & ~_near_floor(rows.values))
     elif quantity in STUCK_SECONDS:
         judge(Flag.STUCK, lambda rows: stuck(rows, STUCK_SECONDS[quantity]))
     if name == "power" and (anemometer := min(filter(_is_own_speed, readings), default=None)):
@@ -82,6 +86,11 @@ def flags_of(name: str, readings: Mapping[str, Series], site: Site, outages: Seq
 def plainly_invalid(name: str, series: Series, site: Site) -> Mask:
     """What can be told of a batch by itself, without the readings around it."""
     return out_of_range(name, series, site) | no_data(series.values)
+
+
+def _near_floor(values: Floats) -> Mask:
+    low, high = np.quantile(values, [0.02, 0.98])
+    return np.asarray(np.abs(values - low) < 0.1 * (high - low))
 
 
 def _is_own_speed(name: str) -> bool:
@@ -127,8 +136,21 @@ def dead(series: Series) -> Mask:
         return np.zeros(len(series), bool)
     low, middle = np.quantile(np.abs(series.values[~zero]), [0.02, 0.5])
     days_with_a_drop = len(np.unique(series.times[1:][zero[1:] & ~zero[:-1]] // DAY))
-    recurs = days_with_a_drop >= max(3, 0.12 * len(np.unique(series.times // DAY)))
-    return np.asarray(zero & (low > middle / 5) & (not recurs))
+    return np.asarray(zero & (low > middle / 5) & (days_with_a_drop < _often(series)))
+
+
+def _often(series: Series) -> float:
+    """How many times a thing must happen to be a habit: about once a week."""
+    return max(3, 0.12 * len(np.unique(series.times // DAY)))
+
+
+def bursts(series: Series) -> Mask:
+    """Up to a dozen values that are off by many times the series' whole usual range."""
+    values = series.values
+    limit = 10 * np.ptp(np.quantile(values, [0.1, 0.9]))
+    if len(values) < LEAST_ROWS_JUDGED or not 0 < limit < np.ptp(values):
+        return np.zeros(len(values), bool)
+    return np.asarray(np.abs(values - ndimage.median_filter(values, 25, mode="mirror")) > limit)
 
 
 def spikes(series: Series) -> Mask:
@@ -155,7 +177,8 @@ def stuck(series: Series, least_seconds: int) -> Mask:
     suspect = (lasted >= least_seconds) & (counts >= 4 * np.quantile(counts, 0.9, method="lower"))
     # A level that the series keeps coming back to rest at is a floor or a setting.
     levels, returns = np.unique(series.values[firsts[suspect]], return_counts=True)
-    repeats = np.repeat(suspect & ~np.isin(series.values[firsts], levels[returns >= 3]), counts)
+    often = _often(series) if least_seconds < DAY else 3
+    repeats = np.repeat(suspect & ~np.isin(series.values[firsts], levels[returns >= often]), counts)
     repeats[firsts] = False
     return repeats
 

@@ -44,6 +44,7 @@ def test_sound_data_has_no_flags_and_no_likely_mistakes(kind):
         ("load", "load", slice(1000, 1001), lambda values: 3 * values[999], Flag.SPIKE),
         ("load", "load", slice(-1, None), lambda values: 3 * values[-2], Flag.SPIKE),
         ("aquifer", "head", slice(1000, 1002), lambda values: values[999] + 5, Flag.SPIKE),
+        ("aquifer", "head", slice(1000, 1005), lambda values: 1000 * values[1000:1005], Flag.SPIKE),
         ("load", "load", ROWS, lambda values: values[999], Flag.STUCK),
         ("wind", "power", ROWS, 12.345, Flag.STUCK),
         ("load", "temperature", slice(1000, 1200), lambda values: values[999], Flag.STUCK),
@@ -71,6 +72,7 @@ def test_a_fault_is_flagged_and_nothing_around_it(kind, name, rows, value, flag)
             "load",
             setting(slice(None), lambda values: np.where(np.arange(len(values)) % 96 < 40, 0, values)),
         ),  # shut at night
+        ("aquifer", setting(slice(1000, 1100), lambda values: np.quantile(values, 0.02))),  # a well at its floor
         ("inflow", setting(slice(50, 51), 2000)),  # a flood
     ],
 )
