@@ -106,26 +106,25 @@ def _uses(station: Asset) -> sa.ColumnElement[bool]:
     return assets.c.key.in_(sa.select(asset_stations.c.asset_key).where(asset_stations.c.station_key == station.key))
 
 
+_RECORD_WRITE = assets.update().values(
+    revision=assets.c.revision + 1,
+    basis=assets.c.basis + sa.bindparam("outdates"),
+    readings_written=assets.c.readings_written + sa.bindparam("readings"),
+    weather_written=assets.c.weather_written + sa.bindparam("weather"),
+)
+_RECORD_OWN_WRITE = _RECORD_WRITE.where(assets.c.key == sa.bindparam("asset")).values(
+    holds_data=assets.c.holds_data | sa.bindparam("is_data", type_=sa.Boolean)
+)
+
+
 def record_write(
     connection: sa.Connection, asset: Asset, *, outdates: bool, readings: int = 0, weather: int = 0
 ) -> None:
     """Bump the revision of the asset and, if it is a station, of the assets that use it."""
-    affected = assets.c.key == asset.key
+    counts = {"outdates": int(outdates), "readings": readings, "weather": weather}
+    connection.execute(_RECORD_OWN_WRITE, counts | {"asset": asset.key, "is_data": bool(readings or weather)})
     if asset.site.kind == "station":
-        affected |= _uses(asset)
-    connection.execute(
-        assets.update()
-        .where(affected)
-        .values(
-            revision=assets.c.revision + 1,
-            basis=assets.c.basis + int(outdates),
-            readings_written=assets.c.readings_written + readings,
-            weather_written=assets.c.weather_written + weather,
-            holds_data=assets.c.holds_data | (assets.c.key == asset.key)
-            if readings or weather
-            else assets.c.holds_data,
-        )
-    )
+        connection.execute(_RECORD_WRITE.where(_uses(asset)), counts)
 
 
 def record_emptied(connection: sa.Connection, asset: Asset) -> None:

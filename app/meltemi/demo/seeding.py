@@ -50,8 +50,7 @@ def _with_data(
     with deployment.database.write() as connection:
         save_asset(connection, asset_id, site, caller=OWNER, now=created_at)
         asset = find_asset(connection, asset_id, OWNER)
-        for name, series in history.readings.items():
-            store_readings(connection, asset, series.times, {name: series.values})
+        store_readings(connection, asset, history.readings)
         store_runs(
             connection,
             asset,

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from meltemi.assets.store import Asset
+from meltemi.assets.store import Asset, lock_assets
 from meltemi.measurements.readings import store_readings
 from meltemi.measurements.runs import store_runs
 from meltemi.problems import Fault, Invalid
@@ -52,8 +52,10 @@ class Delivery:
         """How many values were new or different."""
         batch = self.batch
         values = {name: column[rows] for name, column in batch.values.items()}
+        lock_assets(connection, [self.asset])
         if batch.issued is None:
-            return store_readings(connection, self.asset, batch.times[rows], values)
+            given = {name: Series(batch.times[rows], column) for name, column in values.items()}
+            return store_readings(connection, self.asset, given)
         return store_runs(connection, self.asset, batch.issued[rows], batch.times[rows], values, now=self.now)
 
     def receipt(self, changed: int | None) -> Document:

@@ -18,11 +18,13 @@ from meltemi.reader.batch import READINGS_AHEAD
 from meltemi.reader.headers import slug
 from meltemi.web import NAME
 from meltemi_models.periods import EARLIEST
+from meltemi_models.series import Series
 
 Precision = Literal["ns", "us", "ms", "s"]
 PER_SECOND = {"ns": 10**9, "us": 10**6, "ms": 10**3, "s": 1}
 # Telegraf adds the name of the machine that it runs on, which says nothing of the meter.
 IGNORED_TAGS = ("host",)
+_OWNERS = sa.select(series.c.variable, series.c.tags).where(series.c.asset_key == sa.bindparam("asset"))
 _UNESCAPED_QUOTE = re.compile(r'(?<!\\)(?:\\\\)*"')
 
 
@@ -112,14 +114,11 @@ def store_lines(connection: sa.Connection, lines: Lines, caller: Caller) -> list
 
 
 def _store_feed(connection: sa.Connection, asset: Asset, tags: dict[str, str], feed: Feed) -> Iterator[str]:
-    of_asset = series.c.asset_key == asset.key
-    owners = {
-        row.variable: row.tags
-        for row in connection.execute(sa.select(series.c.variable, series.c.tags).where(of_asset))
-    }
+    owners = {row.variable: row.tags for row in connection.execute(_OWNERS, {"asset": asset.key})}
+    accepted: dict[str, Series] = {}
     for given, points in feed.fields.items():
-        name, values = slug(given)[:100], np.array(list(points.values()), float)
-        if (owner := owners.get(name)) not in (None, tags):
+        name = slug(given)[:100]
+        if (owner := owners.get(name)) is not None and owner != tags:
             tag = min(key for key in owner.keys() | tags.keys() if owner.get(key) != tags.get(key))
             yield (
                 f"would overwrite {name} of {asset.id}, which has {tag}={owner.get(tag)} and not {tags.get(tag)}. "
@@ -128,11 +127,11 @@ def _store_feed(connection: sa.Connection, asset: Asset, tags: dict[str, str], f
         elif not name or (name not in owners and len(owners) >= MOST_VARIABLES):
             yield f"has the field {given[:100]!r}, which is no name, or is past the limit of {MOST_VARIABLES} variables"
         else:
-            if np.isinf(values).any():
+            owners.setdefault(name, None)
+            accepted[name] = Series(np.array(list(points)), np.array(list(points.values()), float))
+            if not np.isfinite(accepted[name].values).all():
                 yield f"begins a feed in which {name} is not always finite"
-            store_readings(
-                connection, asset, np.array(list(points)), {name: np.where(np.isinf(values), np.nan, values)}
-            )
-            if owner is None:
-                connection.execute(series.update().where(of_asset, series.c.variable == name).values(tags=tags))
-                owners[name] = tags
+    store_readings(connection, asset, accepted)
+    if unowned := [name for name in accepted if owners[name] is None]:
+        claimed = (series.c.asset_key == asset.key) & series.c.variable.in_(unowned)
+        connection.execute(series.update().where(claimed).values(tags=tags))

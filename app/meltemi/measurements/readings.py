@@ -32,15 +32,11 @@ def series_keys(connection: sa.Connection, asset: Asset) -> dict[str, int]:
     return dict(sorted(connection.execute(_SERIES, {"asset": asset.key}).all()))
 
 
-def store_readings(connection: sa.Connection, asset: Asset, times: Ints, values: Mapping[str, Floats]) -> int:
-    """How many values were new or different. `times` must not repeat."""
-    lock_assets(connection, [asset])
-    values = {name: column for name, column in values.items() if not np.isnan(column).all()}
-    keys = _with_series(connection, asset, values)
-    changed = 0
-    for name, column in values.items():
-        known = ~np.isnan(column)
-        changed += _upsert(connection, keys[name], times[known], column[known])
+def store_readings(connection: sa.Connection, asset: Asset, given: Mapping[str, Series]) -> int:
+    """How many values were new or different. The asset must be locked, and a variable's times must not repeat."""
+    known = {name: rows for name, each in given.items() if len(rows := each[np.isfinite(each.values)])}
+    keys = _with_series(connection, asset, known)
+    changed = sum(_upsert(connection, keys[name], rows.times, rows.values) for name, rows in known.items())
     if changed:
         record_write(connection, asset, outdates=False, readings=changed)
     return changed

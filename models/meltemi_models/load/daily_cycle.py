@@ -19,6 +19,8 @@ from meltemi_models.periods import DAY, Period
 from meltemi_models.site import Site
 
 TRAINING_DAYS, LAG_DAYS, WARM_UP_DAYS = 1460, 1200, 21
+# The lags are fitted at every forecast, so a finer step looks at fewer days.
+MOST_LAG_CELLS = 36_000
 FARTHEST_FITTED_DAY = 49
 # For the close fit and the stiff one: the penalty of the lags, and the half-life of their weights in days.
 LAG_SETTINGS = ((20, 500), (2, 200))
@@ -85,7 +87,11 @@ class DailyCycle(Method):
 
     def _quantiles(self, site: Site, days: Days, today: int, slot: int, cells: Ints, groups: frozenset[str]) -> Floats:
         training, members = self.training, self._members(site, groups)
-        first = max(training.first, today - LAG_DAYS) if today >= training.first else days.first
+        first = (
+            max(training.first, today - min(LAG_DAYS, MOST_LAG_CELLS // days.slots))
+            if today >= training.first
+            else days.first
+        )
         # The days that the training saw come from it, since their effects there are the honest, left-out ones.
         seam = max(days.first + WARM_UP_DAYS - 1, first)
 

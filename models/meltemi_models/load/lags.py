@@ -46,7 +46,7 @@ class Lags:
             table[:, n] = column.T
         table /= self.scale
         # Within hours of the origin, each lead needs coefficients of its own.
-        width = np.minimum(np.interp(self.days, [90, 400], [5, 0.4]), np.maximum(hours, 0) / 3)
+        width = np.minimum(np.interp(self.days, [90, 365], [5, 0.4]), np.maximum(hours, 0) / 3)
         pool = pooling(width * self.slots / 24)
         weights = np.isfinite(target).T * age_weights(self.days, half_life).astype(np.float32)
         penalty *= 1 + 300 / self.days
