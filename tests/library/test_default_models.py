@@ -127,3 +127,9 @@ def test_a_well_s_bands_widen_where_its_weather_is_unknown():
     narrow, wide = (issue(method, each, period).forecast for each in (known, unknown))
     assert np.ptp(wide.quantiles, axis=1).mean() > 1.5 * np.ptp(narrow.quantiles, axis=1).mean()
     assert "follow past years" in wide.notes[0]
+
+
+def test_load_that_turns_negative_is_followed_without_a_retrain():
+    history = synthetic(SITES["load"].changed(resolution="PT1H"), NOW, 100)
+    net = with_values(history, "load", lambda load: load.values - 450 * (load.times > NOW - 15 * DAY))
+    assert day_ahead_errors(fitted(history.at(NOW - 20 * DAY)), net, range(5, 0, -1)).mean() < 45
