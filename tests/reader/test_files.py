@@ -211,9 +211,41 @@ def padded_workbook():
     return saved.getvalue()
 
 
+def workbook_of_xml(rows, texts=""):
+    saved = io.BytesIO()
+    parts = {
+        "xl/worksheets/sheet1.xml": f"<worksheet><sheetData>{rows}</sheetData></worksheet>",
+        "xl/sharedStrings.xml": f"<sst>{texts}</sst>",
+    }
+    with zipfile.ZipFile(io.BytesIO(workbook([]))) as plain, zipfile.ZipFile(saved, "w") as archive:
+        for name, content in ({name: plain.read(name) for name in plain.namelist()} | parts).items():
+            archive.writestr(name, content)
+    return saved.getvalue()
+
+
+def test_a_far_cell_that_only_has_a_style_is_no_reason_to_refuse():
+    book, saved = openpyxl.load_workbook(io.BytesIO(SAME["xlsx"])), io.BytesIO()
+    book.active["XFD1"].number_format = "0.00"
+    book.save(saved)
+    assert read(saved.getvalue()).values["power"].tolist() == POWER
+
+
+def test_a_file_may_have_as_many_columns_as_the_limit_says():
+    header = ",".join(["time", "power", *(f"v{n}" for n in range(498))])
+    assert len(read(f"{header}\n{TIMES[0]}{',1' * 499}").values) == 499
+
+
+def test_a_way_of_escaping_is_not_an_encoding():
+    with pytest.raises(ValueError, match="not a known text encoding"):
+        ReadOptions(encoding="unicode_escape")
+
+
 @pytest.mark.parametrize(
     "make",
     [
+        lambda: workbook_of_xml('<row><c t="s"><v>0</v></c></row>' * 9000, f"<si><t>{'a' * 32_000}</t></si>"),
+        lambda: workbook_of_xml(f"<row>{'<c><v>1</v></c>' * 600}</row>"),
+        lambda: "[" + "{}," * 2_000_001 + "{}]",
         far_cell,
         padded_workbook,
         lambda: "time" + ",a" * 600,

@@ -14,8 +14,8 @@ Role = Literal["time", "date", "end", "issued_at", "value", "ignored"]
 
 _TIME_NAMES: dict[Role, str] = {
     "issued_at": r"issued?(_?(at|time|date))?|(run|reference)_?time",
-    "end": r"(interval_|period_)?end(ing)?(_?(time|date))?|to|time_end",
-    "date": r"date|day|datum|fecha",
+    "end": r"(interval_|period_)?end(ing)?(_?(time|date))?|to|time_end|hour_?end(ing)?",
+    "date": r"(start_|local_)?date|day|datum|fecha",
     "time": r"(local_|valid_|interval_|period_|start_)?(time|date_?(and_)?time|time_?stamp|start)(_start)?"
     r"|ts|zeit|uhrzeit|zeitstempel",
 }
@@ -41,6 +41,15 @@ _TARGET_ALIASES = {
 }
 _STATED_UNIT = re.compile(r"(.*?)\s*(?:[(\[]([^()\[\]]*)[)\]]|(?:,| in) ([^\s,]+))\s*")
 _UNIT_SUFFIX = re.compile(r"(.+?)[ _]([kmg]?wh?|km/?h|m/s|mph|knots|°[cf]|deg_?[cf]|[hk]?pa|mm|%)", re.IGNORECASE)
+_QUALIFIER = re.compile(
+    r"(?<=[(\[,]) ?(max|min|avg|mean|average|std|stdev|sd|gusts?|forecast|\d+ ?m)(?:imum|\.)? ?(?:, ?|(?=[)\]]))",
+    re.IGNORECASE,
+)
+_ZONE = re.compile(
+    r"(?i:(?<![a-z])(?:utc|gmt)(?![a-z])(?: ?[-+] ?[\d:.]+)?)"
+    r"|(?<=[(\[ ])(?:[A-Z][a-z]+/[A-Z][\w/]+(?=[)\]])|[A-Z]{1,2}[SDE]T\b)"
+)
+_HOUR = re.compile(r"(hour|hr|stunde|heure|hora)(_utc|_gmt)?")
 _MEAN_SUFFIX = re.compile(r"_(avg|mean|average)$")
 _OTHER_STATISTIC = re.compile(r".+_(std|sd|stdev|stddev|std_dev|min|max|gusts?|status|flag|quality|count)")
 
@@ -60,8 +69,32 @@ def slug(text: str) -> str:
 
 
 def _split_unit(header: str) -> tuple[str, str | None]:
+    """Brackets may also hold part of the name, as in `Temperature (max)` or `Wind speed (100 m, km/h)`."""
+    header = header.replace("\uff08", "(").replace("\uff09", ")").replace("\n", " ")
+    # Sunshine is a duration, so its "min" is minutes.
+    if "sunshine" not in header.casefold() and (words := _QUALIFIER.findall(header)):
+        name, unit = _split_unit(re.sub(r"\(\)|\[\]|,(?=[)\]])", "", _QUALIFIER.sub("", header)).strip())
+        return " ".join([name, *(word.replace(" ", "") for word in words)]), unit
     match = _STATED_UNIT.fullmatch(header) or _UNIT_SUFFIX.fullmatch(header)
     return (match[1], next(filter(None, match.groups()[1:]), "").strip() or None) if match else (header, None)
+
+
+def zone_in(header: str) -> str | None:
+    """The clock that a time column's header states, by its IANA name if it has one.
+
+    >>> [zone_in(text) for text in ("time_utc", "Time (GMT+02:00)", "Date [CET]", "START")]
+    ['UTC', 'Etc/GMT-2', 'CET', None]
+    """
+    if not (match := _ZONE.search(header)):
+        return None
+    if not (whole := re.fullmatch(r"(?:utc|gmt)(?:([-+]\d\d?)(?::?00)?)?", match[0].replace(" ", "").casefold())):
+        return match[0]
+    # IANA's fixed zones count westwards.
+    return f"Etc/GMT{-hours:+}" if (hours := int(whole[1] or 0)) else "UTC"
+
+
+def is_hour(header: str) -> bool:
+    return bool(_HOUR.fullmatch(slug(_split_unit(header)[0])))
 
 
 def time_role(header: str) -> Role | None:
@@ -70,7 +103,11 @@ def time_role(header: str) -> Role | None:
 
 @lru_cache(maxsize=4096)
 def _time_role(header: str) -> Role | None:
-    name = re.sub(r"_(utc|gmt|local)$", "", slug(_split_unit(header.strip())[0]).replace("-", "_"))
+    name = re.sub(
+        r"_(utc|gmt|local|[cew]es?t|[cemp][sd]t|bst)(_[\d_]+)?$|^(utc|gmt)_",
+        "",
+        slug(_split_unit(header.strip())[0]).replace("-", "_"),
+    )
     return next((role for role, pattern in _TIME_NAMES.items() if re.fullmatch(pattern, name)), None)
 
 
@@ -108,7 +145,7 @@ def _recognised(header: str, site: Site) -> Column:
     text, unit = _split_unit(header)
     name = slug(text)
     if role := time_role(header):
-        return Column(header, role, unit="UTC" if re.search(r"(?<![a-z])(utc|gmt)\W*$", header.casefold()) else unit)
+        return Column(header, role)
     if slug(header) in site.inputs:
         return Column(header, "value", slug(header), wanted=True)
     if not name or name.startswith("unnamed"):
@@ -148,17 +185,31 @@ def _without_clashes(columns: list[Column], chosen: set[int]) -> list[Column]:
 def _with_one_time(columns: list[Column], chosen: set[int]) -> list[Column]:
     """One time column remains, with a date column if the two may belong together."""
 
-    def pick(role: Role) -> int | None:
+    def pick(role: Role, *, utc: bool = True) -> int | None:
         places = [n for n, column in enumerate(columns) if column.role == role]
         return min(
             places,
-            key=lambda n: (n not in chosen, columns[n].unit != "UTC", slug(columns[n].header) != role),
+            key=lambda n: (
+                n not in chosen,
+                (zone_in(columns[n].header) == "UTC") != utc,
+                slug(columns[n].header) != role,
+            ),
             default=None,
         )
 
-    time, date, issued = pick("time"), pick("date"), pick("issued_at")
+    date, issued, end = pick("date"), pick("issued_at"), pick("end")
+    # A time of day belongs with the date on its own clock.
+    time = pick("time", utc=date is None or zone_in(columns[date].header) == "UTC")
+    issues = [column.header for column in columns if column.role == "issued_at"]
+    if len(issues) > 1 and issued not in chosen:
+        message = f"{issues[0]!r} and {issues[1]!r} could each be this; it needs one column with date and time"
+        raise Invalid.field("issued_at", f"{message}, chosen with column=THEIRS:issued_at")
+    if time is None and date is not None:
+        time = next((n for n, column in enumerate(columns) if n not in chosen and is_hour(column.header)), None)
+        if time is None and end is not None and re.search("time|hour", columns[end].header.casefold()):
+            time = end
     if time is None:
-        time, date = (date, None) if date is not None else (pick("end"), None)
+        time, date = date if date is not None else end, None
     if time is None and columns and not columns[0].wanted:
         time = 0
     if time is None:

@@ -1,64 +1,96 @@
-"""From a whole column of stamps to instants: day or month first, clock changes, and labels at the end."""
+"""From a whole column of stamps to instants: day or month first, and clock changes."""
 
 import numpy as np
 
 from meltemi.problems import Fault, Invalid
-from meltemi.reader.stamps import BARE_DATE, LOCAL, UNREADABLE, Stamps
+from meltemi.reader.long_arrays import Growing, slices
+from meltemi.reader.stamps import LOCAL, UNREADABLE, UTC, Stamps
 from meltemi_models.arrays import Ints, Mask
 from meltemi_models.periods import DAY, HOUR, MONTH, Clock, Duration
 
-
-def in_one_order(parts: list[Stamps], dayfirst: bool | None, rows: Ints, field: str) -> tuple[Ints, Ints]:
-    """Seconds and offsets, with day and month in the order that the option or the whole file settles."""
-    offsets = np.concatenate([np.empty(0, np.int32), *(part.offsets for part in parts)])
-    by_day = np.concatenate([np.empty(0, np.int64), *(part.day_first for part in parts)])
-    if dayfirst or all(part.day_first is part.month_first for part in parts):
-        return by_day, offsets
-    by_month = np.concatenate([part.month_first for part in parts])
-    if dayfirst is None:
-        differ = by_day != by_month
-        only_day, only_month = ((differ & (other == UNREADABLE)).any() for other in (by_month, by_day))
-        if only_day == only_month:
-            cause = (
-                "dates with the day first and with the month first are mixed"
-                if only_day
-                else "day and month could be either way round"
-            )
-            message = f"{cause}; settle it with the option dayfirst=true or dayfirst=false"
-            raise Invalid.listing([Fault(row=int(rows[differ.argmax()]), field=field, message=message)])
-        dayfirst = bool(only_day)
-    return by_day if dayfirst else by_month, offsets
+# In place of the days by which a date moves if its month comes first: it can be read in one order only.
+_ONLY_DAY_FIRST, _ONLY_MONTH_FIRST = 1000, 1001
 
 
-def on_clock(seconds: Ints, offsets: Ints, local: Clock, runs: Ints | None = None) -> tuple[Ints, Mask, Mask]:
-    """Instants, which local times never existed, and which stay ambiguous.
+class StampColumn:
+    """The stamps of all chunks, held compactly until the order of day and month is known."""
+
+    def __init__(self) -> None:
+        self._seconds, self._moves, self._kinds = Growing(np.int64), Growing(np.int16), Growing(np.int8)
+
+    def add(self, stamps: Stamps) -> Mask:
+        """Which stamps are no time in either order."""
+        by_day, by_month = stamps.day_first != UNREADABLE, stamps.month_first != UNREADABLE
+        moves = (stamps.month_first - stamps.day_first) // DAY
+        moves[by_day & ~by_month], moves[by_month & ~by_day] = _ONLY_DAY_FIRST, _ONLY_MONTH_FIRST
+        self._seconds.add(np.where(by_day, stamps.day_first, stamps.month_first))
+        self._moves.add(moves)
+        self._kinds.add(stamps.kinds)
+        return np.asarray(~by_day & ~by_month)
+
+    def settle(self, dayfirst: bool | None, rows: Ints, field: str) -> tuple[Ints, Ints, Mask]:
+        """Seconds and their kinds, in the order that the option or the file settles, and which contradict it."""
+        seconds, moves, kinds = self._seconds.take(), self._moves.take(), self._kinds.take()
+        if dayfirst is None and moves.any():
+            dayfirst = _ONLY_DAY_FIRST in moves
+            if dayfirst == (_ONLY_MONTH_FIRST in moves):
+                cause = (
+                    "dates with the day first and with the month first are mixed"
+                    if dayfirst
+                    else "day and month could be either way round"
+                )
+                message = f"{cause}; settle it with the option dayfirst=true or dayfirst=false"
+                raise Invalid.listing([Fault(row=int(rows[(moves != 0).argmax()]), field=field, message=message)])
+        for part in slices(len(seconds)) if dayfirst is False else ():
+            seconds[part] += np.where(moves[part] < _ONLY_DAY_FIRST, moves[part], 0).astype(np.int64) * DAY
+        contrary = moves == (_ONLY_MONTH_FIRST if dayfirst else _ONLY_DAY_FIRST)
+        seconds[contrary] = UNREADABLE
+        return seconds, kinds, contrary
+
+
+def put_on_clock(seconds: Ints, kinds: Ints, local: Clock, runs: Ints | None, *, at_end: bool) -> tuple[Ints, Ints]:
+    """Turns local times into instants, in place. Gives the places of those that never existed or stay ambiguous.
 
     Row order tells the two passes of a repeated hour apart, within each of the `runs`.
     """
-    on_wall = (offsets >= LOCAL) & (seconds != UNREADABLE)
-    instants = seconds - np.where(offsets >= LOCAL, 0, offsets * (seconds != UNREADABLE))
-    skipped, ambiguous = np.zeros((2, len(seconds)), bool)
-    if not on_wall.any():
-        return instants, skipped, ambiguous
-    rows = np.flatnonzero(on_wall)
-    wall = seconds[rows]
-    first, last = local.passes(wall)
-    instants[rows] = local.first_instant(wall)
-    doubtful = (first != last) & (offsets[rows] != BARE_DATE)
-    skipped[rows[doubtful]] = local.wall(first[doubtful]) != wall[doubtful]
-    twice = np.flatnonzero(doubtful & ~skipped[rows])
-    groups = np.column_stack([wall[twice] // DAY, np.zeros(len(twice), int) if runs is None else runs[rows[twice]]])
-    labels = np.unique(groups, axis=0, return_inverse=True)[1]
+    near_changes, trend = [], 0
+    for part in slices(len(seconds)):
+        places = part.start + np.flatnonzero((kinds[part] != UTC) & (seconds[part] != UNREADABLE))
+        if len(places):
+            wall = seconds[places]
+            near = (_is_doubtful(local, wall) | (at_end and _is_doubtful(local, wall - 1))) & (kinds[places] == LOCAL)
+            near_changes.append(np.stack([places[near], wall[near]]))
+            trend += np.sign(np.diff(wall)).sum()
+            seconds[places] = local.first_instant(wall)
+    places, wall = np.hstack([np.empty((2, 0), np.int64), *near_changes])[:, :: -1 if trend < 0 else 1]
+    if not len(places):
+        return places, places
+    # An interval that ends as the clocks change may be labelled by the old clock: 03:00 in spring, 04:00 in autumn.
+    real = local.wall(seconds[places]) == wall
+    skipped = places[~real & ~(at_end & (local.wall(seconds[places] - 1) == wall - 1))]
+    places, wall = places[real], wall[real]
+    nights = np.column_stack([(wall + 12 * HOUR) // DAY, np.zeros_like(wall) if runs is None else runs[places]])
+    labels = np.unique(nights, axis=0, return_inverse=True)[1]
     order = np.argsort(labels, kind="stable")
-    direction = -1 if np.sign(np.diff(wall)).sum() < 0 else 1
-    for group in np.split(twice[order], np.flatnonzero(np.diff(labels[order])) + 1) if len(twice) else ():
-        group = group[::direction]
-        second = _second_pass(wall[group])
-        if second is None:
-            ambiguous[rows[group]] = True
+    ambiguous = np.zeros(len(places), bool)
+    for night in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
+        old_clock = int((~_is_doubtful(local, wall[night])).sum() == 2 and _is_repeated(local, wall[night] - 1).any())
+        twice = night[_is_repeated(local, wall[night] - old_clock)]
+        if len(twice) and (second := _second_pass(wall[twice])) is not None:
+            first, last = local.passes(wall[twice] - old_clock)
+            seconds[places[twice]] = np.where(second, last, first) + old_clock
         else:
-            instants[rows[group[second]]] = last[group[second]]
-    return instants, skipped, ambiguous
+            ambiguous[twice] = True
+    return np.sort(skipped), np.sort(places[ambiguous])
+
+
+def _is_doubtful(local: Clock, wall: Ints) -> Mask:
+    return np.asarray(np.not_equal(*local.passes(wall)))
+
+
+def _is_repeated(local: Clock, wall: Ints) -> Mask:
+    first, last = local.passes(wall)
+    return np.asarray((first != last) & (local.wall(first) == wall))
 
 
 def _second_pass(wall: Ints) -> Mask | None:
@@ -71,7 +103,8 @@ def _second_pass(wall: Ints) -> Mask | None:
 
 def usual_spacing(instants: Ints) -> Duration | None:
     """The median gap between distinct times, as a step of the calendar if it is a day or more."""
-    gaps = np.diff(np.unique(instants))
+    gaps = np.diff(np.sort(instants))
+    gaps = gaps[gaps > 0]
     if not len(gaps):
         return None
     gap = int(np.sort(gaps)[(len(gaps) - 1) // 2])

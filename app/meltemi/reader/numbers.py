@@ -6,11 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from meltemi.reader.long_arrays import Growing
 from meltemi_models.arrays import Floats, Ints, Mask
 
 MISSING = pa.array(
-    ["", "nan", "-nan", "n/a", "na", "n.a.", "#n/a", "<na>", "null", "none", "nil", "-", "--", "---", "?", "missing"]
-)
+    ["", "nan", "-nan", "n/a", "na", "n.a.", "<na>", "null", "none", "nil", "-", "--", "---", "\u2013", "\u2014", "?",
+     "missing", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
+)  # fmt: skip
+_NO_TEXT = pa.scalar(None, pa.string())
 _EXPONENT = r"(e[-+]?\d+)?$"
 _WITH_POINT = rf"^[-+]?((\d+|[1-9]\d{{0,2}}(,\d{{3}})+)(\.\d*)?|\.\d+){_EXPONENT}"
 _WITH_COMMA = rf"^[-+]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}"
@@ -18,7 +21,18 @@ _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
 def matches(cells: pa.Array, pattern: str) -> Mask:
-    return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(False))
+    found = pc.match_substring_regex(cells, pattern)
+    return np.asarray(found.fill_null(False) if found.null_count else found)
+
+
+def all_cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    """Arrow reads what machines write many times faster than patterns do. It is slow to fail, so try a few first."""
+    try:
+        if len(cells) > 100:
+            cells[:10].cast(kind)
+        return cells.cast(kind)
+    except pa.ArrowInvalid:
+        return None
 
 
 @dataclass
@@ -28,9 +42,11 @@ class Numbers:
     A cell such as `1,234` is read as a decimal at first, and `settle` corrects it once the whole file has been seen.
     """
 
-    parts: list[Floats] = field(default_factory=list)
+    _values: Growing = field(default_factory=lambda: Growing(float))
+    count: int = 0
+    """How many cells held a number."""
     marks_seen: set[str] = field(default_factory=set)
-    _doubts: list[tuple[Floats, Mask, str]] = field(default_factory=list)
+    _doubts: list[tuple[int, Mask, str]] = field(default_factory=list)
     first_doubt: dict[str, tuple[int, str]] = field(default_factory=dict)
 
     def read(self, cells: pa.Array, rows: Ints) -> Mask:
@@ -41,10 +57,18 @@ class Numbers:
             values, unreadable = self._read_text(cells, rows)
         unreadable |= np.isinf(values)
         values[unreadable] = np.nan
-        self.parts.append(values)
+        self._values.add(values)
+        self.count += int(np.isfinite(values).sum())
         return unreadable
 
     def _read_text(self, cells: pa.Array, rows: Ints) -> tuple[Floats, Mask]:
+        cells = pc.if_else(pc.is_in(cells, MISSING), _NO_TEXT, cells)
+        if (plain := all_cast(cells, pa.float64())) is not None:
+            either = matches(cells, _EITHER)
+            if "point" not in self.marks_seen and (matches(cells, r"\.") & ~either).any():
+                self.marks_seen.add("point")
+            self._doubt("point", either, cells, rows)
+            return np.array(plain, dtype=float), np.zeros(len(cells), bool)
         cells = pc.utf8_lower(pc.utf8_trim(cells.fill_null(""), " \t\r\n\xa0\u202f'"))
         if matches(cells, r"[^\w.,+-]").any():
             cells = pc.replace_substring_regex(cells, "(\\d)[ \xa0\u202f'\u2019](\\d{3})", r"\1\2")
@@ -59,16 +83,20 @@ class Numbers:
             swapped = pc.replace_substring(pc.replace_substring(cells, ".", ""), ",", ".")
             plain = pc.if_else(by_comma, swapped, pc.replace_substring(cells, ",", ""))
         values = np.array(pc.if_else(point | comma, plain, None).cast(pa.float64()), dtype=float)
-        for mark, doubtful in (("comma", either & has_comma), ("point", either & ~has_comma)):
-            if doubtful.any():
-                self._doubts.append((values, doubtful, mark))
-                self.first_doubt.setdefault(mark, (int(rows[doubtful.argmax()]), cells[doubtful.argmax()].as_py()))
+        self._doubt("comma", either & has_comma, cells, rows)
+        self._doubt("point", either & ~has_comma, cells, rows)
         return values, ~(point | comma | np.asarray(pc.is_in(cells, MISSING)))
 
+    def _doubt(self, mark: str, doubtful: Mask, cells: pa.Array, rows: Ints) -> None:
+        if doubtful.any():
+            self._doubts.append((len(self._values), doubtful, mark))
+            self.first_doubt.setdefault(mark, (int(rows[doubtful.argmax()]), cells[doubtful.argmax()].as_py()))
+
     def settle(self, decimal: str | None) -> Floats:
-        for values, doubtful, mark in self._doubts:
+        values = self._values.take()
+        for start, doubtful, mark in self._doubts:
             if mark != decimal:
-                values[doubtful] = np.rint(values[doubtful] * 1000)
-        whole = np.concatenate([np.empty(0), *self.parts])
-        self.parts, self._doubts = [], []
-        return whole
+                places = start + np.flatnonzero(doubtful)
+                values[places] = np.rint(values[places] * 1000)
+        self._doubts = []
+        return values

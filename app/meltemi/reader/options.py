@@ -1,5 +1,6 @@
 """How to read a file, where the file cannot say; and how much is read at most."""
 
+import codecs
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
@@ -9,12 +10,16 @@ from meltemi_models.site import Line, Zone
 MOST_BYTES = 64 * 2**20
 MOST_EXPANDED_BYTES = 256 * 2**20
 MOST_VALUES = 5_000_000
+MOST_CELLS = 4 * MOST_VALUES
 MOST_COLUMNS = 500
 
 
 def _text_encoding(name: str) -> str:
     try:
         b"ab".decode(name, errors="ignore")
+        # These are ways of escaping, which can spell characters that no text may hold.
+        if codecs.lookup(name).name in ("unicode-escape", "raw-unicode-escape", "utf-7", "punycode", "idna"):
+            raise LookupError
     except (LookupError, UnicodeError):
         raise ValueError("is not a known text encoding, such as utf-8 or cp1253") from None
     return name

@@ -3,30 +3,50 @@
 import numpy as np
 
 from meltemi.problems import Invalid
-from meltemi_models.arrays import Floats, Ints, last_true
+from meltemi.reader.long_arrays import compacted
+from meltemi_models.arrays import Floats, Ints, Mask, last_true
 
 
 def without_repeats(
     times: Ints, issued: Ints | None, values: dict[str, Floats], labels: dict[str, int]
 ) -> tuple[Ints, Ints | None, dict[str, Floats], list[str]]:
-    """Sorted rows, of which the later wins, and warnings. `labels` counts the distinct texts in each column of text."""
-    if issued is None and (times[1:] > times[:-1]).all():
+    """Sorted rows, of which the later wins, and warnings. `labels` counts the distinct texts in each column of text.
+
+    The arrays are changed in place, since a long file leaves no room for copies.
+    """
+    keys = [times] if issued is None else [times, issued]
+    if issued is None and (times[1:] < times[:-1]).all():
+        return times[::-1], None, {name: column[::-1] for name, column in values.items()}, []
+    if issued is not None or (times[1:] < times[:-1]).any():
+        order = np.lexsort(keys).astype(np.int32)
+        for array in (*keys, *values.values()):
+            array[:] = array[order]
+        del order
+    same = np.all([key[1:] == key[:-1] for key in keys], axis=0)
+    if not same.any():
         return times, issued, values, []
-    order = np.lexsort((times,) if issued is None else (times, issued))
-    times, issued = times[order], None if issued is None else issued[order]
-    same = np.diff(times) == 0 if issued is None else (np.diff(times) == 0) & (np.diff(issued) == 0)
-    is_last = np.append(~same, True)[: len(times)]
-    group = np.cumsum(is_last) - is_last
+    keep = np.append(~same, True)
+    shared = np.flatnonzero(~keep | np.append(False, same))
+    latest, differing = _latest({name: column[shared] for name, column in values.items()}, keep[shared])
+    if 2 * differing > keep.sum():
+        _refuse_several_meters(len(times) / keep.sum(), differing, values, labels)
+    for name, column in values.items():
+        column[shared[keep[shared]]] = latest[name]
+    message = f"{differing:,} times occur more than once with different values; the later row was kept."
+    warnings = [message] if differing else []
+    values = {name: compacted(column, keep) for name, column in values.items()}
+    return compacted(times, keep), None if issued is None else compacted(issued, keep), values, warnings
+
+
+def _latest(values: dict[str, Floats], is_last: Mask) -> tuple[dict[str, Floats], int]:
+    """The last value that each group of rows holds, and in how many groups the rows differ."""
+    group: Ints = np.cumsum(is_last) - is_last
     kept, differs = {}, np.zeros(int(is_last.sum()), bool)
     for name, column in values.items():
-        column = column[order]
         source = last_true(np.isfinite(column))[is_last]
         kept[name] = np.where((source >= 0) & (group[source] == group[is_last]), column[source], np.nan)
         differs[group[np.isfinite(column) & (column != kept[name][group])]] = True
-    if 2 * differs.sum() > len(differs):
-        _refuse_several_meters(len(times) / len(differs), int(differs.sum()), values, labels)
-    warnings = [f"{differs.sum():,} times occur more than once with different values; the later row was kept."]
-    return times[is_last], None if issued is None else issued[is_last], kept, warnings if differs.any() else []
+    return kept, int(differs.sum())
 
 
 def _refuse_several_meters(

@@ -2,22 +2,23 @@
 
 import calendar
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from meltemi.reader.numbers import matches
+from meltemi.reader.numbers import all_cast, matches
 from meltemi_models.arrays import Floats, Ints
 from meltemi_models.periods import DAY, HOUR, MINUTE, day_number
 
 UNREADABLE = np.iinfo(np.int64).min
-# In place of a UTC offset: a time on the local clock, or a bare date.
-LOCAL, BARE_DATE = 100_000, 100_001
+# The kinds of stamp: an instant, a time on the local clock, or a bare date.
+UTC, LOCAL, BARE_DATE = range(3)
 EXCEL_EPOCH = day_number(date(1899, 12, 30)) * DAY
+EXCEL_DAYS = range(20_000, 80_000)
 
 _MONTHS = {
     name.casefold(): n for names in (calendar.month_name, calendar.month_abbr) for n, name in enumerate(names) if n
@@ -33,15 +34,11 @@ _CLOCK = re.compile(
 
 @dataclass(frozen=True)
 class Stamps:
-    """Seconds on the clock that each offset names, as read with the day before the month and after it."""
+    """Seconds in UTC or on the local clock, as `kinds` says, read with the day before the month and after it."""
 
     day_first: Ints
     month_first: Ints
-    offsets: Ints
-
-    @staticmethod
-    def plain(seconds: Ints, offsets: Ints | int) -> "Stamps":
-        return Stamps(seconds, seconds, np.broadcast_to(np.asarray(offsets, np.int32), len(seconds)))
+    kinds: Ints
 
 
 def read_stamps(cells: pa.Array, dates: pa.Array | None = None, *, yearly: bool = False) -> Stamps:
@@ -50,39 +47,45 @@ def read_stamps(cells: pa.Array, dates: pa.Array | None = None, *, yearly: bool 
         cells = _joined(dates, cells)
     if pa.types.is_floating(cells.type):
         return _from_numbers(np.asarray(cells, dtype=float), yearly)
-    if not cells.null_count:
-        # Arrow reads clean ISO 8601, which is what machines send, many times faster.
-        with suppress(pa.ArrowInvalid):
-            return Stamps.plain(np.asarray(cells.cast(pa.timestamp("us", "UTC")).cast(pa.int64())) // 10**6, 0)
+    for zone in () if cells.null_count else ("UTC", None):
+        if (iso := all_cast(cells, pa.timestamp("us", zone))) is not None:
+            seconds = np.asarray(iso.view(pa.int64())) // 10**6
+            if zone:
+                return Stamps(seconds, seconds, np.full(len(cells), UTC))
+            has_clock = np.asarray(pc.binary_length(cells)) > len("2026-07-15")
+            return Stamps(seconds, seconds, np.where(has_clock, LOCAL, BARE_DATE))
     cells = pc.utf8_trim(cells.fill_null(""), " \t\r\n\xa0'")
     cells = pc.replace_substring_regex(cells, r"^(\d{8})[T ](\d\d)(\d\d)(\d\d)?", r"\1T\2:\3:\4")
     parts = pc.extract_regex(pc.replace_substring_regex(cells, "[\\s\xa0\u202f]+", " "), _PARTS)
     (days, day_codes), (clocks, clock_codes) = (_distinct(parts.field(n)) for n in (0, 1))
     readings = np.array([_read_date(text, yearly) for text in days], np.int64).reshape(-1, 2)[day_codes]
-    seconds, offsets = np.array([_read_clock(text) for text in clocks], np.int64).reshape(-1, 2)[clock_codes].T
+    seconds, kinds = np.array([_read_clock(text) for text in clocks], np.int64).reshape(-1, 2)[clock_codes].T
     day_first, month_first = (
-        np.where((day == UNREADABLE) | (seconds < 0), UNREADABLE, day + seconds) for day in readings.T
+        np.where((day == UNREADABLE) | (seconds == UNREADABLE), UNREADABLE, day + seconds) for day in readings.T
     )
     numeric = matches(cells, r"^\d+([.,]\d+)?(e\+?\d+)?$") & (day_first == UNREADABLE)
     if numeric.any():
         counted = _from_numbers(
             np.asarray(pc.replace_substring(cells.filter(numeric), ",", ".").cast(pa.float64())), yearly
         )
-        day_first[numeric], month_first[numeric], offsets[numeric] = (
-            counted.day_first,
-            counted.day_first,
-            counted.offsets,
-        )
-    return Stamps(day_first, day_first if (day_first == month_first).all() else month_first, offsets.astype(np.int32))
+        day_first[numeric] = month_first[numeric] = counted.day_first
+        kinds[numeric] = counted.kinds
+    return Stamps(day_first, month_first, kinds)
 
 
 def _joined(dates: pa.Array, cells: pa.Array) -> pa.Array:
-    if pa.types.is_floating(cells.type):
-        return pc.add(dates, cells) if pa.types.is_floating(dates.type) and pc.max(cells).as_py() <= 1 else cells
-    cells = pc.utf8_trim_whitespace(cells.fill_null(""))
-    days = pc.replace_substring_regex(pc.utf8_trim_whitespace(dates.cast(pa.string())), r"[T ]0?0:00(:00)?$", "")
+    if all(pa.types.is_floating(each.type) for each in (dates, cells)):
+        serials, fractions = np.asarray(dates, dtype=float), np.asarray(cells, dtype=float)
+        if ((fractions > 0) & (fractions < 1)).any() and not ((fractions > 1) | (serials >= EXCEL_DAYS.stop)).any():
+            return pc.add(dates, cells)  # Excel's days and fractions of a day
+    dates, cells = (pc.utf8_trim_whitespace(each.cast(pa.string()).fill_null("")) for each in (dates, cells))
+    days = pc.replace_substring_regex(dates, r"(?i)[T ](0?0:00(:00(\.0+)?)?|12:00(:00)? ?am)$", "")
+    if matches(days, r"\d:\d\d").any() and matches(cells, r"^(\d\d?(\.0)?)?$").all():
+        return dates  # full times, beside an hour that was derived from them
+    cells = pc.replace_substring_regex(cells, r"^(\d\d?)(\.0)?$", r"\1:00")
+    cells = pc.replace_substring_regex(cells, "^(\\d\\d?:\\d\\d) ?[-\u2013] ?\\d\\d?:\\d\\d$", r"\1")
     clock_only = matches(cells, r"(?i)^\d{1,2}(:\d\d|h\d\d| ?[ap]m)")
-    return pc.if_else(clock_only, pc.binary_join_element_wise(days.fill_null(""), cells, " "), cells)
+    return pc.if_else(clock_only, pc.binary_join_element_wise(days, cells, " "), cells)
 
 
 def _distinct(texts: pa.Array) -> tuple[list[str], Ints]:
@@ -101,6 +104,8 @@ def _read_date(text: str, yearly: bool) -> tuple[int, int]:
     match months, numbers:
         case [], [compact] if len(compact) == len("20260715"):
             options = [(compact[:4], compact[4:6], compact[6:])]
+        case [], [serial] if len(serial) == 5 and int(serial) in EXCEL_DAYS:
+            return (int(serial) * DAY + EXCEL_EPOCH,) * 2
         case [], [year] if yearly and len(year) == 4:
             options = [(year, "1", "1")]
         case [], [year, month, *day] if len(year) == 4 and len(day) <= 1:
@@ -127,35 +132,36 @@ def _day_start(year: str, month: str, day: str) -> int:
         return UNREADABLE
 
 
+@lru_cache(maxsize=2**14)
 def _read_clock(text: str) -> tuple[int, int]:
-    """Seconds into the day, negative if it is no time, and the offset."""
+    """Seconds from the start of the date, less any offset, and their kind."""
     if not text:
         return 0, BARE_DATE
     if not (match := _CLOCK.fullmatch(re.sub(r"(:\d\d):(?!\d)", r"\1", text))):
-        return -1, LOCAL
+        return UNREADABLE, LOCAL
     hours, minutes, seconds, offset_hours, offset_minutes = (int(match[n] or 0) for n in (1, 2, 3, 7, 8))
     if match[4]:
         hours = hours % 12 + 12 * (match[4] == "p") if hours <= 12 else 99
     total = hours * HOUR + minutes * MINUTE + seconds
     if total > DAY or max(minutes, seconds, offset_minutes) > 59 or offset_hours > 15:
-        return -1, LOCAL
+        return UNREADABLE, LOCAL
     offset = (offset_hours * HOUR + offset_minutes * MINUTE) * (-1 if match[6] == "-" else 1)
-    return total, offset if match[5] or match[6] else LOCAL
+    return total - offset, UTC if match[5] or match[6] else LOCAL
 
 
 def _from_numbers(numbers: Floats, yearly: bool) -> Stamps:
     """Excel's days since 1900 (from 1954 on), Unix time in any unit (from 1973 on), or digits such as 202607151000."""
-    seconds, offsets = np.full(len(numbers), UNREADABLE), np.zeros(len(numbers), np.int32)
+    seconds, kinds = np.full(len(numbers), UNREADABLE), np.full(len(numbers), UTC)
     for per_second in (1, 1e3, 1e6, 1e9):
         unix = (numbers >= 1e8 * per_second) & (numbers < 1e11 * per_second)
         seconds[unix] = np.floor(np.round(numbers[unix] / per_second, 3))
-    excel = (numbers >= 20_000) & (numbers < 80_000)
+    excel = (numbers >= EXCEL_DAYS.start) & (numbers < EXCEL_DAYS.stop)
     seconds[excel] = np.rint(numbers[excel] * DAY).astype(np.int64) + EXCEL_EPOCH
-    offsets[excel] = np.where(numbers[excel] % 1 == 0, BARE_DATE, LOCAL)
+    kinds[excel] = np.where(numbers[excel] % 1 == 0, BARE_DATE, LOCAL)
     for length in (4, 8, 12, 14) if yearly else (8, 12, 14):
         for row in np.flatnonzero((numbers >= 1850 * 10.0 ** (length - 4)) & (numbers < 2100 * 10.0 ** (length - 4))):
             digits = f"{numbers[row]:.0f}"
             day = _read_date(digits[:8], yearly)[0]
-            time, offsets[row] = _read_clock(":".join(re.findall("..", digits[8:])))
-            seconds[row] = UNREADABLE if day == UNREADABLE or time < 0 else day + time
-    return Stamps.plain(seconds, offsets)
+            time, kinds[row] = _read_clock(":".join(re.findall("..", digits[8:])))
+            seconds[row] = UNREADABLE if UNREADABLE in (day, time) else day + time
+    return Stamps(seconds, seconds, kinds)

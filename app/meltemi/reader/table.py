@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,16 @@ import pyarrow as pa
 
 from meltemi.problems import Invalid, TooLarge
 from meltemi.reader.headers import time_role
-from meltemi.reader.options import MOST_COLUMNS
+from meltemi.reader.options import MOST_CELLS, MOST_COLUMNS
 from meltemi_models.arrays import Ints
 
 CELLS_PER_CHUNK = 250_000
 HEADER_ROWS = 100
 Row = Sequence[Any]
 _DATED = re.compile(
-    r"\s*'?(\d{1,4}[-/. ](\d{1,2}|[a-z]{3,9})[-/. ,]+\d{1,4}|[a-z]{3,9}\.? \d{1,2},? \d{4})", re.IGNORECASE
+    r"\s*'?((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(\d{1,4}[-/. ](\d{1,2}|[a-z]{3,9})[-/. ,]+\d{1,4}|[a-z]{3,9}\.? \d{1,2}(st|nd|rd|th)?,? \d{4})",
+    re.IGNORECASE,
 )
 
 
@@ -43,12 +45,17 @@ class Table:
     is_file: bool = True
 
     def __post_init__(self) -> None:
-        check_width(len(self.header))
+        check_width(len(self.header) - (self.header[-1:] == [""]))
 
 
 def check_width(columns: int) -> None:
     if columns > MOST_COLUMNS:
         raise TooLarge(f"the table has over {MOST_COLUMNS} columns, which is the limit")
+
+
+def check_cells(count: int) -> None:
+    if count > MOST_CELLS:
+        raise TooLarge(f"the table spans over {MOST_CELLS:,} cells, which is the limit for this format")
 
 
 def column_of(cells: Sequence[Any]) -> pa.Array:
@@ -64,23 +71,37 @@ def _text(cell: object) -> str:
     return f"{cell!r}e0" if isinstance(cell, float) and "." in repr(cell)[-4:-3] else "" if cell is None else str(cell)
 
 
+def is_dated(cell: str) -> bool:
+    """Whether it looks like a date, or like the digits of one or of a Unix time."""
+    return bool(_DATED.match(cell) or re.match(r"\s*\d{8}", cell))
+
+
 def find_header(rows: Sequence[Row], time_names: Sequence[str] = ()) -> int | None:
-    """The row that names the columns: the one with a time column that data follows, or the one above the first date."""
+    """The row that names the columns: one with a time column above the data, or the one above the first date."""
     texts = [[_text(cell).strip() for cell in row] for row in rows]
     filled = [n for n, row in enumerate(texts) if sum(map(bool, row)) > 1 or (len(row) > 1 and not row[0] and any(row))]
-    named = [n for n in filled if any(time_role(cell) or cell.casefold() in time_names for cell in texts[n])]
-    for n in named:
-        if not any(_DATED.match(cell) for cell in texts[n]):
-            return n
-    dated = [place for place, n in enumerate(filled) if _DATED.match(texts[n][0])]
-    return filled[dated[0] - 1] if dated and dated[0] else None
+    named = {n for n in filled if any(time_role(cell) or cell.casefold() in time_names for cell in texts[n])}
+    dated = {n for n in filled if any(map(is_dated, texts[n]))}
+    # Digits alone do not rule a row out: a column may be named by its meter's number.
+    if candidates := sorted(n for n in named if not any(map(_DATED.match, texts[n]))):
+        # A title such as "Time,10:30" has fewer words than the header, and comes earlier. "TS" is a logger's unit.
+        data = min((n for n in dated - named if n > candidates[0]), default=len(rows))
+        return max(
+            (n for n in candidates if n < data and (n == candidates[0] or texts[n] != texts[candidates[0]])),
+            key=lambda n: (sum(cell[:1].isalpha() for cell in texts[n]), "TS" not in texts[n], n),
+        )
+    above = [before for before, n in pairwise(filled) if _DATED.match(texts[n][0])]
+    return above[0] if above and not _DATED.match(texts[filled[0]][0]) else None
 
 
-def table_of_rows(
-    rows: Iterator[Row], time_names: Sequence[str], *, decimal: str | None, build: Callable[[Row], pa.Array] = column_of
-) -> Table:
-    """Skips titles above the header, and joins a row of units under it to the names."""
+def table_of_rows(rows: Iterator[Row], time_names: Sequence[str]) -> Table:
     top = list(islice(rows, HEADER_ROWS))
+    header, skipped = split_header(top, time_names)
+    return Table(header, chunks_of(chain(top[skipped:], rows), len(header), skipped + 1, column_of), decimal=None)
+
+
+def split_header(top: Sequence[Row], time_names: Sequence[str]) -> tuple[list[str], int]:
+    """The names, joined with a row of units under them, and how many rows come before the data."""
     check_width(max(map(len, top), default=0))
     start = find_header(top, time_names)
     if start is None:
@@ -103,11 +124,10 @@ def table_of_rows(
             ]
         start += 1
     # A last column without a name catches cells that spill over, so that they cannot pass unseen.
-    header.append("")
-    return Table(header, _chunks(chain(top[start:], rows), len(header), start + 1, build), decimal)
+    return [*header, ""], start
 
 
-def _chunks(rows: Iterator[Row], width: int, first: int, build: Callable[[Row], pa.Array]) -> Iterator[Chunk]:
+def chunks_of(rows: Iterator[Row], width: int, first: int, build: Callable[[Row], pa.Array]) -> Iterator[Chunk]:
     while block := list(islice(rows, CELLS_PER_CHUNK // width)):
         numbers = first + np.flatnonzero(np.fromiter(map(any, block), bool, len(block)))
         first += len(block)

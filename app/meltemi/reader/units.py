@@ -1,6 +1,7 @@
 """Converting the unit that a header states into the one that the variable is kept in."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -51,8 +52,8 @@ def unit_of(name: str, site: Site) -> str | None:
     return site.unit if name == site.target else variable(name).quantity.unit
 
 
-def converted(values: Floats, column: Column, site: Site, seconds: Ints | None) -> Floats | None:
-    """The values in our unit, or None if the header's text is no unit. `seconds` is the length of each row."""
+def converted(values: Floats, column: Column, site: Site, lengths: Callable[[], Ints | None]) -> Floats | None:
+    """The values in our unit, or None if the header's text is no unit. `lengths` gives each row's seconds."""
     ours = unit_of(column.name, site)
     if not column.unit or not ours or _spelled(column.unit).casefold() == _spelled(ours).casefold():
         return values
@@ -60,12 +61,12 @@ def converted(values: Floats, column: Column, site: Site, seconds: Ints | None) 
     if theirs is None:
         return None
     if wanted is not None and theirs.is_compatible_with(wanted):
-        return _tidy(_registry().Quantity(values, theirs).m_as(wanted))
+        return values if theirs == wanted else _tidy(_registry().Quantity(values, theirs).m_as(wanted))
     second = _registry().Unit("s")
     # Energy in an interval becomes mean power, and a rate of rain an amount.
     for power in (-1, 1) if wanted is not None else ():
         if (theirs * second**power).is_compatible_with(wanted):
-            if seconds is None:
+            if (seconds := lengths()) is None:
                 raise Invalid.field(
                     column.header, f"one row does not show how long its interval is; send {ours} instead"
                 )
@@ -78,4 +79,4 @@ def converted(values: Floats, column: Column, site: Site, seconds: Ints | None) 
 
 def _tidy(values: Floats) -> Floats:
     """Without the last digits that a conversion adds, so that 50 °F is 10 °C."""
-    return np.round(values, 10)
+    return np.round(values, 10, out=values)
