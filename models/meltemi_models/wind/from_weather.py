@@ -42,12 +42,15 @@ class FromForecasts:
         self.known = np.isfinite(inputs).mean(axis=0) > 0.5
         self.imputer = Imputer(inputs[:, self.known])
         inputs = self.imputer(inputs[:, self.known])
-        self.curve = QuantileNetworks(1, (16,), 400, noise=0.08, rate=0.01, seed=seed).fit(
-            inputs[:, SPEEDS], share[rows]
-        )
-        curve = self.curve.predict(inputs[:, SPEEDS])
+        # At some farms another height or place says more than the main speed, and one weighted sum of all finds it.
+        scale = inputs.std(axis=0) + 1e-6
+        scaled = (inputs - inputs.mean(axis=0)) / scale
+        self.blend = np.linalg.solve(scaled.T @ scaled + 1500 * np.eye(len(scale)), scaled.T @ share[rows]) / scale
+        self.curve = QuantileNetworks(1, (16,), 400, noise=0.08, rate=0.01, seed=seed)
+        self.curve.fit(self._speeds(inputs), share[rows])
+        curve = self.curve.predict(self._speeds(inputs))
         # Much noise on the inputs stands for how wrong the next forecast will be in ways that the past ones were not.
-        self.networks = QuantileNetworks(3, (128,), steps_for(len(rows), 12), noise=0.4, rate=0.004, seed=seed)
+        self.networks = QuantileNetworks(3, (128,), steps_for(len(rows), 12), noise=0.3, rate=0.004, seed=seed)
         self.networks.fit(inputs, share[rows], curve)
         self.forest = QuantileForest(seed=seed).fit(np.hstack([inputs, curve[:, 2::3]]), share[rows])
         self.trained_rows, self.trained = rows, self.networks.predict(inputs, curve)
@@ -56,18 +59,21 @@ class FromForecasts:
         """Quantiles, with gaps where no wind is forecast; and which intervals have each wind."""
         outlook = Outlook(history, period)
         inputs = self.imputer(self.inputs(outlook)[:, self.known])
-        curve = self.curve.predict(inputs[:, SPEEDS])
+        curve = self.curve.predict(self._speeds(inputs))
         learnt = 0.6 * self.networks.predict(inputs, curve) + 0.4 * self.forest.predict(
             np.hstack([inputs, curve[:, 2::3]])
         )
         # A few weeks show the curve and little else, and make every learner too sure.
-        quantiles = learnt + (curve - learnt) * 35 / (35 + self.days)
+        quantiles = learnt + (curve - learnt) / (1 + self.days / 60) ** 2
         median = quantiles[:, MEDIAN, None]
         quantiles = np.clip(median + (quantiles - median) * (1 + 7 / max(self.days, 14)), 0, 1)
         known = np.isfinite(np.array([outlook.speed_at(place) for place in self.inputs.places]))
         # Other places go unnamed, since a note may be read with a key that cannot see their stations.
         present = {"wind": known[0], "wind at another height or place": known[1:].all(axis=0)}
         return np.where(np.asarray(known.any(axis=0))[:, None], quantiles, np.nan), present
+
+    def _speeds(self, inputs: Floats) -> Floats:
+        return np.column_stack([inputs[:, SPEEDS], inputs @ self.blend])
 
     def uses(self, name: str) -> bool:
         parsed = variable(name)
