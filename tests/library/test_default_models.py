@@ -133,3 +133,13 @@ def test_load_that_turns_negative_is_followed_without_a_retrain():
     history = synthetic(SITES["load"].changed(resolution="PT1H"), NOW, 100)
     net = with_values(history, "load", lambda load: load.values - 450 * (load.times > NOW - 15 * DAY))
     assert day_ahead_errors(fitted(history.at(NOW - 20 * DAY)), net, range(5, 0, -1)).mean() < 45
+
+
+def test_pumping_that_hardly_varied_gets_no_wild_effect():
+    history = synthetic(SITES["aquifer"], NOW, 6 * 365)
+    steady = with_values(history, "pumping", lambda pumping: 8000 + pumping.values / 1000)
+    method, period = fitted(steady), history.site.grid.covering(NOW, NOW + 365 * DAY)
+    stopped, usual = (
+        issue(method, altered(steady, method, NO_TIMES, {}, {"pumping": scale}), period) for scale in (0, 1)
+    )
+    assert np.abs(stopped.forecast.value - usual.forecast.value).max() < np.ptp(history.target)

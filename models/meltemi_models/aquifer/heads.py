@@ -24,7 +24,8 @@ class Buckets:
         self.pumping = slice(columns.shape[-1] - pumps * len(PUMPING_DAYS), None)
         self.centre, self.level = columns.mean(axis=0), heads.mean()
         # The floor keeps a nearly constant column from getting a huge weight.
-        scale = np.maximum(columns.std(axis=0), np.where(np.arange(columns.shape[-1]) < BUCKET_COLUMNS, 0.3, 1e-9))
+        scale = np.maximum(columns.std(axis=0), np.where(np.arange(columns.shape[-1]) < BUCKET_COLUMNS, 0.3, 1e-3))
+        scale[:, self.pumping] = np.maximum(scale, 0.1 * np.abs(self.centre))[:, self.pumping]
         scaled, centred = ((columns - self.centre) / scale).transpose(1, 0, 2), heads - self.level
         penalties = np.full(columns.shape[-1], max(1e-3, 0.3 / len(heads)))
         # The slower a response to pumping, the less a record can tell it from drift.
