@@ -87,7 +87,7 @@ def create_app(deployment: Deployment | None = None) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
         responses={"4XX": failure, "503": failure},
         generate_unique_id_function=lambda route: route.name,
-        # Keys travel in a header, so a body that curl labels as a form is no risk.
+        # Keys travel in a header, so a JSON body that comes without a Content-Type is no risk.
         strict_content_type=False,
     )
     app.state.deployment = deployment or Deployment(Settings())

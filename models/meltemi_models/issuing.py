@@ -31,16 +31,16 @@ class Issue:
     baseline: Forecast
 
 
-def check_period(site: Site, now: int, period: Period) -> None:
+def check_period(site: Site, now: int, period: Period, field: str = "end") -> None:
     if not len(period):
-        raise BadRequestError("end", "must be after start")
+        raise BadRequestError(field, "must be after start")
     if period.end <= now:
-        raise BadRequestError("end", f"must be after the issue time, {site.clock.text(now)}")
+        raise BadRequestError(field, f"must be after the issue time, {site.clock.text(now)}")
     # Whole days count, so that "the next 45 days" is accepted at any hour.
     reach = site.clock.after(site.market.bounds(site.market.days.number(now))[1], site.longest_horizon)
     if period.grid.start(period.stop - 1) >= reach:
         limit = f"{site.longest_horizon}, to {site.clock.text(reach)}"
-        raise BadRequestError("end", f"is past the longest horizon of this asset ({limit})")
+        raise BadRequestError(field, f"is past the longest horizon of this asset ({limit})")
     if len(period) > MOST_INTERVALS:
         raise BadRequestError("start", f"the period has {len(period):,} intervals, and the limit is {MOST_INTERVALS:,}")
 

@@ -198,3 +198,7 @@ def test_a_quarterly_asset_answers_for_a_week_but_not_for_times_before_its_histo
     assert "long past" in refused(
         api.get("/forecast", params={"asset": name_of(river), "start": "2000-01-01", "end": "2027-01-01"}), 422
     )
+
+
+def test_a_delivery_day_past_the_horizon_is_refused(api, fed):
+    assert refused(api.day_ahead(fed, date="2027-01-01"), 422).startswith("date: is past the longest horizon")

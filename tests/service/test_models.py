@@ -139,3 +139,8 @@ def test_a_running_backtest_shows_progress_and_can_be_cancelled(api, fed):
     assert ok(api.delete(path)).items() >= {"status": "failed", "error": "cancelled"}.items()
     refused(api.delete(path), 409)
     assert api.finished(api.post("/backtests", json=request | {"start": "2026-10-23"}))["status"] == "succeeded"
+
+
+def test_a_backtest_that_starts_before_the_readings_is_refused(api, fed):
+    request = {"asset": name_of(fed), "start": "1900-01-01", "end": "2026-10-21"}
+    assert "the first is at 2026-09-14" in refused(api.post("/backtests", json=request), 422)

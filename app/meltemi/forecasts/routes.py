@@ -11,6 +11,7 @@ from meltemi.forecasts.requested import fulfil
 from meltemi.forecasts.schemas import DayAheadDocument, ForecastDocument, ForecastRequest
 from meltemi.forecasts.serving import answering
 from meltemi.web import Name, Now, Service, Time, bounds, past_instant, wants_csv
+from meltemi_models.issuing import check_period
 from meltemi_models.periods import day_number
 from meltemi_models.site import Resolution
 
@@ -51,6 +52,8 @@ def day_ahead(
     tomorrow = found.site.market.days.number(now if moment is None else moment) + 1
     day = day_number(date) if date else tomorrow
     view = View.of_day(found, day, resolution, csv=wants_csv(request))
+    if day > tomorrow and moment is None:
+        check_period(found.site, now, view.own, "date")
     return _serve(service, found, view, now=now, as_of=moment, keep=day == tomorrow)
 
 

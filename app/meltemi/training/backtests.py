@@ -10,9 +10,10 @@ from meltemi import clock
 from meltemi.assets.store import Asset
 from meltemi.jobs.running import Job, JobFailed
 from meltemi.measurements.histories import load_history
+from meltemi.measurements.readings import target_extent
 from meltemi.problems import Invalid
 from meltemi.training.registry import Recipe, check_named, registered
-from meltemi.web import Body, Document, Name, Time, bounds
+from meltemi.web import Body, Document, Name, Time, bounds, instant
 from meltemi_models.backtest import Record, Trial, backtest, rolling, with_measured_weather
 from meltemi_models.breakdown import Grouping, breakdown
 from meltemi_models.champion import BASELINE
@@ -45,6 +46,12 @@ class BacktestRequest(Body):
         every = self.retrain_every if "retrain_every" in self.model_fields_set else "P30D" if site.step < DAY else "P1Y"
         retrain, horizon = (Duration.parse(text) if text else None for text in (every, self.horizon))
         return rolling(site, start, min(end, now), retrain, horizon)
+
+    def check_start(self, connection: sa.Connection, asset: Asset, now: int) -> None:
+        local, extent = asset.site.clock, target_extent(connection, asset, now)
+        if extent is None or instant("start", self.start, local) <= extent[0]:
+            first = f"the first is at {local.text(extent[0])}" if extent else "there are none yet"
+            raise Invalid.field("start", f"must come after some readings to learn from; {first}")
 
     def recipes(self, connection: sa.Connection, asset: Asset) -> dict[str, Recipe]:
         known = registered(connection, asset)

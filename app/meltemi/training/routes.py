@@ -148,5 +148,6 @@ def start_backtest(caller: Admin, body: BacktestRequest, service: Service, now: 
     asset = visible(service, body.asset, caller)
     with service.database.read() as connection:
         body.recipes(connection, asset)
+        body.check_start(connection, asset, now)
     body.trials(asset.site, now)
     return _queued(service, caller, "backtest", asset, body.model_dump(exclude_unset=True), now)
