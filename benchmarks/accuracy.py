@@ -28,7 +28,7 @@ def measure(path: Path) -> dict:
     started = time.process_time()
     study = Study.run(path, ["auto"], {}, cores=1)
     seconds, ours, site = time.process_time() - started, study.result["models"][0], study.site
-    key, value = ("rmse_30d", ours["rmse"]) if site.kind == "aquifer" else ("pinball", ours["pinball"])
+    key, value = ("rmse_30d", ours["rmse_30d"]) if site.kind == "aquifer" else ("pinball", ours["pinball"])
     best = min((each for each in references if key in each["scores"]), key=lambda each: each["scores"][key])
     peers = [
         each for each in references if each["name"].startswith("openstef") or each["name"].endswith("flex threshold")
@@ -46,7 +46,7 @@ def measure(path: Path) -> dict:
         "ratio": value / best["scores"][key],
         "80 %": ours["coverage80"],
         "95 %": ours["coverage95"],
-        "NSE, whole window": ours.get("simulation", {}).get("nse", np.nan),
+        "NSE": ours["nse"] if site.kind == "aquifer" else np.nan,
         "fit, s": time.process_time() - started,
         "peer's fit, s": peer.get("cpu_seconds", np.nan),
         "with validation, s": ours["training_cpu_seconds"],

@@ -170,3 +170,8 @@ def test_a_late_cell_settles_the_marks_of_earlier_blocks(monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK", 1000)
     rows = [*long_file(400, "time;power", "{time};1.234"), "2026-02-01;0,5"]
     assert read("\n".join(rows)).values["power"].tolist() == [1234] * 400 + [0.5]
+
+
+def test_a_two_digit_year_that_comes_first_is_refused():
+    with pytest.raises(Invalid, match="year seems to come first"):
+        read("time,power\n26-07-13 23:00,1\n26-07-14 00:00,2")

@@ -16,13 +16,13 @@ from rich.table import Table
 
 from meltemi.cli.folders import Folder
 from meltemi.cli.importing import progress_bar
-from meltemi.cli.plots import COLUMNS, figure, page
+from meltemi.cli.plots import COLUMNS, columns_of, figure, page
 from meltemi.training.backtests import BacktestRequest, summary
 from meltemi.web import Document, as_csv
 from meltemi_models.backtest import Record, Stretch, Trial, backtest, with_measured_weather
 from meltemi_models.catalog import make_method
 from meltemi_models.forecast import QUANTILES
-from meltemi_models.scores import Outcomes, score
+from meltemi_models.scores import NAMES, Outcomes, score
 from meltemi_models.site import Site
 
 
@@ -67,7 +67,11 @@ class Study:
         result = summary(records, site, weather)
         for model in result["models"]:
             if model["model"] in simulated:
-                model["simulation"] = score(Outcomes.join(simulated[model["model"]].outcomes), site)
+                model["rmse_30d"] = model["rmse"]
+                model |= score(Outcomes.join(simulated[model["model"]].outcomes), site)
+            if task.get("protocol") == "months-ahead":
+                leads = {name: [lead[name] for lead in model["by_lead"]] for name in NAMES}
+                model |= {name: float(np.mean(each)) for name, each in leads.items() if each and None not in each}
         return Study(path.resolve().name, site, records, result)
 
     def show(self, *, as_json: bool, by: str | None) -> None:
@@ -75,14 +79,13 @@ class Study:
             print(orjson.dumps({"asset": self.name} | self.result, option=orjson.OPT_INDENT_2).decode())
             return
         table = Table("model", *filter(None, [by]), box=box.SIMPLE_HEAD, pad_edge=False)
-        for name in COLUMNS:
+        columns = COLUMNS if by else columns_of(self.result)
+        for name in columns:
             table.add_column(name, justify="right")
         for model in self.result["models"]:
             for row in model[f"by_{by}"] if by else [model]:
-                table.add_row(model["model"], *([str(row[by])] if by else []), *(figure(row[name]) for name in COLUMNS))
-            if "simulation" in model and not by:
                 table.add_row(
-                    f"{model['model']}, whole window", *(figure(model["simulation"][name]) for name in COLUMNS)
+                    model["model"], *([str(row[by])] if by else []), *(figure(row.get(name)) for name in columns)
                 )
         console = Console(markup=False, highlight=False, width=140)
         console.print(f"{self.name}, in {self.site.unit}", table, *self.result["notes"], sep="\n")

@@ -5,12 +5,10 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from math import inf
 from pathlib import Path
 from typing import IO, cast
 
-import numpy as np
 from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress
@@ -67,27 +65,7 @@ def import_file(deployment: Deployment, asset_id: str, path: Path, options: Read
             if database.url.get_backend_name() == "sqlite":
                 # SQLite's writers do not queue: they sleep and try again, so they must be given a gap to find.
                 time.sleep(0.03)
-    print(*_told(path, _receipt(delivery, None if options.dry_run else changed)), sep="\n")
-
-
-def _receipt(delivery: Delivery, changed: int | None) -> Document:
-    """Added up from parts, because counting the flags of a whole file would copy it several times."""
-    batch, parts = delivery.batch, []
-    for rows in delivery.chunks(5 * VALUES_PER_COMMIT) or [slice(None)]:
-        part = replace(
-            batch,
-            times=batch.times[rows],
-            issued=None if batch.issued is None else batch.issued[rows],
-            values={name: column[rows] for name, column in batch.values.items()},
-        )
-        parts.append(replace(delivery, batch=part).receipt(changed))
-    whole = parts[0] | {"warnings": list(dict.fromkeys(warning for each in parts for warning in each["warnings"]))}
-    whole |= {name: sum(each[name] for each in parts) for name in ("stored", "would_store", "flagged") if name in whole}
-    if len(batch.times):
-        whole["first"], whole["last"] = delivery.asset.site.clock.texts(
-            np.array([batch.times.min(), batch.times.max()])
-        )
-    return whole
+    print(*_told(path, delivery.receipt(None if options.dry_run else changed)), sep="\n")
 
 
 def _told(path: Path, receipt: Document) -> Iterator[str]:

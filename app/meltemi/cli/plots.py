@@ -17,6 +17,10 @@ COLUMNS = ("n", "pinball", "mae", "rmse", "mape", "nse", "coverage80", "coverage
 FIRST_VIEW_INTERVALS = 500
 
 
+def columns_of(result: Document) -> tuple[str, ...]:
+    return (*COLUMNS, "rmse_30d") if "rmse_30d" in result["models"][0] else COLUMNS
+
+
 def figure(value: float | None) -> str:
     return "-" if value is None else f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:.4g}"
 
@@ -35,7 +39,13 @@ def page(name: str, site: Site, records: dict[str, Record], result: Document) ->
     environment = jinja2.Environment(autoescape=True)
     template = environment.from_string(files("meltemi.cli").joinpath("backtest.html").read_text("utf-8"))
     return template.render(
-        name=name, site=site, result=result, columns=COLUMNS, figure=figure, charts=charts, plotly=get_plotlyjs()
+        name=name,
+        site=site,
+        result=result,
+        columns=columns_of(result),
+        figure=figure,
+        charts=charts,
+        plotly=get_plotlyjs(),
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import pyarrow as pa
@@ -15,15 +15,15 @@ from meltemi.measurements.readings import store_readings
 from meltemi.measurements.runs import store_runs
 from meltemi.problems import Fault, Invalid
 from meltemi.reader.batch import Batch, Window, read_batch
-from meltemi.reader.formats import check_cells
 from meltemi.reader.headers import place_of
 from meltemi.reader.options import MOST_VALUES, ReadOptions
-from meltemi.reader.table import Chunk, Table
+from meltemi.reader.table import Chunk, Table, check_cells
 from meltemi.web import Document
 from meltemi_models.cleaning import plainly_invalid
 from meltemi_models.series import Series
 
 PREVIEW_ROWS = 5
+VALUES_JUDGED_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,11 @@ class Delivery:
     def receipt(self, changed: int | None) -> Document:
         """`changed` is None for a dry run, which also shows the first rows."""
         batch, site = self.batch, self.asset.site
-        known = {name: ~np.isnan(column) for name, column in batch.values.items()}
-        flagged = sum(
-            int(plainly_invalid(name, Series(batch.times, batch.values[name])[rows], site).sum())
-            for name, rows in known.items()
-        )
+        count = flagged = 0
+        # In parts, since judging a whole file at once would copy it several times.
+        for rows, (name, column) in product(self.chunks(VALUES_JUDGED_AT_ONCE), batch.values.items()):
+            known = Series(batch.times[rows], column[rows])[~np.isnan(column[rows])]
+            count, flagged = count + len(known), flagged + int(plainly_invalid(name, known, site).sum())
         warnings = list(batch.warnings)
         known_from = batch.times if batch.issued is None else batch.issued
         if early := int((known_from > self.now + 300).sum()):
@@ -75,16 +75,16 @@ class Delivery:
         first, last = (
             site.clock.text(int(pick(batch.times))) if len(batch.times) else None for pick in (np.min, np.max)
         )
-        count = sum(int(rows.sum()) for rows in known.values())
-        receipt = {
+        receipt: Document = {
             "stored": count,
             "changed": changed,
             "flagged": flagged,
             "skipped": batch.skipped,
             "first": first,
             "last": last,
+            "warnings": warnings,
+            "columns": batch.columns,
         }
-        receipt |= {"warnings": warnings, "columns": batch.columns}  # type: ignore[dict-item]
         if changed is None:
             preview = [
                 {"time": time} | {name: float(column[n]) for name, column in batch.values.items()}

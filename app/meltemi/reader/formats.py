@@ -27,8 +27,6 @@ from meltemi.reader.table import (
 )
 from meltemi.reader.workbook import sheet_rows
 
-__all__ = ["GZIP", "check_cells", "open_table", "table_of_records", "unzipped"]
-
 GZIP = b"\x1f\x8b"
 SAMPLE_BYTES = 2**18
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]

@@ -5,11 +5,13 @@ import re
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from meltemi.problems import Invalid
 from meltemi.reader.numbers import all_cast, matches
 from meltemi_models.arrays import Floats, Ints
 from meltemi_models.periods import DAY, HOUR, MINUTE, day_number
@@ -58,6 +60,8 @@ def read_stamps(cells: pa.Array, dates: pa.Array | None = None, *, yearly: bool 
     cells = pc.replace_substring_regex(cells, r"^(\d{8})[T ](\d\d)(\d\d)(\d\d)?", r"\1T\2:\3:\4")
     parts = pc.extract_regex(pc.replace_substring_regex(cells, "[\\s\xa0\u202f]+", " "), _PARTS)
     (days, day_codes), (clocks, clock_codes) = (_distinct(parts.field(n)) for n in (0, 1))
+    if not yearly:
+        _check_year_comes_last(days)
     readings = np.array([_read_date(text, yearly) for text in days], np.int64).reshape(-1, 2)[day_codes]
     seconds, kinds = np.array([_read_clock(text) for text in clocks], np.int64).reshape(-1, 2)[clock_codes].T
     day_first, month_first = (
@@ -92,6 +96,13 @@ def _distinct(texts: pa.Array) -> tuple[list[str], Ints]:
     """A column holds few distinct dates and times of day, so each is parsed once."""
     encoded = pc.utf8_slice_codeunits(texts.fill_null(""), 0, 60).dictionary_encode()
     return [text.casefold() for text in encoded.dictionary.to_pylist()], np.asarray(encoded.indices)
+
+
+def _check_year_comes_last(days: list[str]) -> None:
+    """In 26-07-13, 26-07-14 and so on, it is the day that runs in the last place."""
+    short = [day for day in days if re.fullmatch(r"\d\d[-/.]\d\d[-/.]\d\d", day)]
+    if 2 * sum(one[:5] == other[:5] for one, other in pairwise(short)) >= len(short) > 1:
+        raise Invalid.field("time", f"in dates such as {short[0]!r} the year seems to come first: write it in full")
 
 
 def _read_date(text: str, yearly: bool) -> tuple[int, int]:

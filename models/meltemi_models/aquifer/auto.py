@@ -84,7 +84,7 @@ class AquiferAuto(Method):
                 columns[chosen], inputs[chosen], heads[chosen], times[chosen], pumps, networks=networks, seed=self.seed
             )
 
-        self.heads = fitted(picked, networks=6)
+        self.heads = fitted(picked, networks=12)
         self.drift = times[picked], self.heads.buckets.drift
         pumping = self.heads(columns[picked], inputs[picked])[1]
         self.pumping_seen = float(pumping.min()), float(pumping.max())
@@ -96,7 +96,7 @@ class AquiferAuto(Method):
             )[0]
         self.trust = _trust(times, heads, unseen, years)
         self.anchoring = Anchoring(times, heads - self._tempered(unseen))
-        self.widening = 1.05 + 0.1 / max(years, 0.1) ** 0.5
+        self.widening = 1.05 + 0.1 / max(years, 0.1) ** 0.5 + 0.4 * self.anchoring.held
 
     def _responses(self, stresses: Stresses, days: Ints, state: State) -> tuple[Floats, Floats]:
         responses = Responses(stresses, days, self.soils, state)
@@ -178,7 +178,7 @@ def _trust(times: Floats, heads: Floats, unseen: Floats, years: float) -> float:
     later = np.minimum(times.searchsorted(times + min(14, (times[-1] - times[0]) / 10)), len(times) - 1)
     moved, simulated = heads[later] - heads, unseen[later] - unseen
     shown = np.clip(moved @ simulated / (simulated @ simulated + 1e-12), 0, 1)
-    return float(np.interp(years, [0, 1, 3], [0.4 * float(shown), float(shown), 1.0]))
+    return float(np.interp(years, [0.3, 1, 3], [0.3 * float(shown), float(shown), 1.0]))
 
 
 def _with_notes(forecast: Forecast, history: History, days: Period, known: dict[str, Floats | None]) -> Forecast:
