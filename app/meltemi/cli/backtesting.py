@@ -65,6 +65,10 @@ class Study:
             )
             simulated = backtest(history, unfitted, simulation, execute=execute, cores=cores) if simulation else {}
         result = summary(records, site, weather)
+        if simulated:
+            result["notes"].append(
+                "The table scores the whole window; rmse_30d and any plots, the restarted forecasts."
+            )
         for model in result["models"]:
             if model["model"] in simulated:
                 model["rmse_30d"] = model["rmse"]
