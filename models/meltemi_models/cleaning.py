@@ -66,9 +66,6 @@ def flags_of(name: str, readings: Mapping[str, Series], site: Site, outages: Seq
         judge(Flag.OUTAGE, lambda rows: _during(outages, rows.times, rows.times + spacing(rows.times, site.step)))
     if quantity in ("load", "head"):
         judge(Flag.DEAD, dead)
-    if quantity in SMOOTH:
-        judge(Flag.SPIKE, bursts)
-        judge(Flag.SPIKE, spikes)
     if name == "power":
         # A calm, and full output, hold still for good reason.
         judge(Flag.STUCK, lambda rows: stuck(rows, STUCK_SECONDS[name]) & (np.abs(capacity_share(rows) - 0.46) < 0.44))
@@ -77,6 +74,10 @@ def flags_of(name: str, readings: Mapping[str, Series], site: Site, outages: Seq
         judge(Flag.STUCK, lambda rows: stuck(rows, STUCK_SECONDS[name]) & ~_near_floor(rows.values))
     elif quantity in STUCK_SECONDS:
         judge(Flag.STUCK, lambda rows: stuck(rows, STUCK_SECONDS[quantity]))
+    # After the stuck rule, so that a wild value which then stuck stands alone.
+    if quantity in SMOOTH:
+        judge(Flag.SPIKE, bursts)
+        judge(Flag.SPIKE, spikes)
     if name == "power" and (anemometer := min(filter(_is_own_speed, readings), default=None)):
         speed = readings[anemometer].without(flags_of(anemometer, readings, site) > 0)
         judge(Flag.STANDSTILL, lambda rows: standstill(capacity_share(rows), _at(speed, rows.times)))
@@ -123,9 +124,10 @@ def no_data(values: Floats) -> Mask:
         rows = np.arange(len(values))
         neighbours = np.interp(rows[coded], rows[~coded], values[~coded])
         change = np.quantile(np.abs(np.diff(values[~coded], prepend=neighbours[0])), 0.95)
-        # A code with decimals is so seldom a real value that only close neighbours can vouch for it.
-        usual_change = np.where(values[coded] % 1 == 0, change, 0)
-        coded[coded] = np.abs(values[coded] - neighbours) > np.maximum(3 * usual_change, 0.05 * np.abs(neighbours))
+        # The more digits a code has, the more seldom a real value equals it, and the closer its neighbours must be.
+        whole = np.where(values[coded] == -99, 3 * change, change)
+        tolerance = np.where(values[coded] % 1 == 0, whole, 0.05 * np.abs(neighbours))
+        coded[coded] = np.abs(values[coded] - neighbours) > tolerance
     return np.asarray(coded)
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from meltemi_models.cleaning import Flag
+from meltemi_models.cleaning import Flag, no_data
 from meltemi_models.quality import gaps, likely_mistakes
 from meltemi_models.series import Series
 from meltemi_models.synthetic import SITES, synthetic
@@ -92,6 +92,15 @@ def test_a_row_with_too_many_invalid_seconds_is_invalid():
     lost = Series(history.readings["power"].times[:3], np.array([0, 300, 600.0]))
     flags = replace(history, readings={**history.readings, "invalid_seconds": lost}).flags("power")
     assert flags[:4].tolist() == [0, 0, Flag.INVALID_SECONDS, 0]
+
+
+def test_a_code_within_a_series_range_is_caught_by_its_neighbours():
+    assert no_data(np.array([60e3, 62e3, 64e3, 65535, 66e3, 64e3, 62e3, 65535, 60e3])).nonzero()[0].tolist() == [7]
+
+
+def test_a_wild_value_that_sticks_is_flagged_whole_and_the_recovery_is_believed():
+    flags = changed("load", "load", setting(slice(-20, -1), 90)).flags("load")
+    assert (flags[-20:-1].all(), flags[-1]) == (True, 0)
 
 
 def test_a_gap_is_reported_with_the_rows_that_it_lacks():

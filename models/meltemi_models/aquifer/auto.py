@@ -84,7 +84,7 @@ class AquiferAuto(Method):
                 columns[chosen], inputs[chosen], heads[chosen], times[chosen], pumps, networks=networks, seed=self.seed
             )
 
-        self.heads = fitted(picked, networks=12)
+        self.heads = fitted(picked, networks=6)
         self.drift = times[picked], self.heads.buckets.drift
         pumping = self.heads(columns[picked], inputs[picked])[1]
         self.pumping_seen = float(pumping.min()), float(pumping.max())
