@@ -135,7 +135,7 @@ def big_import(installation: Installation, api: Api, values: int, columns: int) 
         time.sleep(0.1)
     assert process.returncode == 0, installation.log
     show(
-        f"`meltemi import`: {values:,} values in {columns} columns",
+        f"`meltemi import`: {values:,} values, {columns} a row",
         f"{values / (time.perf_counter() - started):,.0f} values/s, {peak / 1024:.0f} MB",
     )
 
