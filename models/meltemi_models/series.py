@@ -74,7 +74,7 @@ def ends_of(times: Ints, quantity: Quantity, grid: Grid) -> Ints:
 
 
 def combine(series: Series, ends: Ints, quantity: Quantity, period: Period, *, smooth: bool = False) -> Floats:
-    """One value for each interval. A mean needs half its rows and a sum all of them.
+    """One value for each interval. It is a gap if under half covered or, for a sum, not wholly covered.
 
     A row that is coarser than the grid is shared among the intervals that it covers or, if `smooth`, interpolated.
     """

@@ -121,6 +121,7 @@ def test_the_wheel_serves_outside_the_checkout(sqlite_installation, tmp_path):
 
 def test_the_demo_prints_a_curl_line_that_works_and_has_scores_for_each_kind(sqlite_installation):
     del sqlite_installation.environment["MELTEMI_ADMIN_KEY"]
+    sqlite_installation.environment["TMPDIR"] = str(sqlite_installation.folder)
     port = sqlite_installation.serve("demo").base_url.port
     _, _, header, url = shlex.split(wait_for(lambda: re.search("curl.*", sqlite_installation.log))[0])
     api = Api(port, key=header.split()[-1])

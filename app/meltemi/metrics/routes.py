@@ -54,7 +54,7 @@ def show_metrics(
     by: By | None = None,
     exclude: Literal["atypical"] | None = None,
 ) -> Response:
-    """Scores of the last forecast issued by each day's gate; `by=lead` scores them all. A page counts assets."""
+    """Each day is scored on what stood at its gate; `by=lead` takes every forecast. A page counts assets."""
     question = Question(start, end, source, by, typical_only=exclude is not None)
     with service.database.read() as connection:
         found = (

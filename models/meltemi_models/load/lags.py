@@ -30,7 +30,7 @@ class Lags:
         # Mean, last value and median of three, each over working days and over days off.
         self.kin = [self._of_kind(off[: self.days] == kind) for kind in (False, True)]
         surprise = self.filled - np.where(off[: self.days, None], *(days_ago(kind[0], 1) for kind in self.kin[::-1]))
-        self.scale = spread(surprise[-365:]) if not 0 else 1.25 * np.abs(surprise[-365:]).mean() + 1e-6
+        self.scale = spread(surprise[-365:])
         self.levels, self.surprises = self._before_origin(self.filled), self._before_origin(surprise)
         weekly = self.filled - ndimage.uniform_filter1d(self.filled, 7, axis=0, mode="nearest", origin=3)
         by_week = np.vstack([np.zeros((-self.days % 7, self.slots)), weekly]).reshape(-1, 7, self.slots)
