@@ -12,22 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from meltemi.problems import Invalid, Problem, TooLarge
-from meltemi.reader.batch import Window, read_batch
-from meltemi.reader.formats import open_table
 from meltemi.reader.options import ReadOptions
 from meltemi_models.cleaning import no_data
 from meltemi_models.site import Site
+from support.files import FARM, read
 
-NOW = 1_798_000_000
-FARM = Site(kind="wind", timezone="Europe/Athens", resolution="PT1H", unit="kW", capacity=2000)
 TIMES = ["2026-07-13T23:00:00+03:00", "2026-07-14T00:00:00+03:00", "2026-07-14T01:00:00+03:00"]
 POWER = [1520.5, 1234.0, -2.25]
-
-
-def read(content, site=FARM, **options):
-    chosen = ReadOptions(**options)
-    table = open_table(io.BytesIO(content.encode() if isinstance(content, str) else content), chosen)
-    return read_batch(table, site, chosen, Window.of(site, NOW, forecasts=False))
 
 
 def times_of(batch, site=FARM):

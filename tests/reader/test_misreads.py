@@ -1,6 +1,5 @@
 """Files that could be read wrongly without anyone noticing."""
 
-import io
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -8,19 +7,10 @@ import pytest
 
 from meltemi.problems import Invalid
 from meltemi.reader import delimited
-from meltemi.reader.batch import Window, read_batch
-from meltemi.reader.formats import open_table
-from meltemi.reader.options import ReadOptions
 from meltemi_models.site import Site
+from support.files import FARM, read
 
-FARM = Site(kind="wind", timezone="Europe/Athens", resolution="PT1H", unit="kW", capacity=2000)
 START = datetime(2026, 1, 1, tzinfo=UTC)
-
-
-def read(content, site=FARM, *, forecasts=False, **options):
-    chosen = ReadOptions(**options)
-    table = open_table(io.BytesIO(content.encode() if isinstance(content, str) else content), chosen)
-    return read_batch(table, site, chosen, Window.of(site, 1_798_000_000, forecasts=forecasts))
 
 
 def long_file(count, header="time,power,note", row="{time},{n},ok"):

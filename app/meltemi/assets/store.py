@@ -1,7 +1,7 @@
 """Finding, saving and deleting assets."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -54,6 +54,7 @@ def _parsed(settings: str) -> AssetSettings:
     return AssetSettings.model_validate(orjson.loads(settings))
 
 
+_IN_ORDER = assets.select().order_by(assets.c.id)
 _BY_ID = assets.select().where(assets.c.id == sa.bindparam("id"))
 
 
@@ -87,15 +88,18 @@ def lock_assets(connection: sa.Connection, written: Sequence[Asset]) -> None:
 
 
 def list_assets(connection: sa.Connection, caller: Caller) -> list[Asset]:
-    query = assets.select().order_by(assets.c.id)
     if caller.assets is not None:
-        query = query.where(assets.c.id.in_(caller.assets))
-    return [Asset.of(row) for row in connection.execute(query)]
+        return assets_named(connection, caller.assets)
+    return [Asset.of(row) for row in connection.execute(_IN_ORDER)]
+
+
+def assets_named(connection: sa.Connection, ids: Collection[str]) -> list[Asset]:
+    """Those that exist, whoever may see them."""
+    return [Asset.of(row) for row in connection.execute(_IN_ORDER.where(assets.c.id.in_(ids)))] if ids else []
 
 
 def stations_of(connection: sa.Connection, asset: Asset, caller: Caller | None = None) -> list[Asset]:
-    names = frozenset(name for name in asset.site.stations if caller is None or caller.sees(name))
-    return list_assets(connection, Caller("read", names)) if names else []
+    return assets_named(connection, [name for name in asset.site.stations if caller is None or caller.sees(name)])
 
 
 def users_of(connection: sa.Connection, station: Asset) -> list[Asset]:
@@ -142,7 +146,7 @@ def save_asset(connection: sa.Connection, asset_id: str, site: AssetSettings, *,
     # A limited key is not shown the stations that it may not see, so it cannot drop them either.
     hidden = [station for station in old.site.stations if not caller.sees(station)] if old else []
     stations = [_station(connection, name, caller) for name in site.stations]
-    stations += list_assets(connection, Caller("read", frozenset(hidden)))
+    stations += assets_named(connection, hidden)
     settings = site.changed(stations=sorted({station.id for station in stations})).model_dump_json()
     if old is None:
         try:
@@ -163,7 +167,7 @@ def save_asset(connection: sa.Connection, asset_id: str, site: AssetSettings, *,
 
 
 def _station(connection: sa.Connection, name: str, caller: Caller) -> Asset:
-    found = list_assets(connection, Caller("read", frozenset([name]))) if caller.sees(name) else []
+    found = assets_named(connection, [name]) if caller.sees(name) else []
     if not found or found[0].site.kind != "station":
         raise Invalid.field("stations", f"there is no station {name!r}: make it first, as an asset of kind station")
     return found[0]

@@ -1,6 +1,5 @@
 """Computing a forecast from what the database holds."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
@@ -15,7 +14,6 @@ from meltemi.measurements.runs import next_issue
 from meltemi.training import vault
 from meltemi.training.champion import Champion, champion_at
 from meltemi.training.fitting import record_fault
-from meltemi_models.catalog import make_method
 from meltemi_models.champion import BASELINE
 from meltemi_models.forecast import Method
 from meltemi_models.history import History
@@ -66,9 +64,6 @@ class Forecaster:
             memory,
             self.outdated_at,
         )
-
-    def supposing(self, alter: Callable[[History, Method], History]) -> "Forecaster":
-        return replace(self, history=alter(self.history, self.method or make_method(BASELINE, self.history.site)))
 
 
 def compute(deployment: Deployment, asset: Asset, period: Period, *, now: int) -> Record:

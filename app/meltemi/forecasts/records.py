@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 import sqlalchemy as sa
 
-from meltemi.assets.store import Asset, asset_by_key
+from meltemi.assets.store import Asset
 from meltemi.forecasts.tables import forecasts
 from meltemi.web import Document
 from meltemi_models.arrays import Floats
@@ -37,8 +37,7 @@ class Record:
 
 
 def store(connection: sa.Connection, asset: Asset, record: Record, occasion: Occasion) -> str:
-    """`asset` must have been read before the data that the forecast rests on."""
-    asset_by_key(connection, asset.key, lock=True)
+    """`asset` must be locked, and have been read before the data that the forecast rests on."""
     forecast, forecast_id = record.forecast, uuid.uuid4().hex
     columns = dict(zip(QUANTILES, forecast.quantiles.T, strict=True)) | {
         "value": forecast.value,

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from meltemi.assets.store import Asset
+from meltemi.assets.store import Asset, lock_assets
 from meltemi.deployment import Deployment
 from meltemi.forecasts import records
 from meltemi.forecasts.computing import Forecaster
@@ -13,6 +13,8 @@ from meltemi.reader.batch import Window, read_batch
 from meltemi.reader.formats import table_of_records
 from meltemi.reader.options import ReadOptions
 from meltemi.web import bounds, past_instant
+from meltemi_models.catalog import make_method
+from meltemi_models.champion import BASELINE
 from meltemi_models.issuing import check_period
 from meltemi_models.periods import EARLIEST, LATEST
 from meltemi_models.scenarios import altered
@@ -29,6 +31,7 @@ def fulfil(deployment: Deployment, asset: Asset, request: ForecastRequest, *, no
     if request.scenario is not None:
         return render(asset, _supposing(forecaster, request.scenario).forecast(view.own), view, unaltered=record)
     with deployment.database.write() as connection:
+        lock_assets(connection, [asset])
         forecast_id = records.store(connection, asset, record, "named" if request.model else "asked")
     return render(asset, replace(record, id=forecast_id), view)
 
@@ -39,4 +42,5 @@ def _supposing(forecaster: Forecaster, scenario: Scenario) -> Forecaster:
     batch = read_batch(table_of_records(scenario.rows), history.site, ReadOptions(), window)
     if not batch.values and not scenario.scale:
         raise Invalid.field("scenario", "needs `rows` or `scale`")
-    return forecaster.supposing(lambda known, method: altered(known, method, batch.times, batch.values, scenario.scale))
+    method = forecaster.method or make_method(BASELINE, history.site)
+    return replace(forecaster, history=altered(history, method, batch.times, batch.values, scenario.scale))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from meltemi import clock
-from meltemi.assets.store import Asset, asset_by_key
+from meltemi.assets.store import Asset, lock_assets
 from meltemi.deployment import Deployment
 from meltemi.forecasts import records
 from meltemi.forecasts.computing import compute
@@ -78,7 +78,7 @@ def _issue_once(deployment: Deployment, asset: Asset, period: Period, now: int) 
 def issue_routine(deployment: Deployment, asset: Asset, *, now: int, unless_fresh: Period | None = None) -> str:
     record = compute(deployment, asset, routine_period(asset.site, now), now=now)
     with deployment.database.write() as connection:
-        asset_by_key(connection, asset.key, lock=True)
+        lock_assets(connection, [asset])
         # Another process may have issued it meanwhile.
         found = newest_covering(connection, asset, unless_fresh, clock.now()) if unless_fresh else None
         return (

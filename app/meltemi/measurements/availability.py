@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import Field
 
-from meltemi.assets.store import Asset, asset_by_key, record_write
+from meltemi.assets.store import Asset, lock_assets, record_write
 from meltemi.measurements.tables import availability
 from meltemi.problems import NotFound
 from meltemi.web import Body, Document, Time, bounds, past_instant
@@ -29,7 +29,7 @@ class AvailabilityEntry(Body):
 def add_entry(connection: sa.Connection, asset: Asset, entry: AvailabilityEntry, *, now: int) -> Document:
     """An entry that is sent again is not added again."""
     asset.require_target()
-    asset_by_key(connection, asset.key, lock=True)
+    lock_assets(connection, [asset])
     local = asset.site.clock
     start, end = bounds(entry.start, entry.end, local)
     facts = {

@@ -4,7 +4,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from meltemi import clock
-from meltemi.assets.store import Asset, stations_of, users_of
+from meltemi.assets.store import Asset, lock_assets, stations_of, users_of
 from meltemi.jobs.running import Job
 from meltemi.measurements import open_meteo
 from meltemi.measurements.readings import target_extent
@@ -44,6 +44,7 @@ def fetch_weather(job: Job) -> Document:
 
     def store(rows: open_meteo.Rows) -> int:
         with job.deployment.database.write() as connection:
+            lock_assets(connection, [asset])
             return store_runs(connection, asset, rows.issued, rows.times, rows.values, now=clock.now())
 
     stored = store(open_meteo.latest_run(settings, asset.site, arrival=clock.now))

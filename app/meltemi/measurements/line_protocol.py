@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from line_protocol_parser import LineFormatError, parse_line
 
 from meltemi.access.keys import Caller
-from meltemi.assets.store import Asset, list_assets, lock_assets
+from meltemi.assets.store import Asset, assets_named, lock_assets
 from meltemi.measurements.readings import MOST_VARIABLES, store_readings
 from meltemi.measurements.tables import series
 from meltemi.reader.batch import READINGS_AHEAD
@@ -99,7 +99,7 @@ def _parsed(line: str) -> dict[str, Any] | None:
 def store_lines(connection: sa.Connection, lines: Lines, caller: Caller) -> list[tuple[int, str]]:
     """Every refusal, in the order of the lines."""
     names = frozenset(asset_id for asset_id, _ in lines.feeds if caller.sees(asset_id) and re.fullmatch(NAME, asset_id))
-    known = {asset.id: asset for asset in list_assets(connection, Caller(caller.role, names))}
+    known = {asset.id: asset for asset in assets_named(connection, names)}
     lock_assets(connection, list(known.values()))
     faults = list(lines.faults)
     for (asset_id, tags), feed in lines.feeds.items():

@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 import sqlalchemy as sa
 
-from meltemi.assets.store import Asset, lock_assets, record_write
+from meltemi.assets.store import Asset, record_write
 from meltemi.measurements.tables import weather_runs
 from meltemi_models.arrays import Floats, Ints
 
@@ -19,10 +19,9 @@ RunBatch = tuple[Ints, Ints, Mapping[str, Floats | list[float | None]]]
 def store_runs(
     connection: sa.Connection, asset: Asset, issued: Ints, times: Ints, values: Mapping[str, Floats], *, now: int
 ) -> int:
-    """How many values were new. The rows must be sorted by issue and time."""
+    """How many values were new. The asset must be locked, and the rows sorted by issue and time."""
     if not len(times):
         return 0
-    lock_assets(connection, [asset])
     of_asset = sa.select(_runs.issued_at, _runs.digest).where(_runs.asset_key == asset.key)
     stored = {
         tuple(row)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 from pydantic import Field
 
-from meltemi.assets.store import Asset, asset_by_key, record_write
+from meltemi.assets.store import Asset, lock_assets, record_write
 from meltemi.problems import Conflict, Invalid
 from meltemi.training.registry import DEFAULT, Version, check_named, numbered_version, registered, version_at
 from meltemi.training.tables import pins
@@ -79,7 +79,7 @@ def automatic_choice(connection: sa.Connection, asset: Asset, moment: int) -> Ch
 
 def pin(connection: sa.Connection, asset: Asset, choice: Pin | None, *, now: int) -> None:
     """Without a choice, return to automatic choice."""
-    asset_by_key(connection, asset.key, lock=True)
+    lock_assets(connection, [asset])
     recipes = registered(connection, asset)
     if choice is not None:
         if not choice.model_fields_set:

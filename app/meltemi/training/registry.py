@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import Field
 
-from meltemi.assets.store import Asset, asset_by_key, record_write
+from meltemi.assets.store import Asset, lock_assets, record_write
 from meltemi.problems import Conflict, Invalid, NotFound
 from meltemi.training.tables import models, versions
 from meltemi.web import Body, Document
@@ -89,7 +89,7 @@ def check_named(name: str, recipes: dict[str, Recipe], field: str = "model") -> 
 
 def register(connection: sa.Connection, asset: Asset, name: str, recipe: Recipe) -> bool:
     """Whether the model is new. A changed one keeps serving its last version until it is retrained."""
-    asset_by_key(connection, asset.key, lock=True)
+    lock_assets(connection, [asset])
     recipes = registered(connection, asset)
     recipe.unfitted(asset.site)
     if name == BASELINE and recipe.method != BASELINE:

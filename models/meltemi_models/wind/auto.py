@@ -66,7 +66,7 @@ class WindAuto(Method):
         site, span = history.site, history.span
         whole = period.between(max(span.first, span.stop - max(LOOK_BACK_SECONDS // site.step, 1)), period.stop)
         seen, rows = _share(history, whole, history.measured(site.target, whole)), period.numbers - whole.first
-        ahead = period.numbers - whole.first - np.flatnonzero(np.isfinite(seen))[-1]
+        ahead = rows - np.flatnonzero(np.isfinite(seen))[-1]
         quantiles = np.full((len(period), len(LEVELS)), np.nan)
         present: dict[str, Mask] = {}
         if self.model is not None:
