@@ -8,16 +8,13 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from meltemi_models.aquifer.auto import AquiferAuto
-from meltemi_models.aquifer.baseline import LastHead
+from meltemi_models.baselines import BASELINES
 from meltemi_models.errors import BadRequestError
 from meltemi_models.forecast import Method
 from meltemi_models.inflow.auto import InflowAuto
-from meltemi_models.inflow.baseline import Climatology
 from meltemi_models.load.auto import LoadAuto
-from meltemi_models.load.baseline import SeasonalNaive
 from meltemi_models.site import Site
 from meltemi_models.wind.auto import WindAuto
-from meltemi_models.wind.baseline import PowerCurve
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,7 @@ CATALOG = {
     ),
     "baseline": Entry(
         "The plain reference: last week's load, a power curve, the last head, or the season's usual flow.",
-        {"load": SeasonalNaive, "wind": PowerCurve, "aquifer": LastHead, "inflow": Climatology},
+        BASELINES,
     ),
 }
 
@@ -56,7 +53,13 @@ def make_method(name: str, site: Site, parameters: Mapping[str, object] | None =
     if name not in suitable:
         choice = f"choose one of {', '.join(suitable)}" if suitable else "it has no models"
         raise BadRequestError("method", f"{name[:60]!r} is no method for a {site.kind} asset: {choice}")
-    method = CATALOG[name].classes[site.kind]
+    method = _with_parameters(name, CATALOG[name].classes[site.kind], parameters)
+    if reason := method.unsuited(site):
+        raise BadRequestError("method", f"{name} {reason}")
+    return method
+
+
+def _with_parameters(name: str, method: type[Method], parameters: Mapping[str, object] | None) -> Method:
     if not parameters:
         return method()
     for unknown in parameters.keys() - CATALOG[name].parameters["properties"].keys():

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Annotated, Self
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -36,6 +36,8 @@ class Forecast:
     quantiles: Floats
     notes: tuple[str, ...] = ()
     degraded: bool = False
+    extras: Mapping[str, Floats] = field(default_factory=dict)
+    """Other variables that the method forecasts on its way, such as a corrected wind speed."""
 
     @staticmethod
     def of_quantiles(period: Period, quantiles: Floats) -> "Forecast":
@@ -56,7 +58,19 @@ class Forecast:
 
     def during(self, period: Period) -> "Forecast":
         rows = period.rows_in(self.period)
-        return replace(self, period=period, value=self.value[rows], quantiles=self.quantiles[rows])
+        extras = {name: values[rows] for name, values in self.extras.items()}
+        return replace(self, period=period, value=self.value[rows], quantiles=self.quantiles[rows], extras=extras)
+
+    def after(self, earlier: "Forecast") -> "Forecast":
+        """Joined to a forecast that ends where this one starts."""
+        gaps = np.full(len(earlier.period), np.nan)
+        return replace(
+            self,
+            period=self.period.between(earlier.period.first, earlier.period.stop + len(self.period)),
+            value=np.concatenate([earlier.value, self.value]),
+            quantiles=np.concatenate([earlier.quantiles, self.quantiles]),
+            extras={name: np.append(earlier.extras.get(name, gaps), own) for name, own in self.extras.items()},
+        )
 
 
 class Method(ABC):
@@ -75,6 +89,14 @@ class Method(ABC):
     def looks_back_to(self, site: Site, latest: int) -> int:
         """The earliest data that `predict` needs, given the time of the latest reading."""
         return latest - max(35 * DAY, 100 * site.step)
+
+    def unsuited(self, site: Site) -> str | None:
+        """Why it cannot serve an asset with these settings, as the rest of a sentence that starts with its name."""
+        return None
+
+    def details(self) -> dict[str, Any]:
+        """What the fit learnt, as JSON."""
+        return {}
 
     def uses(self, name: str) -> bool:
         """Whether a scenario that changes this variable can change the forecast."""

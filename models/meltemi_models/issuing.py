@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from meltemi_models.arrays import bridge
-from meltemi_models.catalog import make_method
+from meltemi_models.baselines import BASELINES
 from meltemi_models.errors import BadRequestError
 from meltemi_models.forecast import QUANTILES, Forecast, Method
 from meltemi_models.history import History
@@ -47,7 +47,7 @@ def check_period(site: Site, now: int, period: Period, field: str = "end") -> No
 
 def looks_back_to(method: Method | None, site: Site, latest: int) -> int:
     """The earliest data that `issue` needs, given the time of the latest reading."""
-    baseline = make_method("baseline", site)
+    baseline = BASELINES[site.kind]()
     return min(each.looks_back_to(site, latest) for each in (baseline, method or baseline))
 
 
@@ -55,7 +55,7 @@ def issue(method: Method | None, history: History, period: Period, *, fallback: 
     """Forecast with a fitted method, or with the baseline if there is none. `fallback` says why none could be used."""
     site = history.site
     history = _recent(method, history)
-    baseline = _finished(make_method("baseline", site), history, period)
+    baseline = _finished(BASELINES[site.kind](), history, period)
     forecast = baseline
     if method is not None:
         try:
@@ -88,6 +88,7 @@ def _finished(method: Method, history: History, period: Period) -> Forecast:
     if site.kind == "wind":
         table = np.clip(table, 0, site.capacity_at(ahead.starts)[:, None])
     table = capped(table, ahead, history.outages)
+    forecast = replace(forecast, period=ahead, value=table[:, 0], quantiles=table[:, 1:])
     if len(elapsed):
         if elapsed.start < span.start - max(DAY, site.step):
             raise BadRequestError(
@@ -95,11 +96,10 @@ def _finished(method: Method, history: History, period: Period) -> Forecast:
             )
         known = period.between(min(elapsed.first, span.first), span.stop)
         readings = bridge(history.measured(site.target, known))[elapsed.rows_in(known)]
-        table = np.vstack([np.tile(readings[:, None], 1 + len(QUANTILES)), table])
-        forecast = forecast.noting(
+        forecast = forecast.after(Forecast(elapsed, readings, np.tile(readings[:, None], len(QUANTILES)))).noting(
             f"Intervals before {site.clock.text(ahead.start)} show the readings, with any gaps filled."
         )
-    return replace(forecast, period=period, value=table[:, 0], quantiles=table[:, 1:])
+    return forecast
 
 
 def _staleness(history: History) -> str | None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from meltemi_models.arrays import Floats, ratio
+from meltemi_models.arrays import Floats, bridge, ratio
 from meltemi_models.bands import averaging_factor
 from meltemi_models.forecast import Forecast
 from meltemi_models.periods import Period
@@ -16,7 +16,8 @@ def restepped(forecast: Forecast, period: Period, error_memory: float) -> Foreca
     table = np.column_stack([mean_over(period, source, column) for column in (forecast.value, *forecast.quantiles.T)])
     counts = np.maximum(np.diff(period.edges) / source.grid.step.length, 1)
     table[:, 1:] = table[:, :1] + (table[:, 1:] - table[:, :1]) * averaging_factor(counts, error_memory)[:, None]
-    return Forecast(period, table[:, 0], table[:, 1:], forecast.notes, forecast.degraded)
+    extras = {name: mean_over(period, source, bridge(values)) for name, values in forecast.extras.items()}
+    return Forecast(period, table[:, 0], table[:, 1:], forecast.notes, forecast.degraded, extras)
 
 
 def mean_over(period: Period, source: Period, values: Floats) -> Floats:

@@ -58,7 +58,10 @@ class View:
 def render(asset: Asset, record: Record, view: View, unaltered: Record | None = None) -> bytes:
     """With `unaltered`, the record is a scenario, and each point shows its change."""
     forecast, text = view.part_of(record), asset.site.clock.text
-    names, columns = ["value", *QUANTILES], [forecast.value, forecast.quantiles]
+    names, columns = (
+        ["value", *QUANTILES, *forecast.extras],
+        [forecast.value, forecast.quantiles, *forecast.extras.values()],
+    )
     if unaltered is not None:
         names.append("change")
         columns.append(forecast.value - view.part_of(unaltered).value)

@@ -45,6 +45,7 @@ def store(connection: sa.Connection, asset: Asset, record: Record, occasion: Occ
     }
     content = {"model": record.model, "notes": forecast.notes, "error_memory": record.error_memory}
     content |= {name: rounded(column) for name, column in columns.items()}
+    content["extras"] = {name: rounded(column) for name, column in forecast.extras.items()}
     connection.execute(
         forecasts.insert().values(
             id=forecast_id,
@@ -78,7 +79,8 @@ def load(connection: sa.Connection, asset: Asset, forecast_id: str) -> Record:
     content = orjson.loads(row.content)
     period = asset.site.grid.covering(row.start_time, row.end_time)
     quantiles = np.array([content[name] for name in QUANTILES], float).T
-    forecast = Forecast(period, np.array(content["value"], float), quantiles, tuple(content["notes"]))
+    extras = {name: np.array(column, float) for name, column in content.get("extras", {}).items()}
+    forecast = Forecast(period, np.array(content["value"], float), quantiles, tuple(content["notes"]), extras=extras)
     baseline = np.array(content["baseline"], float)
     return Record(
         row.id, row.source, row.issued_at, row.status, content["model"], forecast, baseline, content["error_memory"]

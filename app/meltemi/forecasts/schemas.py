@@ -36,6 +36,7 @@ Point = create_model(
     time=(str, Field(examples=["2026-07-15T00:00:00+03:00"])),
     value=(float, Field(description="The expected value", examples=[412.3])),
     **_QUANTILE_FIELDS,
+    wind_speed=(float | None, Field(None, description="From the method `two-stage`: the corrected speed, in m/s")),
     change=(float | None, Field(None, description="In a scenario: the change from the unaltered forecast")),
 )
 

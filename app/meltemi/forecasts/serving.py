@@ -3,8 +3,6 @@
 import threading
 from dataclasses import replace
 
-import numpy as np
-
 from meltemi import clock
 from meltemi.assets.store import Asset, lock_assets
 from meltemi.deployment import Deployment
@@ -59,12 +57,9 @@ def _renewed(deployment: Deployment, asset: Asset, forecast_id: str, period: Per
         old = records.load(connection, asset, forecast_id)
     new = compute(deployment, asset, period.between(present, period.stop), now=now)
     passed = old.forecast.during(period.between(period.first, present))
-    value, quantiles = (
-        np.concatenate([getattr(each, name) for each in (passed, new.forecast)]) for name in ("value", "quantiles")
-    )
     text = asset.site.clock.text
     note = f"Intervals before {text(passed.period.end)} are as forecast at {text(old.issued_at)}."
-    return replace(new, forecast=replace(new.forecast, period=period, value=value, quantiles=quantiles).noting(note))
+    return replace(new, forecast=new.forecast.after(passed).noting(note))
 
 
 def _issue_once(deployment: Deployment, asset: Asset, period: Period, now: int) -> str:
