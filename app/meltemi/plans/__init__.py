@@ -1,0 +1,1 @@
+"""Fuzzy plans. They store nothing, and belong to no asset."""

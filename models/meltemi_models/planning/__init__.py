@@ -1,0 +1,1 @@
+"""Planning from experts' ranges, where there is too little history for statistics."""
