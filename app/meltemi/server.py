@@ -14,9 +14,10 @@ from meltemi.deployment import Deployment
 from meltemi.failures import MEDIA_TYPE, ProblemDocument, handle_failures
 from meltemi.forecasts import routes as forecasts
 from meltemi.jobs import routes as jobs
-from meltemi.measurements import influx_routes
+from meltemi.measurements import analysis_routes, influx_routes
 from meltemi.measurements import routes as measurements
 from meltemi.metrics import routes as metrics
+from meltemi.plans import routes as plans
 from meltemi.problems import TooLarge
 from meltemi.settings import Settings
 from meltemi.training import routes as training
@@ -91,7 +92,18 @@ def create_app(deployment: Deployment | None = None) -> FastAPI:
         strict_content_type=False,
     )
     app.state.deployment = deployment or Deployment(Settings())
-    for subject in (forecasts, metrics, assets, measurements, influx_routes, training, jobs, access):
+    for subject in (
+        forecasts,
+        metrics,
+        assets,
+        measurements,
+        influx_routes,
+        analysis_routes,
+        training,
+        plans,
+        jobs,
+        access,
+    ):
         app.include_router(subject.router)
     app.include_router(probes)
     app.add_middleware(BodyLimit)

@@ -1,6 +1,7 @@
 """Descriptive statistics, and correlations by lag."""
 
 from collections.abc import Iterable
+from typing import SupportsFloat
 
 import numpy as np
 
@@ -20,7 +21,7 @@ def summary(values: Floats) -> dict[str, float | None]:
 
     known = values[np.isfinite(values)]
     count, varies = len(known), len(known) > 1 and np.ptp(known) > 1e-12 * np.abs(known).max()
-    found = {}
+    found: dict[str, SupportsFloat] = {}
     if count:
         found |= {"least": known.min(), "greatest": known.max(), "mean": known.mean()}
     if count > 1:

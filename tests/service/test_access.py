@@ -18,7 +18,7 @@ def routes(api):
 def least_role(method, path):
     if WRITES.fullmatch(f"{method} {path}"):
         return "write"
-    return "read" if method == "GET" and path != "/keys" else "admin"
+    return "read" if (method == "GET" and path != "/keys") or path.startswith("/plans") else "admin"
 
 
 def call(client, method, path, asset):

@@ -12,9 +12,15 @@ from meltemi_models.weather import Runs
 
 
 def load_history(
-    connection: sa.Connection, asset: Asset, now: int, since: int = EARLIEST, *, live: bool = False
+    connection: sa.Connection,
+    asset: Asset,
+    now: int,
+    since: int = EARLIEST,
+    *,
+    live: bool = False,
+    stations: list[Asset] | None = None,
 ) -> History:
-    """What was known at `now`, with each station's variables named `variable_STATION`."""
+    """What was known at `now`, with each station's variables named `variable_STATION`. Default: all its stations."""
     site = asset.site
     readings = load_readings(
         connection,
@@ -23,7 +29,7 @@ def load_history(
         now,
         wanted=lambda name: name in (site.target, "invalid_seconds") or site.is_input(name),
     )
-    stations, delays = stations_of(connection, asset), {}
+    stations, delays = stations_of(connection, asset) if stations is None else stations, {}
     for station in stations:
         for name, series in load_readings(connection, station, since, now).items():
             if site.is_input(ours := _at(station, name)) and ours not in readings:

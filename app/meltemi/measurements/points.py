@@ -28,11 +28,11 @@ def stored_history(
     most //= max(len(series_keys(connection, asset)), 1)
     readings = load_readings(connection, asset, start - margin, end + margin, most=most)
     if any(len(series) == most for series in readings.values()):
-        raise _too_long()
+        raise too_long()
     return History(asset.site, LATEST, readings, outages=load_outages(connection, asset), live=True)
 
 
-def _too_long() -> Invalid:
+def too_long() -> Invalid:
     return Invalid.field(
         "end", f"an answer holds at most {MOST_CELLS:,} values: ask for a shorter period or a coarser resolution"
     )
@@ -45,7 +45,7 @@ def raw_points(connection: sa.Connection, asset: Asset, start: int, end: int) ->
         np.concatenate([np.empty(0, np.int64), *(history.readings[name].times[rows] for name, rows in inside.items())])
     )
     if len(times) * len(inside) > MOST_CELLS:
-        raise _too_long()
+        raise too_long()
     columns, flagged = {}, []
     for name, rows in inside.items():
         series, flags = history.readings[name][rows], history.flags(name)[rows]
@@ -71,7 +71,7 @@ def clean_points(connection: sa.Connection, asset: Asset, start: int, end: int, 
     last = max(int(ends_of(series.times, OTHER, grid)[-1]) for series in history.readings.values())
     period = grid.covering(max(start, first), min(end, last))
     if len(period) * max(len(history.readings), 1) > MOST_CELLS:
-        raise _too_long()
+        raise too_long()
     return _filled_points(asset, period, {name: history.measured(name, period) for name in history.readings})
 
 
@@ -83,7 +83,7 @@ def weather_points(
     )
     period = asset.site.grid.covering(start, end)
     if len(period) * max(len(history.runs.names), 1) > MOST_CELLS:
-        raise _too_long()
+        raise too_long()
     return _filled_points(asset, period, history.forecast_inputs(period))
 
 
