@@ -1,9 +1,10 @@
 PYTHON ?= python3
 PORT ?= 8000
+TORCH ?= torch==2.13.0
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo install test lint
+.PHONY: demo install test test-chronos lint
 
 demo: install
 	$(BIN)/meltemi demo --port $(PORT)
@@ -12,6 +13,12 @@ install: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2
+
+# Not part of `test`: it installs torch, and fetches the model's weights.
+test-chronos: .venv/installed-dev
+	$(BIN)/pip install --quiet $(TORCH)
+	$(INSTALL) ".[chronos]"
+	$(BIN)/pytest tests/pretrained/test_chronos.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

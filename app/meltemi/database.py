@@ -44,7 +44,7 @@ class Database:
         self.url = url
         is_sqlite = url.get_backend_name() == "sqlite"
         options: dict[str, Any] = {
-            "json_serializer": lambda value: orjson.dumps(value).decode(),
+            "json_serializer": lambda value: orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
             "json_deserializer": orjson.loads,
             "connect_args": {"timeout": 60} if is_sqlite else {"connect_timeout": 5},
             "hide_parameters": True,

@@ -9,12 +9,17 @@ from pydantic import TypeAdapter, ValidationError
 
 from meltemi_models.aquifer.auto import AquiferAuto
 from meltemi_models.baselines import BASELINES
+from meltemi_models.blending import MOST_MEMBERS, Blend
 from meltemi_models.errors import BadRequestError
 from meltemi_models.forecast import Method
 from meltemi_models.inflow.auto import InflowAuto
 from meltemi_models.load.auto import LoadAuto
+from meltemi_models.pretrained import Chronos
 from meltemi_models.site import Site
 from meltemi_models.wind.auto import WindAuto
+
+Models = Mapping[str, tuple[str, Mapping[str, object]]]
+"""By name: the method and parameters of an asset's models."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,14 @@ CATALOG = {
         "The default model of each kind. It needs no tuning, and uses whatever weather the asset has.",
         {"load": LoadAuto, "wind": WindAuto, "aquifer": AquiferAuto, "inflow": InflowAuto},
     ),
+    "blend": Entry(
+        "Other models of the asset, averaged with weights from their validation errors.",
+        dict.fromkeys(BASELINES, Blend),
+    ),
+    "chronos": Entry(
+        "The pretrained Chronos-2, with weather as covariates. It suits a short history, and is an optional extra.",
+        dict.fromkeys(BASELINES, Chronos),
+    ),
     "baseline": Entry(
         "The plain reference: last week's load, a power curve, the last head, or the season's usual flow.",
         BASELINES,
@@ -47,8 +60,10 @@ def _adapter(method: type[Method]) -> TypeAdapter[Method]:
     return TypeAdapter(method)
 
 
-def make_method(name: str, site: Site, parameters: Mapping[str, object] | None = None) -> Method:
-    """An unfitted method, with its parameters checked."""
+def make_method(
+    name: str, site: Site, parameters: Mapping[str, object] | None = None, others: Models | None = None
+) -> Method:
+    """An unfitted method, with its parameters checked. A blend finds its members among the `others`."""
     suitable = [known for known, entry in CATALOG.items() if site.kind in entry.classes]
     if name not in suitable:
         choice = f"choose one of {', '.join(suitable)}" if suitable else "it has no models"
@@ -56,7 +71,29 @@ def make_method(name: str, site: Site, parameters: Mapping[str, object] | None =
     method = _with_parameters(name, CATALOG[name].classes[site.kind], parameters)
     if reason := method.unsuited(site):
         raise BadRequestError("method", f"{name} {reason}")
+    if isinstance(method, Blend):
+        return method.of(_members(method.models, site, {"auto": ("auto", {})} if others is None else others))
     return method
+
+
+def _members(named: tuple[str, ...], site: Site, others: Models) -> dict[str, Method]:
+    names = list(named) or [name for name, (method, _) in others.items() if method not in ("blend", "baseline")]
+    if not named and len(names) < 2:
+        taken = {others[name][0] for name in names}
+        spare = [name for name in ("auto", "chronos", "baseline") if name not in taken]
+        names += [name for name in spare if name != "chronos" or not Chronos().unsuited(site)][: 2 - len(names)]
+    if not 2 <= len(set(names)) <= MOST_MEMBERS:
+        raise BadRequestError("parameters.models", f"must name from 2 to {MOST_MEMBERS} models")
+    members = {}
+    for name in names:
+        method, parameters = others.get(name, (name, {}))
+        if method == "blend" or method not in CATALOG:
+            fault = (
+                "is a blend, and blends cannot be nested" if method == "blend" else "is no other model and no method"
+            )
+            raise BadRequestError("parameters.models", f"{name!r} {fault}")
+        members[name] = make_method(method, site, parameters)
+    return members
 
 
 def _with_parameters(name: str, method: type[Method], parameters: Mapping[str, object] | None) -> Method:

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 
 from meltemi_models.arrays import Floats, Mask
 from meltemi_models.history import History, WeatherBasis
-from meltemi_models.periods import DAY, Period
+from meltemi_models.periods import DAY, MONTH, YEAR, Period
 from meltemi_models.site import Site
 
 # Raise it whenever a method would misread what an earlier release of it learnt. Stored versions are then retrained.
@@ -73,6 +73,13 @@ class Forecast:
         )
 
 
+def least_history(site: Site) -> int:
+    """The seconds of history that most methods need."""
+    if site.step >= MONTH:
+        return max(2 * YEAR, 5 * site.step) - 5 * DAY
+    return 10 * DAY if site.step < DAY else max(20 * DAY, 10 * site.step)
+
+
 class Method(ABC):
     """A dataclass whose fields are its parameters. What it learns is set by `fit`, and `predict` changes none of it."""
 
@@ -93,6 +100,10 @@ class Method(ABC):
     def unsuited(self, site: Site) -> str | None:
         """Why it cannot serve an asset with these settings, as the rest of a sentence that starts with its name."""
         return None
+
+    def least_history(self, site: Site) -> int:
+        """The seconds of history that training needs."""
+        return least_history(site)
 
     def details(self) -> dict[str, Any]:
         """What the fit learnt, as JSON."""

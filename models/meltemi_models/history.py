@@ -1,6 +1,6 @@
 """What was known at one moment: the only thing that a method sees."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -92,6 +92,12 @@ class History:
             readings={name: series for name, series in readings.items() if len(series)},
             runs=self.runs[int(self.runs.times.searchsorted(moment)) :],
         )
+
+    def as_needed_by(self, looks_back_to: Callable[[Site, int], int]) -> "History":
+        """Cut to what a method looks back on, so that its answer does not depend on how much more was loaded."""
+        times = self.readings.get(self.site.target, NO_SERIES).times
+        recent = self.since(looks_back_to(self.site, int(times[-1]))) if len(times) else self
+        return recent if recent.has_target else self.since(looks_back_to(self.site, self.span.end))
 
     def stepped(self, resolution: str) -> "History":
         """The same data on another grid."""

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -13,7 +14,7 @@ from meltemi_models.forecast import QUANTILES, Forecast, Method
 from meltemi_models.history import History
 from meltemi_models.outages import capped
 from meltemi_models.periods import DAY, HOUR, Duration, Period
-from meltemi_models.series import GAPS_JUDGED, NO_SERIES
+from meltemi_models.series import GAPS_JUDGED
 from meltemi_models.site import Site
 
 log = logging.getLogger(__name__)
@@ -54,7 +55,7 @@ def looks_back_to(method: Method | None, site: Site, latest: int) -> int:
 def issue(method: Method | None, history: History, period: Period, *, fallback: str | None = None) -> Issue:
     """Forecast with a fitted method, or with the baseline if there is none. `fallback` says why none could be used."""
     site = history.site
-    history = _recent(method, history)
+    history = history.as_needed_by(partial(looks_back_to, method))
     baseline = _finished(BASELINES[site.kind](), history, period)
     forecast = baseline
     if method is not None:
@@ -68,13 +69,6 @@ def issue(method: Method | None, history: History, period: Period, *, fallback: 
     if fallback:
         forecast = replace(forecast, notes=(f"{fallback} The baseline answered.", *forecast.notes))
     return Issue(forecast, "fallback" if fallback else "degraded" if forecast.degraded else "ok", baseline)
-
-
-def _recent(method: Method | None, history: History) -> History:
-    """Cut to what the method needs, so that the answer does not depend on how much more was loaded."""
-    times = history.readings.get(history.site.target, NO_SERIES).times
-    recent = history.since(looks_back_to(method, history.site, int(times[-1]))) if len(times) else history
-    return recent if recent.has_target else history.since(looks_back_to(method, history.site, history.span.end))
 
 
 def _finished(method: Method, history: History, period: Period) -> Forecast:
@@ -103,14 +97,17 @@ def _finished(method: Method, history: History, period: Period) -> Forecast:
 
 
 def _staleness(history: History) -> str | None:
-    site = history.site
-    gaps = np.diff(history.readings[site.target].times[-GAPS_JUDGED - 1 :])
-    usual = max(int(np.median(gaps)) if len(gaps) else 0, site.step)
-    age = history.now - history.span.end
+    gaps = np.diff(history.readings[history.site.target].times[-GAPS_JUDGED - 1 :])
+    return staleness(history.site, history.now, history.span.end, int(np.median(gaps)) if len(gaps) else 0)
+
+
+def staleness(site: Site, now: int, ended: int, spacing: int) -> str | None:
+    """What to say if the last reading, of a series with this usual spacing, is older than it should be."""
+    usual, age = max(spacing, site.step), now - ended
     if age - site.delay <= max(2 * usual, 3 * HOUR):
         return None
     rounded = Duration(days=-(-age // DAY)) if age > DAY else Duration(seconds=-(-age // HOUR) * HOUR)
     advice = (
         f" If readings always come this late, set reading_delay to {rounded}." if age < max(7 * DAY, 4 * usual) else ""
     )
-    return f"The last usable reading ended at {site.clock.text(history.span.end)}.{advice}"
+    return f"The last usable reading ended at {site.clock.text(ended)}.{advice}"

@@ -2,20 +2,22 @@
 
 from copy import deepcopy
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from meltemi_models.arrays import Ints
 from meltemi_models.errors import NotEnoughHistoryError
 from meltemi_models.forecast import Method
+from meltemi_models.forecast import least_history as least_history
 from meltemi_models.history import History
 from meltemi_models.issuing import issue
+from meltemi_models.joint_errors import Errors
 from meltemi_models.periods import DAY, MONTH, YEAR, Period
 from meltemi_models.scores import Outcomes, Scores, pinball, score
 from meltemi_models.site import Site
 
 TRIALS = 12
-USUAL_ERROR_MEMORY = 0.9
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,8 @@ class Validation:
     baseline_scores: Scores
     losses: dict[int, tuple[float, float]]
     error_memory: float
-    """The correlation of one interval's error with the next one's."""
+    """How closely one interval's error follows the last one's, as judged by how little their means cancel."""
+    errors: Errors
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,7 @@ class Trained:
     start: int
     end: int
     validation: Validation
-
-
-def least_history(site: Site) -> int:
-    """The seconds of history that training needs."""
-    if site.step >= MONTH:
-        return max(2 * YEAR, 5 * site.step) - 5 * DAY
-    return 10 * DAY if site.step < DAY else max(20 * DAY, 10 * site.step)
+    details: dict[str, Any]
 
 
 def usual_period(site: Site, day: int) -> Period:
@@ -54,14 +51,16 @@ def usual_period(site: Site, day: int) -> Period:
 
 
 def train(method: Method, history: History) -> Trained:
-    site, span = history.site, history.span
-    if span.end - span.start < least_history(site) or np.isfinite(history.target).sum() < 5:
+    site, span, needed = history.site, history.span, method.least_history(history.site)
+    if span.end - span.start < needed or np.isfinite(history.target).sum() < 5:
         raise NotEnoughHistoryError(
-            f"training needs {least_history(site) // DAY} days of usable readings of {site.target}, and there are "
+            f"training needs {needed // DAY} days of usable readings of {site.target}, and there are "
             f"{np.isfinite(history.target).sum()} intervals over {(span.end - span.start) // DAY} days"
         )
     validation = validate(deepcopy(method), history)
-    return Trained(method.fit(history), span.start, span.end, validation)
+    method.fit(history)
+    inputs = sorted(filter(method.uses, {*history.readings, *history.runs.names} - {site.target}))
+    return Trained(method, span.start, span.end, validation, {"inputs": inputs} | method.details())
 
 
 def validate(method: Method, history: History) -> Validation:
@@ -87,7 +86,8 @@ def validate(method: Method, history: History) -> Validation:
             ours, plain = (pinball(happened, each.quantiles)[scored].mean() for each in (made.forecast, made.baseline))
             losses[gate] = (float(ours), float(plain))
     outcomes = Outcomes.join(trials)
-    return Validation(score(outcomes, site), score(Outcomes.join(plain_trials), site), losses, _error_memory(outcomes))
+    errors = Errors.of(outcomes)
+    return Validation(score(outcomes, site), score(Outcomes.join(plain_trials), site), losses, errors.memory(), errors)
 
 
 def _trial_days(history: History) -> Ints:
@@ -107,12 +107,3 @@ def _trial_days(history: History) -> Ints:
     stride = int(np.clip((last - first) // TRIALS, 1, 4 if site.step < DAY else 60))
     days = np.arange(first, last + 1)
     return np.asarray(days[days % stride == 0][-TRIALS:])
-
-
-def _error_memory(outcomes: Outcomes) -> float:
-    rows = outcomes.known()
-    error = rows.value - rows.actual
-    same_trial = np.diff(rows.issued) == 0
-    before, after = error[:-1][same_trial], error[1:][same_trial]
-    power = np.sqrt((before @ before) * (after @ after))
-    return float(np.clip(before @ after / power, 0, 1)) if power > 0 else USUAL_ERROR_MEMORY

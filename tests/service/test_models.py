@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from meltemi_models.synthetic import SITES
 from support.processes import name_of, ok, refused, wait_for
 
 
@@ -144,3 +145,30 @@ def test_a_running_backtest_shows_progress_and_can_be_cancelled(api, fed):
 def test_a_backtest_that_starts_before_the_readings_is_refused(api, fed):
     request = {"asset": name_of(fed), "start": "1900-01-01", "end": "2026-10-21"}
     assert "the first is at 2026-09-14" in refused(api.post("/backtests", json=request), 422)
+
+
+def test_a_blend_of_registered_models_is_trained_served_and_shows_its_weights(api, fed):
+    ok(api.put(f"{fed}/models/plain", json={"method": "baseline"}))
+    ok(
+        api.put(
+            f"{fed}/models/mix",
+            json={"method": "blend", "parameters": {"models": ["default", "plain"], "sharpness": 1}},
+        )
+    )
+    assert "blend mix" in refused(api.delete(f"{fed}/models/plain"), 409)
+    api.train(fed, model="mix")
+    ok(api.put(f"{fed}/champion", json={"model": "mix"}))
+    assert ok(api.day_ahead(fed))["model"] == {"name": "mix", "method": "blend", "version": 1}
+    listed = {model["name"]: model for model in ok(api.get(f"{fed}/models"))["items"]}["mix"]["versions"][0]["details"]
+    assert listed == ok(api.get(f"{fed}/models/mix/versions/1"))["details"]
+    assert listed["inputs"] == ["temperature"]
+    assert listed["members"][0]["weight"] > listed["members"][1]["weight"] > 0
+
+
+def test_details_are_kept_from_a_key_that_may_not_see_a_station(api, history):
+    station = api.new_asset(SITES["load"].changed(kind="station"))
+    asset = api.new_asset(SITES["load"], stations=[name_of(station)])
+    api.push(asset, history)
+    api.train(asset)
+    assert name_of(station) in api.get(f"{asset}/models").text
+    assert name_of(station) not in api.with_key(assets=[name_of(asset)]).get(f"{asset}/models").text

@@ -15,6 +15,7 @@ from meltemi.measurements.readings import store_readings
 from meltemi.measurements.runs import store_runs
 from meltemi.training.fitting import store_version
 from meltemi.training.registry import DEFAULT, Recipe
+from meltemi_models.catalog import make_method
 from meltemi_models.periods import MINUTE
 from meltemi_models.synthetic import SITES, synthetic
 from meltemi_models.training import train
@@ -66,7 +67,7 @@ def _train(deployment: Deployment, asset: Asset, as_of: int) -> None:
     recipe = Recipe(method="auto")
     with deployment.database.read() as connection:
         history = load_history(connection, asset, as_of)
-    trained = train(recipe.unfitted(asset.site), history)
+    trained = train(make_method(recipe.method, asset.site), history)
     store_version(deployment, asset, DEFAULT, recipe, trained, as_of=as_of, job_id=uuid.uuid4().hex)
 
 

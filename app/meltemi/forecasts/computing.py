@@ -18,8 +18,8 @@ from meltemi_models.champion import BASELINE
 from meltemi_models.forecast import Method
 from meltemi_models.history import History
 from meltemi_models.issuing import check_period, issue, looks_back_to
+from meltemi_models.joint_errors import USUAL_ERROR_MEMORY
 from meltemi_models.periods import DAY, LATEST, Period
-from meltemi_models.training import USUAL_ERROR_MEMORY
 
 
 @dataclass(frozen=True)

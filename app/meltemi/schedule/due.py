@@ -13,11 +13,12 @@ from meltemi.jobs.queue import Kind
 from meltemi.jobs.tables import jobs
 from meltemi.measurements.feed import backfill_start
 from meltemi.measurements.readings import target_extent
-from meltemi.training.registry import Recipe, Version, registered, site_digest, version_at
+from meltemi.training.registry import Recipe, Version, registered, site_digest, unfitted, version_at
 from meltemi.training.vault import known_fault
 from meltemi.web import Document
+from meltemi_models.errors import BadRequestError
+from meltemi_models.forecast import least_history
 from meltemi_models.periods import HOUR, MINUTE, Duration
-from meltemi_models.training import least_history
 
 # A history that has grown by this share since a training calls for another.
 GROWTH = 1.2
@@ -42,8 +43,8 @@ def needs(connection: sa.Connection, deployment: Deployment, asset: Asset, now: 
     wanted: dict[Kind, Need] = {}
     if site.weather_feed:
         wanted["weather"] = _fetching(connection, asset, now)
-    if extent and site.retrain_every and extent[1] - extent[0] + site.step >= least_history(site):
-        wanted["train"] = _training(connection, deployment, asset, Duration.parse(site.retrain_every), now)
+    if extent and site.retrain_every and (names := _trainable(connection, asset, extent[1] - extent[0] + site.step)):
+        wanted["train"] = _training(connection, deployment, asset, names, Duration.parse(site.retrain_every), now)
     if extent and site.forecast_every:
         wanted["forecast"] = _forecasting(connection, asset, Duration.parse(site.forecast_every), now)
     return {kind: paced(connection, asset, kind, need, now) for kind, need in wanted.items()}
@@ -70,7 +71,28 @@ def paced(connection: sa.Connection, asset: Asset, kind: Kind, need: Need, now: 
     return Need(now, need.arguments | {"failures": failures, "revision": asset.revision})
 
 
-def _training(connection: sa.Connection, deployment: Deployment, asset: Asset, every: Duration, now: int) -> Need:
+def _trainable(connection: sa.Connection, asset: Asset, seconds: int) -> dict[str, Recipe]:
+    """The models for which this much history is enough."""
+    recipes = registered(connection, asset)
+
+    def needed(name: str) -> int:
+        try:
+            return unfitted(name, recipes, asset.site).least_history(asset.site)
+        except BadRequestError:
+            # It no longer suits the asset, and its failed job will say so.
+            return least_history(asset.site)
+
+    return {name: recipe for name, recipe in recipes.items() if seconds >= needed(name)}
+
+
+def _training(
+    connection: sa.Connection,
+    deployment: Deployment,
+    asset: Asset,
+    recipes: dict[str, Recipe],
+    every: Duration,
+    now: int,
+) -> Need:
     def due_at(recipe: Recipe, version: Version | None) -> int:
         outgrown = (
             version is None
@@ -82,10 +104,7 @@ def _training(connection: sa.Connection, deployment: Deployment, asset: Asset, e
         )
         return now if outgrown or version is None else asset.site.clock.after(version.as_of, every)
 
-    times = {
-        name: due_at(recipe, version_at(connection, asset, name, now))
-        for name, recipe in registered(connection, asset).items()
-    }
+    times = {name: due_at(recipe, version_at(connection, asset, name, now)) for name, recipe in recipes.items()}
     due = [name for name, time in times.items() if time <= now]
     return Need(now, {"models": due}) if due else Need(min(times.values()))
 

@@ -12,11 +12,11 @@ from meltemi.jobs.running import Job, JobFailed
 from meltemi.measurements.histories import load_history
 from meltemi.measurements.readings import target_extent
 from meltemi.problems import Invalid
-from meltemi.training.registry import Recipe, check_named, registered
+from meltemi.training.registry import check_named, registered, unfitted
 from meltemi.web import Body, Document, Name, Time, bounds, instant
 from meltemi_models.backtest import Record, Trial, backtest, rolling, with_measured_weather
 from meltemi_models.breakdown import Grouping, breakdown
-from meltemi_models.champion import BASELINE
+from meltemi_models.forecast import Method
 from meltemi_models.periods import DAY, Duration
 from meltemi_models.scores import Outcomes, score
 from meltemi_models.site import DurationText, Site
@@ -53,18 +53,18 @@ class BacktestRequest(Body):
             first = f"the first is at {local.text(extent[0])}" if extent else "there are none yet"
             raise Invalid.field("start", f"must come after some readings to learn from; {first}")
 
-    def recipes(self, connection: sa.Connection, asset: Asset) -> dict[str, Recipe]:
+    def methods(self, connection: sa.Connection, asset: Asset) -> dict[str, Method]:
         known = registered(connection, asset)
         for name in self.models or ():
             check_named(name, known, "models")
-        return {name: known.get(name, Recipe(method=BASELINE)) for name in self.models or known}
+        return {name: unfitted(name, known, asset.site) for name in self.models or known}
 
 
 def run_backtest(job: Job) -> Document:
     request, site, now = BacktestRequest(**job.arguments), job.asset.site, clock.now()
     trials = request.trials(site, now)
     with job.deployment.database.read() as connection:
-        methods = {name: recipe.unfitted(site) for name, recipe in request.recipes(connection, job.asset).items()}
+        methods = request.methods(connection, job.asset)
         history = load_history(connection, job.asset, now)
     if request.weather == "measured":
         history = with_measured_weather(history)

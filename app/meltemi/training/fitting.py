@@ -11,9 +11,11 @@ from meltemi.jobs.running import Job, JobFailed
 from meltemi.measurements.histories import load_history
 from meltemi.training import vault
 from meltemi.training.champion import automatic_choice
-from meltemi.training.registry import Recipe, Version, recent_versions, registered, site_digest
+from meltemi.training.findings import store_findings
+from meltemi.training.registry import Recipe, Version, recent_versions, registered, site_digest, unfitted
 from meltemi.training.tables import fitted, versions
 from meltemi.web import Document
+from meltemi_models.errors import BadRequestError
 from meltemi_models.training import Trained, train
 
 
@@ -28,8 +30,8 @@ def train_models(job: Job) -> Document:
     for done, name in enumerate(names):
         job.report((done + 0.1) / len(names))
         try:
-            trained = job.isolated(partial(train, recipes[name].unfitted(job.asset.site), history))
-        except JobFailed as failure:
+            trained = job.isolated(partial(train, unfitted(name, recipes, job.asset.site), history))
+        except (JobFailed, BadRequestError) as failure:
             errors.append(f"{name}: {failure}")
         else:
             version = store_version(job.deployment, job.asset, name, recipes[name], trained, as_of=as_of, job_id=job.id)
@@ -79,6 +81,7 @@ def store_version(
         )
         version = Version(**connection.execute(new.returning(versions)).mappings().one())
         connection.execute(fitted.insert().values(version_key=version.key, packed=packed))
+        store_findings(connection, asset, version, trained)
         record_write(connection, asset, outdates=True)
     return version
 

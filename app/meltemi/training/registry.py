@@ -1,6 +1,7 @@
 """An asset's registered models and their versions."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,8 +25,12 @@ class Recipe(Body):
     method: Line = Field(examples=["auto"], description="One of those in `GET /methods`")
     parameters: dict[str, Any] = Field(default_factory=dict)
 
-    def unfitted(self, site: Site) -> Method:
-        return make_method(self.method, site, self.parameters)
+
+def unfitted(name: str, recipes: Mapping[str, Recipe], site: Site) -> Method:
+    """`baseline` needs no recipe."""
+    recipe = recipes.get(name, Recipe(method=BASELINE))
+    others = {other: (each.method, each.parameters) for other, each in recipes.items() if other != name}
+    return make_method(recipe.method, site, recipe.parameters, others)
 
 
 @dataclass(frozen=True)
@@ -91,7 +96,9 @@ def register(connection: sa.Connection, asset: Asset, name: str, recipe: Recipe)
     """Whether the model is new. A changed one keeps serving its last version until it is retrained."""
     lock_assets(connection, [asset])
     recipes = registered(connection, asset)
-    recipe.unfitted(asset.site)
+    unfitted(name, recipes | {name: recipe}, asset.site)
+    if recipe.method == "blend":
+        _check_unblended(name, recipes)
     if name == BASELINE and recipe.method != BASELINE:
         raise Invalid.field("method", "the name `baseline` is kept for the baseline: give this model another")
     if name not in recipes and len(recipes) >= MOST_MODELS:
@@ -102,7 +109,19 @@ def register(connection: sa.Connection, asset: Asset, name: str, recipe: Recipe)
     return name not in recipes
 
 
+def _check_unblended(name: str, recipes: Mapping[str, Recipe]) -> None:
+    for blend, recipe in recipes.items():
+        if (
+            blend != name
+            and name in recipes
+            and recipe.method == "blend"
+            and name in recipe.parameters.get("models", ())
+        ):
+            raise Conflict(f"{name} is a member of the blend {blend}: take it out of that first")
+
+
 def unregister(connection: sa.Connection, asset: Asset, name: str) -> None:
+    _check_unblended(name, registered(connection, asset))
     if name == DEFAULT:
         raise Conflict("every asset keeps its default model: give it another method, or pin another model")
     if not connection.execute(models.delete().where(models.c.asset_key == asset.key, models.c.name == name)).rowcount:

@@ -1,6 +1,6 @@
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Path, Query, Response
 from pydantic import BaseModel, Field
 
 from meltemi.access.guards import Admin, Reader
@@ -9,10 +9,11 @@ from meltemi.assets.guards import ManagedAsset, ReadableAsset, visible
 from meltemi.assets.store import Asset
 from meltemi.jobs.queue import Kind, find_job, submit
 from meltemi.jobs.routes import JobDocument
-from meltemi.problems import Conflict, Invalid
+from meltemi.problems import Conflict, Invalid, NotFound
 from meltemi.training.backtests import BacktestRequest
 from meltemi.training.champion import Champion, Pin, champion_at, pin
-from meltemi.training.registry import Recipe, recent_versions, register, registered, unregister
+from meltemi.training.findings import details_of, list_models
+from meltemi.training.registry import Recipe, numbered_version, register, registered, unregister
 from meltemi.web import Body, Document, Listing, Name, NameInPath, Now, Paging, Service, Time, answer, past_instant
 from meltemi_models.catalog import CATALOG
 
@@ -89,29 +90,34 @@ def remove_model(asset: ManagedAsset, name: NameInPath, service: Service, now: N
 
 @router.get("/assets/{id}/models", response_model=Models)
 def show_models(
+    caller: Reader,
     asset: ReadableAsset,
     page: Paging,
     service: Service,
     now: Now,
     versions: Annotated[int, Query(ge=0, le=10_000, description="How many of each model's last versions")] = 100,
 ) -> Response:
+    """Each model's newest version, and the one that serves, come with their `details`."""
     with service.database.read() as connection:
-        recipes, champion = registered(connection, asset), champion_at(connection, asset, now)
-        items = [
-            {
-                "name": name,
-                **recipes[name].model_dump(),
-                "serving": champion.version is not None and champion.model == name,
-            }
-            | {
-                "versions": [
-                    v.document(asset) | {"serving": v == champion.version}
-                    for v in recent_versions(connection, asset, name, versions)
-                ]
-            }
-            for name in page.of(list(recipes))
-        ]
-    return page.answer(items, total=len(recipes), champion=_shown(champion))
+        champion = champion_at(connection, asset, now)
+        items = list_models(connection, asset, champion, caller, versions)
+    return page.answer(page.of(items), total=len(items), champion=_shown(champion))
+
+
+@router.get("/assets/{id}/models/{name}/versions/{number}", response_model=dict[str, Any])
+def show_version(
+    caller: Reader,
+    asset: ReadableAsset,
+    name: NameInPath,
+    number: Annotated[int, Path(ge=1, le=10**9)],
+    service: Service,
+) -> Response:
+    """One version, with the `details` of what it learnt."""
+    with service.database.read() as connection:
+        version = numbered_version(connection, asset, name, number)
+        if version is None:
+            raise NotFound(f"{asset.id} has no version {number} of a model {name!r}")
+        return answer(version.document(asset) | {"details": details_of(connection, version, caller)})
 
 
 @router.put("/assets/{id}/champion", response_model=ChampionDocument)
@@ -147,7 +153,7 @@ def start_backtest(caller: Admin, body: BacktestRequest, service: Service, now: 
     """The job's result scores each model and the baseline, by month, hour and lead. Nothing that is served changes."""
     asset = visible(service, body.asset, caller)
     with service.database.read() as connection:
-        body.recipes(connection, asset)
+        body.methods(connection, asset)
         body.check_start(connection, asset, now)
     body.trials(asset.site, now)
     return _queued(service, caller, "backtest", asset, body.model_dump(exclude_unset=True), now)

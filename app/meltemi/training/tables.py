@@ -51,6 +51,15 @@ fitted = sa.Table(
     sa.Column("packed", sa.LargeBinary, nullable=False),
 )
 
+# What is too long to read with every version: what the fit learnt, and its validation errors as columns.
+findings = sa.Table(
+    "findings",
+    metadata,
+    sa.Column("version_key", RowId, sa.ForeignKey("versions.key", ondelete="CASCADE"), primary_key=True),
+    sa.Column("errors", sa.JSON, nullable=False),
+    sa.Column("details", sa.JSON, nullable=False),
+)
+
 # Every pin ever made, so that a replay knows which held at its time. A row without a model ends the last one.
 pins = sa.Table(
     "pins",

@@ -2,11 +2,10 @@
 
 import hmac
 import pickle
-import sys
 import zlib
 from functools import lru_cache
+from importlib.metadata import version as release
 
-import numpy as np
 import sqlalchemy as sa
 
 from meltemi.deployment import Deployment
@@ -14,7 +13,11 @@ from meltemi.training.registry import Version
 from meltemi.training.tables import fitted
 from meltemi_models.forecast import FITTED_FORMAT, Method
 
-RUNTIME = f"format {FITTED_FORMAT}, Python {sys.version_info.major}, NumPy {np.__version__.partition('.')[0]}"
+# Some fitted methods hold scikit-learn's objects, whose pickles are good for one minor release only.
+RUNTIME = ", ".join(
+    [f"format {FITTED_FORMAT}"]
+    + [f"{name} {'.'.join(release(name).split('.')[:parts])}" for name, parts in (("numpy", 1), ("scikit-learn", 2))]
+)
 MODELS_IN_MEMORY = 32
 
 

@@ -1,0 +1,123 @@
+"""Amazon's pretrained Chronos-2 as a method. Only a forecast with it imports torch."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field
+
+from meltemi_models.arrays import Floats, first_known
+from meltemi_models.baselines import BASELINES
+from meltemi_models.features.calendar import Calendar
+from meltemi_models.forecast import LEVELS, Forecast, Method
+from meltemi_models.history import History
+from meltemi_models.periods import DAY, WEEK, YEAR, Period
+from meltemi_models.quantities import variable
+from meltemi_models.site import Site
+from meltemi_models.statistics import correlation
+from meltemi_models.wind.levels import winds_of
+
+# The steps that the model forecasts in one pass. Going on from there costs nine times as much for each pass.
+REACH = 1024
+LEAST_CORRELATION = 0.1
+
+
+@cache
+def _pipeline() -> Any:
+    """The weights are a setting of the machine and no parameter, so that a request cannot name what is loaded."""
+    from chronos import Chronos2Pipeline
+
+    return Chronos2Pipeline.from_pretrained(os.environ.get("MELTEMI_CHRONOS_WEIGHTS") or "amazon/chronos-2")
+
+
+@dataclass
+class Chronos(Method):
+    """Nothing is trained: a fit only picks the inputs whose changes go most closely with the target's."""
+
+    context: Annotated[int, Field(ge=32, le=8192, strict=True, description="How many past steps it sees")] = 1024
+    covariates: Annotated[int, Field(ge=0, le=10, strict=True, description="How many inputs it takes at most")] = 2
+
+    def unsuited(self, site: Site) -> str | None:
+        return None if find_spec("chronos") else "needs the optional extra: pip install '.[chronos]'"
+
+    def least_history(self, site: Site) -> int:
+        return max(2 * DAY, 5 * site.step - 5 * DAY * (site.step > WEEK))
+
+    def fit(self, history: History) -> Self:
+        # Missing weights should fail the training, and not each forecast.
+        _pipeline()
+        site, span = history.site, history.span
+        recent = span.between(max(span.first, span.stop - 4 * self.context), span.stop)
+        # Changes over a whole cycle leave out what the calendar does to both.
+        short = WEEK if site.kind == "load" and len(recent) * site.step >= 4 * WEEK else DAY
+        cycle = max(round((YEAR if site.step > WEEK else short) / site.step), 1)
+        target, inputs = history.target_in(recent), _inputs(history, recent)
+        foreseen = _with_speed(history.forecast_inputs(recent)).keys()
+        strengths = {
+            name: abs(correlation(values[cycle:] - values[:-cycle], target[cycle:] - target[:-cycle]))
+            for name, values in inputs.items()
+            if (name in foreseen or not foreseen) and variable(name).quantity.name != "pressure"
+        }
+        useful = [name for name, strength in strengths.items() if strength >= LEAST_CORRELATION]
+        self.chosen = {name: strengths[name] for name in sorted(useful, key=lambda name: -strengths[name])}
+        self.chosen = dict(list(self.chosen.items())[: self.covariates])
+        self.weather = "none" if not self.chosen else "forecast" if foreseen else "measured"
+        return self
+
+    def looks_back_to(self, site: Site, latest: int) -> int:
+        return min(latest - self.context * site.step, BASELINES[site.kind]().looks_back_to(site, latest))
+
+    def uses(self, name: str) -> bool:
+        return name in self.chosen or ("wind_speed" in self.chosen and name.startswith("wind_"))
+
+    def details(self) -> dict[str, Any]:
+        return {"covariates": [{"name": name, "correlation": strength} for name, strength in self.chosen.items()]}
+
+    def predict(self, history: History, period: Period) -> Forecast:
+        seam = min(max(history.span.stop + REACH, period.first), period.stop)
+        near, far = period.between(period.first, seam), period.between(seam, period.stop)
+        if not len(far) and len(near):
+            return self._within_reach(history, near)
+        plain = BASELINES[history.site.kind]().predict(history, far)
+        plain = plain.noting(f"Past {REACH} steps from the last reading, the baseline answers.", degraded=True)
+        return plain.after(self._within_reach(history, near)) if len(near) else plain
+
+    def _within_reach(self, history: History, period: Period) -> Forecast:
+        site, span = history.site, history.span
+        whole = period.between(max(span.first, span.stop - self.context), period.stop)
+        known, missing, inputs = span.stop - whole.first, np.full(len(whole), np.nan), _inputs(history, whole)
+        columns = {name: inputs.get(name, missing) for name in self.chosen}
+        present = {name: np.isfinite(values[-len(period) :]) for name, values in columns.items()}
+        if site.kind == "load" and site.step <= DAY:
+            days = whole.wall // DAY
+            calendar = Calendar.of(int(days[0]), int(days[-1]) + 1, site.country, site.subdivision)
+            columns["day off"] = calendar.off[days - days[0]] * 1.0
+        # Single precision would lose a head's centimetres beside its metres above the sea.
+        target = history.target[-known:]
+        level = float(np.nanmean(target))
+        task = {
+            "target": target - level,
+            "past_covariates": {name: values[:known] for name, values in columns.items()},
+            "future_covariates": {name: values[known:] for name, values in columns.items()},
+        }
+        answer, _ = _pipeline().predict_quantiles([task], len(whole) - known, quantile_levels=LEVELS.tolist())
+        quantiles = np.sort(answer[0][0, -len(period) :].numpy().astype(float) + level, axis=1)
+        floor = min(float(np.nanmin(target)), 0) if site.kind == "inflow" else -np.inf
+        forecast = Forecast.of_quantiles(period, np.maximum(quantiles, floor))
+        return forecast.lacking(present) if self.weather == "forecast" else forecast
+
+
+def _inputs(history: History, period: Period) -> dict[str, Floats]:
+    """As forecast, so that past and future are of one kind; and as measured where there was no forecast."""
+    measured, forecast = _with_speed(history.measured_inputs(period)), _with_speed(history.forecast_inputs(period))
+    return measured | {name: first_known(values, measured.get(name, values)) for name, values in forecast.items()}
+
+
+def _with_speed(inputs: dict[str, Floats]) -> dict[str, Floats]:
+    """The main wind's speed stands for every other wind variable."""
+    main = next(iter(winds_of(inputs).values()), None)
+    speed = {"wind_speed": main.speed} if main else {}
+    return {name: values for name, values in inputs.items() if not name.startswith("wind_")} | speed

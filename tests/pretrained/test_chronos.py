@@ -1,0 +1,46 @@
+"""`make test-chronos` runs these, with the optional extra and the real weights."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from meltemi_models.catalog import make_method
+from meltemi_models.issuing import issue
+from meltemi_models.periods import DAY
+from meltemi_models.scenarios import altered
+from meltemi_models.scores import pinball
+from meltemi_models.synthetic import SITES, synthetic
+from meltemi_models.weather import Runs
+from support.processes import ok, wait_for
+
+SITE, NOW = SITES["load"].changed(resolution="PT1H"), 1_792_828_800
+TOMORROW = SITE.delivery_day(SITE.market.days.number(NOW) + 1)
+
+
+def test_two_weeks_of_load_beat_the_baseline_and_the_weather_counts():
+    truth = synthetic(SITE, NOW + 2 * DAY, 16, seed=1)
+    history = truth.at(NOW)
+    method = make_method("chronos", SITE).fit(history)
+    made, actual = issue(method, history, TOMORROW), truth.measured("load", TOMORROW)
+    assert (made.status, len(made.forecast.value), list(method.chosen)) == ("ok", 25, ["temperature"])
+    assert pinball(actual, made.forecast.quantiles).mean() < pinball(actual, made.baseline.quantiles).mean()
+    colder = altered(history, method, np.empty(0, int), {}, {"temperature": 0.3})
+    assert np.abs(issue(method, colder, TOMORROW).forecast.value - made.forecast.value).mean() > 0.5
+    assert issue(method, replace(history, runs=Runs()), TOMORROW).status == "degraded"
+
+
+def test_past_its_reach_the_baseline_answers_and_says_so():
+    history = synthetic(SITE, NOW, 8)
+    made = issue(make_method("chronos", SITE).fit(history), history, SITE.grid.covering(NOW, NOW + 45 * DAY))
+    assert "the baseline answers" in " ".join(made.forecast.notes)
+    np.testing.assert_array_equal(made.forecast.value[1024:], made.baseline.value[1024:])
+    assert not np.allclose(made.forecast.value[:1024], made.baseline.value[:1024])
+
+
+def test_the_worker_trains_it_on_three_days_and_a_default_blend_takes_it(sqlite_installation):
+    api = sqlite_installation.serve()
+    asset = api.new_asset(SITE, retrain_every="P7D")
+    ok(api.put(f"{asset}/models/pretrained", json={"method": "chronos"}))
+    api.push(asset, synthetic(SITE, sqlite_installation.now, 3))
+    wait_for(lambda: ok(api.day_ahead(asset))["model"]["method"] == "chronos", seconds=200)
+    assert list(make_method("blend", SITE).members) == ["auto", "chronos"]
