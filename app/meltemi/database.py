@@ -2,13 +2,14 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import orjson
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 
 from meltemi.problems import CannotStart
 from meltemi.settings import Settings
@@ -21,6 +22,19 @@ RowId = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 def asset_column(**options: Any) -> sa.Column[int]:
     """Ties a row to its asset, with which it is deleted."""
     return sa.Column("asset_key", RowId, sa.ForeignKey("assets.key", ondelete="CASCADE"), nullable=False, **options)
+
+
+def among(column: sa.ColumnElement[int], keys: Iterable[int]) -> sa.ColumnElement[bool]:
+    """Written into the statement, since a fleet can have more keys than a statement can have parameters."""
+    return column.in_(sa.bindparam(None, list(keys), expanding=True, literal_execute=True))
+
+
+def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, object]]) -> None:
+    """Insert the rows, or replace those that have the same primary key."""
+    new = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)
+    others = {column.name: new.excluded[column.name] for column in table.c if not column.primary_key}
+    if rows:
+        connection.execute(new.on_conflict_do_update(index_elements=table.primary_key, set_=others), rows)
 
 
 def database_url(settings: Settings) -> sa.URL:
@@ -48,6 +62,8 @@ class Database:
             "json_deserializer": orjson.loads,
             "connect_args": {"timeout": 60} if is_sqlite else {"connect_timeout": 5},
             "hide_parameters": True,
+            "pool_size": 10,
+            "max_overflow": 5,
         }
         self.reader = sa.create_engine(url, isolation_level="AUTOCOMMIT", **options)
         self.writer = sa.create_engine(url, **options)

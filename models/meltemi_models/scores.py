@@ -63,9 +63,9 @@ def score(outcomes: Outcomes, site: Site) -> Scores:
     error = rows.value - actual
     mse, mae = np.mean(error**2), np.mean(np.abs(error))
     sizeable = (np.abs(actual) >= 0.01 * np.abs(actual.mean())) & (actual != 0)
-    has_mape = site.kind != "aquifer" and not (site.kind == "load" and actual.min() < 0 < actual.max())
+    has_mape = site.kind != "aquifer" and not (site.kind in ("load", "portfolio") and actual.min() < 0 < actual.max())
     # An idle turbine draws a little power, which no band that starts at zero should be blamed for.
-    banded = np.maximum(actual, 0) if site.kind == "wind" else actual
+    banded = np.where((quantiles[:, 0] == 0) | (site.kind == "wind"), np.maximum(actual, 0), actual)
     varies = np.ptp(actual) > 0
     baseline_mae = np.mean(np.abs(rows.baseline - actual))
     scores = {

@@ -24,7 +24,7 @@ def _gate(text: str) -> str:
     return f"{parsed:%H:%M}"
 
 
-Kind = Literal["load", "wind", "aquifer", "inflow", "station"]
+Kind = Literal["load", "wind", "aquifer", "inflow", "station", "portfolio"]
 Zone = Annotated[str, AfterValidator(lambda name: clock(name).name)]
 Resolution = Annotated[str, AfterValidator(lambda text: str(step_of(text)))]
 DurationText = Annotated[str, AfterValidator(lambda text: str(Duration.parse(text)))]

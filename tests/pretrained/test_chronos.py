@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from meltemi_models.backtest import backtest, rolling
 from meltemi_models.catalog import make_method
 from meltemi_models.issuing import issue
 from meltemi_models.periods import DAY
 from meltemi_models.scenarios import altered
-from meltemi_models.scores import pinball
+from meltemi_models.scores import Outcomes, score
 from meltemi_models.synthetic import SITES, synthetic
 from meltemi_models.weather import Runs
 from support.processes import ok, wait_for
@@ -18,12 +19,14 @@ TOMORROW = SITE.delivery_day(SITE.market.days.number(NOW) + 1)
 
 
 def test_two_weeks_of_load_beat_the_baseline_and_the_weather_counts():
-    truth = synthetic(SITE, NOW + 2 * DAY, 16, seed=1)
+    truth = synthetic(SITE, NOW + 14 * DAY, 28, seed=1)
     history = truth.at(NOW)
     method = make_method("chronos", SITE).fit(history)
-    made, actual = issue(method, history, TOMORROW), truth.measured("load", TOMORROW)
+    made = issue(method, history, TOMORROW)
     assert (made.status, len(made.forecast.value), list(method.chosen)) == ("ok", 25, ["temperature"])
-    assert pinball(actual, made.forecast.quantiles).mean() < pinball(actual, made.baseline.quantiles).mean()
+    records = backtest(truth, {"chronos": method}, rolling(SITE, NOW, truth.now, None))
+    ours, baseline = (score(Outcomes.join(records[name].outcomes), SITE) for name in ("chronos", "baseline"))
+    assert ours["pinball"] < baseline["pinball"]
     colder = altered(history, method, np.empty(0, int), {}, {"temperature": 0.3})
     assert np.abs(issue(method, colder, TOMORROW).forecast.value - made.forecast.value).mean() > 0.5
     assert issue(method, replace(history, runs=Runs()), TOMORROW).status == "degraded"

@@ -7,7 +7,9 @@ from support.processes import Api, name_of, ok, refused
 
 OPEN = {"/health", "/ready"}
 ROLES = ["read", "write", "admin"]
-WRITES = re.compile(r"POST .*/(readings|weather-forecasts|availability|write)|DELETE .*/availability/.*")
+WRITES = re.compile(
+    r"POST .*/(readings|weather-forecasts|availability|write|rival-forecasts/.*)|DELETE .*/availability/.*"
+)
 
 
 def routes(api):

@@ -4,8 +4,9 @@ from fastapi import APIRouter, Body, Response
 
 from meltemi.access.guards import Admin, Reader
 from meltemi.assets.guards import ManagedAsset, ReadableAsset
+from meltemi.assets.saving import delete_asset, save_asset
 from meltemi.assets.schemas import AssetSettings
-from meltemi.assets.store import asset_by_key, delete_asset, find_asset, list_assets, save_asset
+from meltemi.assets.store import asset_by_key, find_asset, list_assets
 from meltemi.web import Listing, NameInPath, Now, Paging, Service, answer
 
 router = APIRouter(tags=["Assets"])

@@ -14,6 +14,8 @@ def _positive(text: str) -> str:
     return text
 
 
+MOST_MEMBERS = 1000
+Weight = Annotated[float, Field(ge=-1e6, le=1e6, strict=True)]
 Cadence = Annotated[DurationText, AfterValidator(_positive)]
 EXAMPLE: dict[str, Any] = {
     "kind": "load",
@@ -37,6 +39,9 @@ class AssetSettings(Site):
     )
     stations: tuple[Name, ...] = Field((), max_length=50, description="Stations whose weather is an input too")
 
+    members: dict[Name, Weight] | None = Field(
+        None, max_length=MOST_MEMBERS, description="Of a portfolio: the weight of each asset in its sum"
+    )
     weather_feed: Literal["open-meteo"] | None = Field(None, description="Have the worker fetch weather forecasts")
 
     @model_validator(mode="before")
@@ -48,7 +53,8 @@ class AssetSettings(Site):
             slow = step_of(str(given.get("resolution"))).length >= DAY
         except ValueError:
             return given
-        return {"retrain_every": "P1M" if slow else "P7D", "forecast_every": "P1D" if slow else "PT1H"} | given
+        retraining = None if given.get("kind") == "portfolio" else "P1M" if slow else "P7D"
+        return {"retrain_every": retraining, "forecast_every": "P1D" if slow else "PT1H"} | given
 
     @model_validator(mode="after")
     def _check_needs(self) -> Self:
@@ -57,4 +63,9 @@ class AssetSettings(Site):
         for name in ("stations", "retrain_every", "forecast_every"):
             if self.kind == "station" and getattr(self, name):
                 raise BadRequestError(name, "a station only holds weather, so it has none")
+        for name in ("stations", "retrain_every", "weather_feed", "inputs"):
+            if self.kind == "portfolio" and getattr(self, name):
+                raise BadRequestError(name, "a portfolio only adds up its members, so it has none")
+        if self.members and self.kind != "portfolio":
+            raise BadRequestError("members", "only a portfolio has members")
         return self

@@ -1,8 +1,9 @@
-"""Finding, saving and deleting assets."""
+"""Finding and locking assets, and recording writes to them."""
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -12,8 +13,10 @@ import sqlalchemy as sa
 from meltemi.access.keys import Caller
 from meltemi.assets.schemas import AssetSettings
 from meltemi.assets.tables import asset_stations, assets
-from meltemi.problems import Conflict, Forbidden, Invalid, NotFound
+from meltemi.problems import Conflict, Invalid, NotFound
 from meltemi.web import NAME, Document
+
+MOST_DEPTH = 5
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Asset:
     readings_written: int
     weather_written: int
     holds_data: bool
+    parts: tuple[tuple["Asset", float], ...] = ()
+    """Of a portfolio, after `with_parts`: the assets that it adds up, through any nested ones, with weights."""
 
     @staticmethod
     def of(row: sa.Row[*tuple[Any, ...]]) -> "Asset":
@@ -42,11 +47,22 @@ class Asset:
 
     def document(self, caller: Caller) -> Document:
         stations = [station for station in self.site.stations if caller.sees(station)]
-        return {"id": self.id} | self.site.model_dump() | {"stations": stations}
+        members = self.site.members and {
+            name: weight for name, weight in self.site.members.items() if caller.sees(name)
+        }
+        return {"id": self.id} | self.site.model_dump() | {"stations": stations, "members": members}
+
+    def require_forecasts(self) -> None:
+        if self.site.kind == "station":
+            raise Conflict(f"{self.id} is a station: it holds weather for other assets, and has no models or forecasts")
+
+    def require_data(self) -> None:
+        if self.site.kind == "portfolio":
+            raise Conflict(f"{self.id} is a portfolio: data, models and scenarios belong to its members")
 
     def require_target(self) -> None:
-        if not self.site.target:
-            raise Conflict(f"{self.id} is a station: it holds weather for other assets, and has no models or forecasts")
+        self.require_forecasts()
+        self.require_data()
 
 
 @lru_cache(maxsize=20_000)
@@ -66,7 +82,7 @@ def find_asset(connection: sa.Connection, asset_id: str, caller: Caller) -> Asse
         raise NotFound(
             f"there is no asset {asset_id[:100]!r} that this key can see: GET /assets lists them, and PUT makes one"
         )
-    return Asset.of(row)
+    return with_parts(connection, Asset.of(row))
 
 
 def asset_by_key(connection: sa.Connection, key: int, *, lock: bool = False) -> Asset:
@@ -75,7 +91,33 @@ def asset_by_key(connection: sa.Connection, key: int, *, lock: bool = False) -> 
     row = connection.execute(query.with_for_update(key_share=True) if lock else query).first()
     if row is None:
         raise NotFound("the asset has just been deleted")
-    return Asset.of(row)
+    return with_parts(connection, Asset.of(row))
+
+
+def nested(connection: sa.Connection, members: Mapping[str, float]) -> Iterator[tuple[Asset, float]]:
+    """These members, then theirs, and so on, each with its weight in the whole."""
+    for _ in range(MOST_DEPTH):
+        below: dict[str, float] = defaultdict(float)
+        for member in assets_named(connection, members):
+            yield member, members[member.id]
+            for name, weight in (member.site.members or {}).items():
+                below[name] += weight * members[member.id]
+        members = below
+    if members:
+        raise Invalid.field("members", f"portfolios can be nested {MOST_DEPTH} deep, and no deeper")
+
+
+def with_parts(connection: sa.Connection, asset: Asset) -> Asset:
+    """A portfolio's `basis` takes in its members', so that whatever outdates their forecasts outdates its own."""
+    if not asset.site.members:
+        return asset
+    found: dict[int, Asset] = {}
+    weights: dict[int, float] = defaultdict(float)
+    for member, weight in nested(connection, asset.site.members):
+        found[member.key] = member
+        weights[member.key] += weight
+    parts = tuple((member, weights[key]) for key, member in found.items() if not member.site.members)
+    return replace(asset, parts=parts, basis=asset.basis + sum(member.basis for member in found.values()))
 
 
 def lock_assets(connection: sa.Connection, written: Sequence[Asset]) -> None:
@@ -129,68 +171,3 @@ def record_write(
     connection.execute(_RECORD_OWN_WRITE, counts | {"asset": asset.key, "is_data": bool(readings or weather)})
     if asset.site.kind == "station":
         connection.execute(_RECORD_WRITE.where(_uses(asset)), counts)
-
-
-def record_emptied(connection: sa.Connection, asset: Asset) -> None:
-    connection.execute(assets.update().where(assets.c.key == asset.key).values(holds_data=False))
-
-
-def save_asset(connection: sa.Connection, asset_id: str, site: AssetSettings, *, caller: Caller, now: int) -> bool:
-    """Whether the asset is new."""
-    if not caller.sees(asset_id):
-        raise Forbidden("this key is limited to other assets")
-    if site.id not in (None, asset_id):
-        raise Invalid.field("id", "differs from the id in the path, and an asset cannot be renamed")
-    row = connection.execute(_BY_ID.with_for_update(), {"id": asset_id}).first()
-    old = Asset.of(row) if row else None
-    # A limited key is not shown the stations that it may not see, so it cannot drop them either.
-    hidden = [station for station in old.site.stations if not caller.sees(station)] if old else []
-    stations = [_station(connection, name, caller) for name in site.stations]
-    stations += assets_named(connection, hidden)
-    settings = site.changed(stations=sorted({station.id for station in stations})).model_dump_json()
-    if old is None:
-        try:
-            with connection.begin_nested():
-                connection.execute(assets.insert().values(id=asset_id, settings=settings, created_at=now))
-        except sa.exc.IntegrityError:
-            # Another request has just made it, so this one changes it.
-            return save_asset(connection, asset_id, site, caller=caller, now=now)
-    elif settings != old.site.model_dump_json():
-        _check_meaning(connection, old, site)
-        connection.execute(assets.update().where(assets.c.key == old.key).values(settings=settings))
-        record_write(connection, old, outdates=True)
-    key = find_asset(connection, asset_id, caller).key
-    connection.execute(asset_stations.delete().where(asset_stations.c.asset_key == key))
-    for station_key in {station.key for station in stations}:
-        connection.execute(asset_stations.insert().values(asset_key=key, station_key=station_key))
-    return old is None
-
-
-def _station(connection: sa.Connection, name: str, caller: Caller) -> Asset:
-    found = assets_named(connection, [name]) if caller.sees(name) else []
-    if not found or found[0].site.kind != "station":
-        raise Invalid.field("stations", f"there is no station {name!r}: make it first, as an asset of kind station")
-    return found[0]
-
-
-def _check_meaning(connection: sa.Connection, old: Asset, site: AssetSettings) -> None:
-    for name in ("kind", "unit"):
-        if old.holds_data and getattr(old.site, name) != getattr(site, name):
-            raise Conflict(
-                f"another {name} would change the meaning of the stored data: make a new asset, or purge this one"
-            )
-    if site.kind != "station":
-        _check_unused(connection, old)
-
-
-def _check_unused(connection: sa.Connection, asset: Asset) -> None:
-    if users_of(connection, asset):
-        raise Conflict(f"the station {asset.id} is in use: take it out of every asset's `stations` first")
-
-
-def delete_asset(connection: sa.Connection, asset: Asset, *, purge: bool) -> None:
-    asset = asset_by_key(connection, asset.key, lock=True)
-    _check_unused(connection, asset)
-    if asset.holds_data and not purge:
-        raise Conflict(f"{asset.id} holds data: add ?purge=true to delete it with its readings, models and forecasts")
-    connection.execute(assets.delete().where(assets.c.key == asset.key))

@@ -20,6 +20,14 @@ assets = sa.Table(
     sqlite_autoincrement=True,
 )
 
+# Keeps a member from being deleted. The weights are in the portfolio's settings.
+asset_members = sa.Table(
+    "asset_members",
+    metadata,
+    asset_column(primary_key=True),
+    sa.Column("member_key", RowId, sa.ForeignKey("assets.key"), primary_key=True, index=True),
+)
+
 asset_stations = sa.Table(
     "asset_stations",
     metadata,

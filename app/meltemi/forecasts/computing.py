@@ -17,7 +17,7 @@ from meltemi.training.fitting import record_fault
 from meltemi_models.champion import BASELINE
 from meltemi_models.forecast import Method
 from meltemi_models.history import History
-from meltemi_models.issuing import check_period, issue, looks_back_to
+from meltemi_models.issuing import issue, looks_back_to
 from meltemi_models.joint_errors import USUAL_ERROR_MEMORY
 from meltemi_models.periods import DAY, LATEST, Period
 
@@ -64,11 +64,6 @@ class Forecaster:
             memory,
             self.outdated_at,
         )
-
-
-def compute(deployment: Deployment, asset: Asset, period: Period, *, now: int) -> Record:
-    check_period(asset.site, now, period)
-    return Forecaster.at(deployment, asset, now).forecast(period)
 
 
 def _fitted(deployment: Deployment, champion: Champion) -> tuple[Method | None, str | None]:

@@ -12,9 +12,10 @@ from meltemi.forecasts import records
 from meltemi.forecasts.records import Record, rounded
 from meltemi.problems import Invalid
 from meltemi.web import Document, as_csv
+from meltemi_models.daily import daily_figures
 from meltemi_models.forecast import QUANTILES, Forecast
 from meltemi_models.issuing import MOST_INTERVALS
-from meltemi_models.periods import DAY, Grid, Period, step_of
+from meltemi_models.periods import DAY, Grid, Period, date_of, step_of
 from meltemi_models.restepping import restepped
 
 # Answers up to this many intervals are kept as bytes: a day of quarter-hours, with room to spare.
@@ -83,7 +84,21 @@ def render(asset: Asset, record: Record, view: View, unaltered: Record | None = 
     }
     if view.gate_at is not None:
         document["gate_at"] = text(view.gate_at)
-    return orjson.dumps(document | {"start": text(view.shown.start), "end": text(view.shown.end), "points": points})
+    document |= {"start": text(view.shown.start), "end": text(view.shown.end)}
+    return orjson.dumps(document | {"days": _days(asset, record.forecast.during(view.own), forecast), "points": points})
+
+
+def _days(asset: Asset, own: Forecast, shown: Forecast) -> list[Document]:
+    return [
+        {
+            "date": date_of(each.day).isoformat(),
+            "energy": each.energy and float(f"{each.energy:.7g}"),
+            "energy_unit": each.energy_unit,
+            "peak": each.peak and rounded(np.array([each.peak]))[0],
+            "peak_at": None if each.peak_at is None else asset.site.clock.text(each.peak_at),
+        }
+        for each in daily_figures(asset.site, own, shown)
+    ]
 
 
 def render_stored(deployment: Deployment, asset: Asset, forecast_id: str, view: View) -> bytes:

@@ -83,13 +83,22 @@ def load(connection: sa.Connection, asset: Asset, forecast_id: str) -> Record:
     forecast = Forecast(period, np.array(content["value"], float), quantiles, tuple(content["notes"]), extras=extras)
     baseline = np.array(content["baseline"], float)
     return Record(
-        row.id, row.source, row.issued_at, row.status, content["model"], forecast, baseline, content["error_memory"]
+        row.id,
+        row.source,
+        row.issued_at,
+        row.status,
+        content["model"],
+        forecast,
+        baseline,
+        content["error_memory"],
+        row.outdated_at,
     )
 
 
+SERVED = (_stored.source == "live") & (_stored.occasion != "named")
 _NEWEST_COVERING = (
-    sa.select(_stored.id, _stored.occasion, _stored.basis, _stored.outdated_at)
-    .where(_stored.asset_key == sa.bindparam("asset"), _stored.source == "live", _stored.occasion != "named")
+    sa.select(_stored.key, _stored.id, _stored.issued_at, _stored.occasion, _stored.basis, _stored.outdated_at)
+    .where(_stored.asset_key == sa.bindparam("asset"), SERVED)
     .where(_stored.grid == sa.bindparam("grid"), _stored.issued_at <= sa.bindparam("moment"))
     .where(_stored.start_time <= sa.bindparam("start"), _stored.end_time >= sa.bindparam("end"))
     .order_by(_stored.issued_at.desc(), _stored.key.desc())
@@ -108,6 +117,12 @@ def newest_covering(connection: sa.Connection, asset: Asset, period: Period, mom
     """The live forecast of a period that stood at a moment."""
     wanted = {"asset": asset.key, "grid": asset.grid, "moment": moment, "start": period.start, "end": period.end}
     row = connection.execute(_NEWEST_COVERING, wanted).first()
-    return (
-        Found(row.id, row.occasion == "routine", row.basis >= asset.basis and moment < row.outdated_at) if row else None
-    )
+    if row is None:
+        return None
+    fresh = row.basis >= asset.basis and moment < row.outdated_at
+    if fresh and asset.parts:
+        # A member's newer forecast would no longer add up to it.
+        members = _stored.asset_key.in_([part.key for part, _ in asset.parts])
+        newer = sa.exists().where(members, SERVED, _stored.issued_at >= row.issued_at, _stored.key + 0 > row.key)
+        fresh = not connection.scalar(sa.select(newer))
+    return Found(row.id, row.occasion == "routine", fresh)

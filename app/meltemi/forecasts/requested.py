@@ -7,6 +7,8 @@ from meltemi.deployment import Deployment
 from meltemi.forecasts import records
 from meltemi.forecasts.computing import Forecaster
 from meltemi.forecasts.documents import View, render
+from meltemi.forecasts.portfolios import summed_record
+from meltemi.forecasts.records import Record, Source
 from meltemi.forecasts.schemas import ForecastRequest, Scenario
 from meltemi.problems import Invalid
 from meltemi.reader.batch import Window, read_batch
@@ -16,20 +18,28 @@ from meltemi.web import bounds, past_instant
 from meltemi_models.catalog import make_method
 from meltemi_models.champion import BASELINE
 from meltemi_models.issuing import check_period
-from meltemi_models.periods import EARLIEST, LATEST
+from meltemi_models.periods import EARLIEST, LATEST, Period
 from meltemi_models.scenarios import altered
 
 
 def fulfil(deployment: Deployment, asset: Asset, request: ForecastRequest, *, now: int, csv: bool) -> bytes:
-    asset.require_target()
+    asset.require_forecasts()
+    if request.model or request.scenario:
+        asset.require_data()
     local = asset.site.clock
     view = View.of(asset, *bounds(request.start, request.end, local), request.resolution, csv=csv)
     moment = past_instant("issued_at", request.issued_at, local, now) if request.issued_at else now
     check_period(asset.site, moment, view.own)
-    forecaster = Forecaster.at(deployment, asset, moment, "replay" if request.issued_at else "live", request.model)
-    record = forecaster.forecast(view.own)
+    source: Source = "replay" if request.issued_at else "live"
+
+    def afresh(each: Asset, period: Period) -> Record:
+        return Forecaster.at(deployment, each, moment, source, request.model).forecast(period)
+
     if request.scenario is not None:
-        return render(asset, _supposing(forecaster, request.scenario).forecast(view.own), view, unaltered=record)
+        forecaster = Forecaster.at(deployment, asset, moment, source, request.model)
+        supposed = _supposing(forecaster, request.scenario).forecast(view.own)
+        return render(asset, supposed, view, unaltered=forecaster.forecast(view.own))
+    record = summed_record(deployment, asset, view.own, moment, afresh) if asset.parts else afresh(asset, view.own)
     with deployment.database.write() as connection:
         lock_assets(connection, [asset])
         forecast_id = records.store(connection, asset, record, "named" if request.model else "asked")

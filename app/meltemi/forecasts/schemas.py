@@ -41,6 +41,14 @@ Point = create_model(
 )
 
 
+class DayFigures(BaseModel):
+    date: str = Field(description="A delivery day that the period holds whole", examples=["2026-07-15"])
+    energy: float | None = Field(examples=[9895.2])
+    energy_unit: str | None = Field(examples=["MWh"])
+    peak: float | None = Field(description="The greatest expected value among the points", examples=[512.6])
+    peak_at: str | None = Field(examples=["2026-07-15T20:15:00+03:00"])
+
+
 class ForecastDocument(BaseModel):
     id: str | None = Field(description="null if it is not stored")
     asset: str = Field(examples=["island"])
@@ -53,6 +61,7 @@ class ForecastDocument(BaseModel):
     notes: list[str] = Field(examples=[[]])
     start: str = Field(examples=["2026-07-15T00:00:00+03:00"])
     end: str = Field(examples=["2026-07-16T00:00:00+03:00"])
+    days: list[DayFigures]
     points: list[Point]
 
 

@@ -7,17 +7,20 @@ from meltemi import clock
 from meltemi.assets.store import Asset, lock_assets
 from meltemi.deployment import Deployment
 from meltemi.forecasts import records
-from meltemi.forecasts.computing import compute
+from meltemi.forecasts.computing import Forecaster
+from meltemi.forecasts.portfolios import summed_record
 from meltemi.forecasts.records import Record, newest_covering
 from meltemi.jobs.running import Job
 from meltemi.problems import NotFound
 from meltemi.web import Document
+from meltemi_models.issuing import check_period
 from meltemi_models.periods import HOUR, Period
 from meltemi_models.site import Site
 from meltemi_models.training import usual_period
 
 # Callers in one process who find the same forecast missing wait for the first of them.
-_TURNS = [threading.Lock() for _ in range(64)]
+# Portfolios have locks of their own, which they hold while they wait for their members'.
+_TURNS = [[threading.Lock() for _ in range(64)] for _ in ("assets", "portfolios")]
 
 
 def routine_period(site: Site, now: int) -> Period:
@@ -31,7 +34,7 @@ def answering(
     deployment: Deployment, asset: Asset, period: Period, *, now: int, as_of: int | None = None, keep: bool = False
 ) -> str | Record:
     """The id of a stored forecast, or one that was computed and not stored. With `keep`, a new one is stored."""
-    asset.require_target()
+    asset.require_forecasts()
     with deployment.database.read() as connection:
         found = newest_covering(connection, asset, period, now if as_of is None else as_of)
     if found and (found.fresh or as_of is not None or period.end <= now):
@@ -47,7 +50,21 @@ def answering(
         return _renewed(deployment, asset, found.id, period, now)
     if keep and routine.first <= period.first and period.stop <= routine.stop:
         return _issue_once(deployment, asset, period, now)
-    return compute(deployment, asset, period, now=now)
+    return _computed(deployment, asset, period, now=now)
+
+
+def _computed(deployment: Deployment, asset: Asset, period: Period, *, now: int) -> Record:
+    """A portfolio adds up what its members serve, so that the answers agree."""
+
+    def served(member: Asset, own: Period) -> Record:
+        found = answering(deployment, member, own, now=now, keep=True)
+        with deployment.database.read() as connection:
+            return records.load(connection, member, found) if isinstance(found, str) else found
+
+    check_period(asset.site, now, period)
+    if asset.parts:
+        return summed_record(deployment, asset, period, now, served)
+    return Forecaster.at(deployment, asset, now).forecast(period)
 
 
 def _renewed(deployment: Deployment, asset: Asset, forecast_id: str, period: Period, now: int) -> Record:
@@ -55,7 +72,7 @@ def _renewed(deployment: Deployment, asset: Asset, forecast_id: str, period: Per
     present = asset.site.grid.number(now)
     with deployment.database.read() as connection:
         old = records.load(connection, asset, forecast_id)
-    new = compute(deployment, asset, period.between(present, period.stop), now=now)
+    new = _computed(deployment, asset, period.between(present, period.stop), now=now)
     passed = old.forecast.during(period.between(period.first, present))
     text = asset.site.clock.text
     note = f"Intervals before {text(passed.period.end)} are as forecast at {text(old.issued_at)}."
@@ -64,14 +81,14 @@ def _renewed(deployment: Deployment, asset: Asset, forecast_id: str, period: Per
 
 def _issue_once(deployment: Deployment, asset: Asset, period: Period, now: int) -> str:
     # A caller who waited may find a forecast that was issued after its own `now`.
-    with _TURNS[asset.key % len(_TURNS)]:
+    with _TURNS[bool(asset.parts)][asset.key % 64]:
         with deployment.database.read() as connection:
             found = newest_covering(connection, asset, period, clock.now())
         return found.id if found and found.fresh else issue_routine(deployment, asset, now=now, unless_fresh=period)
 
 
 def issue_routine(deployment: Deployment, asset: Asset, *, now: int, unless_fresh: Period | None = None) -> str:
-    record = compute(deployment, asset, routine_period(asset.site, now), now=now)
+    record = _computed(deployment, asset, routine_period(asset.site, now), now=now)
     with deployment.database.write() as connection:
         lock_assets(connection, [asset])
         # Another process may have issued it meanwhile.

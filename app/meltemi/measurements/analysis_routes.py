@@ -60,6 +60,7 @@ def _studied(
     end: Time = "2099-12-31",
     resolution: Resolution | None = None,
 ) -> tuple[History, Period]:
+    asset.require_data()
     with service.database.read() as connection:
         stations = stations_of(connection, asset, caller)
         return studied(connection, asset, stations, *bounds(start, end, asset.site.clock), resolution, now)

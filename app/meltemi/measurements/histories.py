@@ -1,13 +1,15 @@
 """From the database to a `History`."""
 
+import numpy as np
 import sqlalchemy as sa
 
 from meltemi.assets.store import Asset, stations_of
 from meltemi.measurements.availability import load_outages
 from meltemi.measurements.readings import load_readings
 from meltemi.measurements.runs import load_runs
+from meltemi_models.arrays import Floats
 from meltemi_models.history import History
-from meltemi_models.periods import DAY, EARLIEST
+from meltemi_models.periods import DAY, EARLIEST, Period
 from meltemi_models.weather import Runs
 
 
@@ -50,12 +52,16 @@ def _at(station: Asset, name: str) -> str:
     return f"{name}_{station.id.lower()}"
 
 
-def load_actuals(connection: sa.Connection, asset: Asset, start: int, end: int, *, now: int) -> History:
-    """The target over a period, with the margins and the other variables that cleaning it needs."""
+def actuals(connection: sa.Connection, asset: Asset, period: Period, *, now: int, typical: bool = False) -> Floats:
+    """The clean target. A portfolio has one where all its members do."""
+    if asset.parts:
+        each = (weight * actuals(connection, part, period, now=now, typical=typical) for part, weight in asset.parts)
+        return sum(each, np.zeros(len(period)))
     margin = cleaning_margin(asset)
     needed = (asset.site.target, "invalid_seconds", "wind_speed")
-    readings = load_readings(connection, asset, start - margin, end + margin, wanted=needed.__contains__)
-    return History.known_at(now, asset.site, readings, outages=load_outages(connection, asset), live=True)
+    readings = load_readings(connection, asset, period.start - margin, period.end + margin, wanted=needed.__contains__)
+    known = History.known_at(now, asset.site, readings, outages=load_outages(connection, asset), live=True)
+    return known.measured(asset.site.target, period, typical=typical)
 
 
 def cleaning_margin(asset: Asset) -> int:

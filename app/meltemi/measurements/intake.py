@@ -38,6 +38,7 @@ class Delivery:
     def read(
         table: Table, asset: Asset, options: ReadOptions, *, forecasts: bool, now: int, most_values: float = MOST_VALUES
     ) -> "Delivery":
+        asset.require_data()
         window = Window.of(asset.site, now, forecasts=forecasts)
         return Delivery(asset, read_batch(table, asset.site, options, window, most_values=most_values), now)
 

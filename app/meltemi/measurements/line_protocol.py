@@ -99,7 +99,7 @@ def _parsed(line: str) -> dict[str, Any] | None:
 def store_lines(connection: sa.Connection, lines: Lines, caller: Caller) -> list[tuple[int, str]]:
     """Every refusal, in the order of the lines."""
     names = frozenset(asset_id for asset_id, _ in lines.feeds if caller.sees(asset_id) and re.fullmatch(NAME, asset_id))
-    known = {asset.id: asset for asset in assets_named(connection, names)}
+    known = {asset.id: asset for asset in assets_named(connection, names) if not asset.site.members}
     lock_assets(connection, list(known.values()))
     faults = list(lines.faults)
     for (asset_id, tags), feed in lines.feeds.items():
@@ -108,7 +108,10 @@ def store_lines(connection: sa.Connection, lines: Lines, caller: Caller) -> list
             faults += [(feed.first_line, fault) for fault in _store_feed(connection, known[asset_id], identity, feed)]
         else:
             faults.append(
-                (feed.first_line, f"names the asset {asset_id[:100]!r}, which does not exist or this key cannot see")
+                (
+                    feed.first_line,
+                    f"names the asset {asset_id[:100]!r}, which does not exist, is a portfolio, or this key cannot see",
+                )
             )
     return sorted(faults)
 

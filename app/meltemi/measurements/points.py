@@ -5,8 +5,8 @@ import sqlalchemy as sa
 
 from meltemi.assets.store import Asset
 from meltemi.measurements.availability import load_outages
-from meltemi.measurements.histories import cleaning_margin, load_weather
-from meltemi.measurements.readings import load_readings, series_keys
+from meltemi.measurements.histories import actuals, cleaning_margin, load_weather
+from meltemi.measurements.readings import load_readings, series_keys, target_extent
 from meltemi.problems import Invalid
 from meltemi.web import Document
 from meltemi_models.arrays import Floats, Ints
@@ -73,6 +73,18 @@ def clean_points(connection: sa.Connection, asset: Asset, start: int, end: int, 
     if len(period) * max(len(history.readings), 1) > MOST_CELLS:
         raise too_long()
     return _filled_points(asset, period, {name: history.measured(name, period) for name in history.readings})
+
+
+def summed_points(
+    connection: sa.Connection, portfolio: Asset, start: int, end: int, resolution: str | None, *, now: int
+) -> list[Document]:
+    site = portfolio.site.changed(resolution=resolution or portfolio.site.resolution)
+    first, last = target_extent(connection, portfolio, now) or (end, start)
+    longest = max(part.site.step for part, _ in portfolio.parts)
+    period = site.grid.covering(max(start, first), min(end, last + 2 * longest))
+    if len(period) > MOST_CELLS or len(period) * len(portfolio.parts) > MOST_VALUES_READ:
+        raise too_long()
+    return _filled_points(portfolio, period, {"value": actuals(connection, portfolio, period, now=now)})
 
 
 def weather_points(

@@ -7,8 +7,9 @@ import numpy as np
 import orjson
 import sqlalchemy as sa
 
-from meltemi.assets.store import Asset, lock_assets, record_emptied, record_write
-from meltemi.measurements.tables import readings, series, weather_runs
+from meltemi.assets.store import Asset, lock_assets, record_write
+from meltemi.assets.tables import assets
+from meltemi.measurements.tables import readings, rival_forecasts, series, weather_runs
 from meltemi.problems import Invalid
 from meltemi_models.arrays import Floats, Ints
 from meltemi_models.periods import EARLIEST, LATEST
@@ -91,7 +92,11 @@ def last_time(connection: sa.Connection, series_key: int | None, before: int) ->
 
 
 def target_extent(connection: sa.Connection, asset: Asset, before: int) -> tuple[int, int] | None:
-    """The times of the first and last readings of the target."""
+    """The times of the first and last readings of the target. For a portfolio, those that all its members span."""
+    if asset.parts:
+        each = [extent for part, _ in asset.parts if (extent := target_extent(connection, part, before))]
+        firsts, lasts = zip(*each or [(0, 0)], strict=True)
+        return (max(firsts), min(lasts)) if len(each) == len(asset.parts) else None
     key = series_keys(connection, asset).get(asset.site.target)
     if (last := last_time(connection, key, before)) is None:
         return None
@@ -112,8 +117,10 @@ def delete_readings(connection: sa.Connection, asset: Asset, start: int, end: in
     connection.execute(series.delete().where(series.c.asset_key == asset.key, emptied))
     if deleted:
         record_write(connection, asset, outdates=True, readings=deleted)
-    if not series_keys(connection, asset) and not connection.scalar(
-        sa.select(sa.exists().where(weather_runs.c.asset_key == asset.key))
-    ):
-        record_emptied(connection, asset)
+    record_holdings(connection, asset)
     return deleted
+
+
+def record_holdings(connection: sa.Connection, asset: Asset) -> None:
+    held = (sa.exists().where(table.c.asset_key == asset.key) for table in (series, weather_runs, rival_forecasts))
+    connection.execute(assets.update().where(assets.c.key == asset.key).values(holds_data=sa.or_(*held)))

@@ -9,18 +9,30 @@ from meltemi.assets.store import find_asset, lock_assets, stations_of
 from meltemi.measurements.availability import AvailabilityEntry, add_entry, delete_entry, list_entries
 from meltemi.measurements.feed import credits_of
 from meltemi.measurements.intake import Delivery, by_asset, joined_receipt
-from meltemi.measurements.points import clean_points, raw_points, weather_points
+from meltemi.measurements.points import clean_points, raw_points, summed_points, weather_points
 from meltemi.measurements.quality import quality_of
 from meltemi.measurements.readings import delete_readings
-from meltemi.measurements.schemas import Deleted, FleetOptions, Points, Quality, Receipt, StoredEntry
+from meltemi.measurements.schemas import Deleted, Fleet, FleetOptions, Options, Points, Quality, Receipt, StoredEntry
 from meltemi.measurements.uploads import Upload, Uploaded, body_docs
 from meltemi.reader.options import ReadOptions
-from meltemi.web import Document, Listing, NameInPath, Now, Paging, Service, Time, answer, bounds, table
+from meltemi.web import (
+    Document,
+    Listing,
+    NameInPath,
+    Now,
+    Paging,
+    Service,
+    Time,
+    answer,
+    bounds,
+    etag_of,
+    holds,
+    table,
+    wants_csv,
+)
 from meltemi_models.site import Resolution, VariableName
 
 router = APIRouter(tags=["Data"])
-Options = Annotated[ReadOptions, Query()]
-Fleet = Annotated[FleetOptions, Query()]
 READING: dict[str, object] = {"time": "2026-07-15T10:00:00+03:00", "load": 412.3, "temperature": 31.5}
 WEATHER: dict[str, object] = {
     "issued_at": "2026-07-14T06:00:00Z",
@@ -83,19 +95,28 @@ def show_readings(
     asset: ReadableAsset,
     request: Request,
     service: Service,
+    now: Now,
     start: Time = "1850-01-02",
     end: Time = "2099-12-31",
     resolution: Resolution | None = None,
 ) -> Response:
     """What is stored, with `flags` on suspect values; or, with `resolution`, the clean series that models see."""
     period = bounds(start, end, asset.site.clock)
+    # The answer follows from these alone, so a caller who has it is told so without a reading being read.
+    facts = (request.app.version, asset.key, asset.revision, period, resolution, wants_csv(request))
+    tag = {} if asset.parts else {"ETag": etag_of(repr(facts).encode())}
+    if tag and holds(request.headers, tag["ETag"]):
+        return Response(status_code=304, headers=tag)
     with service.database.read() as connection:
-        points = (
-            clean_points(connection, asset, *period, resolution)
-            if resolution
-            else raw_points(connection, asset, *period)
-        )
-    return table(request, {"points": points}, "points")
+        if asset.parts:
+            points = summed_points(connection, asset, *period, resolution, now=now)
+        elif resolution:
+            points = clean_points(connection, asset, *period, resolution)
+        else:
+            points = raw_points(connection, asset, *period)
+    response = table(request, {"points": points}, "points")
+    response.headers.update(tag)
+    return response
 
 
 @router.get("/assets/{id}/weather-forecasts", response_model=Points)

@@ -1,5 +1,6 @@
-from typing import Any
+from typing import Annotated, Any
 
+from fastapi import Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from meltemi.measurements.availability import AvailabilityEntry
@@ -9,6 +10,10 @@ from meltemi_models.site import Line
 
 class FleetOptions(ReadOptions):
     asset_from: Line = Field("asset", description="The column that names each row's asset")
+
+
+Options = Annotated[ReadOptions, Query()]
+Fleet = Annotated[FleetOptions, Query()]
 
 
 class Receipt(BaseModel):

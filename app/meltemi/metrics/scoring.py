@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, Literal
 
@@ -13,13 +13,15 @@ from meltemi.assets.store import Asset
 from meltemi.forecasts import records
 from meltemi.forecasts.records import Source
 from meltemi.forecasts.tables import forecasts
-from meltemi.measurements.histories import load_actuals
+from meltemi.measurements.histories import actuals
+from meltemi.measurements.rivals import rival_values
 from meltemi.problems import Invalid
 from meltemi.training.champion import champion_at
 from meltemi.web import Document, bounds, instant
 from meltemi_models.arrays import Floats, Ints
 from meltemi_models.breakdown import breakdown
 from meltemi_models.periods import DAY, Period
+from meltemi_models.rivalry import compared
 from meltemi_models.scores import Outcomes, score
 
 By = Literal["month", "hour", "lead", "model"]
@@ -54,17 +56,18 @@ class Question:
 
 def metrics_of(connection: sa.Connection, asset: Asset, question: Question, *, now: int) -> list[Document]:
     """One item or, with `by`, one for each group."""
+    asset.require_forecasts()
     site, period = asset.site, question.period(asset, now)
     stored = _overlapping(connection, asset, period, question)
     days = site.delivery_days_of(period.starts)
     gates = site.market.gates(days)
     actual = np.full(len(period), np.nan)
     if stored:
-        known = load_actuals(connection, asset, period.start, period.end, now=now)
-        actual = known.measured(site.target, period, typical=question.typical_only)
+        actual = actuals(connection, asset, period, now=now, typical=question.typical_only)
     scoring = _Scoring(connection, asset, period, gates, actual)
     owners = scoring.owners(stored)
 
+    groups: list[Document]
     if question.by == "model":
         by_model = defaultdict(list)
         for row in stored:
@@ -75,7 +78,13 @@ def metrics_of(connection: sa.Connection, asset: Asset, question: Question, *, n
             scoring.every(stored) if question.by == "lead" else scoring.by_gate(stored), site, question.by
         )
     else:
-        groups = [dict(score(scoring.by_gate(stored), site))]
+        outcomes = scoring.by_gate(stored)
+        rows = period.starts.searchsorted(outcomes.times)
+        rivals = [
+            {"name": name} | compared(outcomes, values[rows], days[rows])
+            for name, values in rival_values(connection, asset, period).items()
+        ]
+        groups = [{**score(outcomes, site), "rivals": rivals}]
 
     served = owners >= 0
     due = served | ((gates <= now) & (gates >= asset.created_at if question.source == "live" else True))
@@ -84,7 +93,7 @@ def metrics_of(connection: sa.Connection, asset: Asset, question: Question, *, n
         "days_due": len(np.unique(days[due])),
         "days_issued": len(np.unique(days[served])),
         "fallback_share": float(fallback.mean()) if served.any() else None,
-        "validation": champion_at(connection, asset, now).validation(),
+        "validation": None if asset.parts else champion_at(connection, asset, now).validation(),
     }
     head = {
         "asset": asset.id,
@@ -98,7 +107,7 @@ def metrics_of(connection: sa.Connection, asset: Asset, question: Question, *, n
         else (f"No {question.source} forecast was issued by the gate of any day in this period.")
     )
     return [
-        head | group | shared | {"note": None if group["n"] else reason}
+        head | group | {"rivals": group.get("rivals", [])} | shared | {"note": None if group["n"] else reason}
         for group in groups or [score(Outcomes.join([]), site)]
     ]
 
@@ -124,17 +133,16 @@ class _Scoring:
     gates: Ints
     actual: Floats
 
-    def owners(self, stored: Sequence[Stored], deadlines: Ints | None = None) -> Ints:
-        """For each interval, which forecast was the last to be issued by its deadline, or -1. Default: its gate."""
-        deadlines = self.gates if deadlines is None else deadlines
+    def owners(self, stored: Sequence[Stored]) -> Ints:
+        """For each interval, which forecast was the last to be issued by its gate, or -1."""
         owners = np.full(len(self.period), -1)
         for n, row in enumerate(stored):
             first, stop = self.period.starts.searchsorted([row.start_time, row.end_time])
-            owners[max(first, deadlines.searchsorted(row.issued_at)) : stop] = n
+            owners[max(first, self.gates.searchsorted(row.issued_at)) : stop] = n
         return owners
 
-    def by_gate(self, stored: Sequence[Stored], deadlines: Ints | None = None) -> Outcomes:
-        owners = self.owners(stored, deadlines)
+    def by_gate(self, stored: Sequence[Stored]) -> Outcomes:
+        owners = self.owners(stored)
         rows = np.flatnonzero((owners >= 0) & np.isfinite(self.actual))
         parts = []
         for owned in np.split(rows, np.flatnonzero(np.diff(owners[rows])) + 1) if len(rows) else ():
@@ -147,6 +155,11 @@ class _Scoring:
 
     def every(self, stored: Sequence[Stored]) -> Outcomes:
         """Every interval that had not begun at its issue. Of two forecasts with one issue time, the last counts."""
-        return Outcomes.join(
-            [self.by_gate(list(rows), self.period.starts) for _, rows in groupby(stored, lambda row: row.issued_at)]
-        )
+        parts = []
+        for _, group in groupby(stored, lambda row: row.issued_at):
+            rows, period = list(group), self.period
+            reach = [min(row.start_time for row in rows), max(row.end_time for row in rows)]
+            first, stop = period.starts.searchsorted(reach).tolist()
+            part = period.between(period.first + first, period.first + stop)
+            parts.append(replace(self, period=part, gates=part.starts, actual=self.actual[first:stop]).by_gate(rows))
+        return Outcomes.join(parts)

@@ -1,0 +1,134 @@
+"""Making, changing and deleting assets, without changing what stored data or other assets mean."""
+
+import sqlalchemy as sa
+
+from meltemi.access.keys import Caller
+from meltemi.assets.schemas import MOST_MEMBERS, AssetSettings
+from meltemi.assets.store import (
+    Asset,
+    asset_by_key,
+    assets_named,
+    find_asset,
+    nested,
+    record_write,
+    users_of,
+    with_parts,
+)
+from meltemi.assets.tables import asset_members, asset_stations, assets
+from meltemi.problems import Conflict, Forbidden, Invalid
+
+
+def save_asset(connection: sa.Connection, asset_id: str, site: AssetSettings, *, caller: Caller, now: int) -> bool:
+    """Whether the asset is new."""
+    if not caller.sees(asset_id):
+        raise Forbidden("this key is limited to other assets")
+    if site.id not in (None, asset_id):
+        raise Invalid.field("id", "differs from the id in the path, and an asset cannot be renamed")
+    row = connection.execute(assets.select().filter_by(id=asset_id).with_for_update()).first()
+    old = with_parts(connection, Asset.of(row)) if row else None
+    # A limited key is not shown the stations that it may not see, so it cannot drop them either.
+    hidden = [station for station in old.site.stations if not caller.sees(station)] if old else []
+    stations = [_station(connection, name, caller) for name in site.stations]
+    stations += assets_named(connection, hidden)
+    members = _members(connection, asset_id, site, old, caller)
+    settings = site.changed(stations=sorted({each.id for each in stations}), members=members).model_dump_json()
+    if old is None:
+        try:
+            with connection.begin_nested():
+                connection.execute(assets.insert().values(id=asset_id, settings=settings, created_at=now))
+        except sa.exc.IntegrityError:
+            # Another request has just made it, so this one changes it.
+            return save_asset(connection, asset_id, site, caller=caller, now=now)
+    elif settings != old.site.model_dump_json():
+        _check_meaning(connection, old, site)
+        # A portfolio keeps what its former members added to its basis, which must never fall.
+        connection.execute(assets.update().where(assets.c.key == old.key).values(settings=settings, basis=old.basis))
+        record_write(connection, old, outdates=True)
+    key = find_asset(connection, asset_id, caller).key
+    _link(connection, key, asset_stations.c.station_key, stations)
+    _link(connection, key, asset_members.c.member_key, assets_named(connection, members or ()))
+    # Each portfolio above this one must still be within the limits.
+    for portfolio in _holders(connection, key) if members else ():
+        _check_size(connection, portfolio.site.members or {})
+    return old is None
+
+
+def _link(connection: sa.Connection, key: int, column: sa.Column[int], others: list[Asset]) -> None:
+    connection.execute(column.table.delete().filter_by(asset_key=key))
+    if keys := {other.key for other in others}:
+        connection.execute(column.table.insert(), [{"asset_key": key, column.name: other} for other in keys])
+
+
+def _members(
+    connection: sa.Connection, asset_id: str, site: AssetSettings, old: Asset | None, caller: Caller
+) -> dict[str, float] | None:
+    """Checked, and with any that the key may not see."""
+    if site.kind != "portfolio":
+        return None
+    hidden = {name: weight for name, weight in ((old and old.site.members) or {}).items() if not caller.sees(name)}
+    given = site.members or {}
+    if not (members := hidden | given):
+        raise Invalid.field("members", 'a portfolio needs some, such as {"island": 1, "farm": -1}')
+    found = {member.id: member for member in assets_named(connection, members)}
+    for name in given:
+        if name != asset_id and not (caller.sees(name) and name in found and found[name].site.kind != "station"):
+            raise Invalid.field("members", f"there is no asset {name!r} with forecasts: make it first")
+    if asset_id in members or any(asset_id in (each.site.members or ()) for each, _ in nested(connection, members)):
+        raise Invalid.field("members", f"would make a cycle: {asset_id} cannot be part of itself")
+    for name, member in found.items():
+        if member.site.unit != site.unit:
+            which = f"{name} is in {member.site.unit}" if name in given else "a member has another unit"
+            raise Invalid.field("members", f"{which}, and the portfolio is in {site.unit}: units cannot be mixed")
+    _check_size(connection, members)
+    return dict(sorted(members.items()))
+
+
+def _check_size(connection: sa.Connection, members: dict[str, float]) -> None:
+    if len({member.key for member, _ in nested(connection, members) if not member.site.members}) > MOST_MEMBERS:
+        raise Invalid.field("members", f"a portfolio can add up {MOST_MEMBERS:,} assets, nested ones included")
+
+
+def _holders(connection: sa.Connection, key: int) -> list[Asset]:
+    """The portfolios that an asset is part of, directly or not."""
+    links = asset_members.c
+    above = sa.select(links.asset_key).where(links.member_key == key).cte(recursive=True)
+    above = above.union(sa.select(links.asset_key).join(above, links.member_key == above.c.asset_key))
+    return [Asset.of(row) for row in connection.execute(assets.select().where(assets.c.key.in_(sa.select(above))))]
+
+
+def _station(connection: sa.Connection, name: str, caller: Caller) -> Asset:
+    found = assets_named(connection, [name]) if caller.sees(name) else []
+    if not found or found[0].site.kind != "station":
+        raise Invalid.field("stations", f"there is no station {name!r}: make it first, as an asset of kind station")
+    return found[0]
+
+
+def _check_meaning(connection: sa.Connection, old: Asset, site: AssetSettings) -> None:
+    for name in ("kind", "unit"):
+        if old.holds_data and getattr(old.site, name) != getattr(site, name):
+            raise Conflict(
+                f"another {name} would change the meaning of the stored data: make a new asset, or purge this one"
+            )
+        if getattr(old.site, name) != getattr(site, name):
+            _check_unheld(connection, old)
+    if site.kind != "station":
+        _check_unused(connection, old)
+
+
+def _check_unused(connection: sa.Connection, asset: Asset) -> None:
+    if users_of(connection, asset):
+        raise Conflict(f"the station {asset.id} is in use: take it out of every asset's `stations` first")
+
+
+def _check_unheld(connection: sa.Connection, asset: Asset) -> None:
+    if _holders(connection, asset.key):
+        raise Conflict(f"{asset.id} is part of a portfolio: take it out of every portfolio's `members` first")
+
+
+def delete_asset(connection: sa.Connection, asset: Asset, *, purge: bool) -> None:
+    asset = asset_by_key(connection, asset.key, lock=True)
+    _check_unused(connection, asset)
+    _check_unheld(connection, asset)
+    if asset.holds_data and not purge:
+        raise Conflict(f"{asset.id} holds data: add ?purge=true to delete it with its readings, models and forecasts")
+    connection.execute(assets.delete().where(assets.c.key == asset.key))

@@ -1,0 +1,82 @@
+"""A portfolio's forecast, from its members'."""
+
+from collections.abc import Callable
+
+import numpy as np
+import sqlalchemy as sa
+
+from meltemi.assets.store import Asset
+from meltemi.deployment import Deployment
+from meltemi.forecasts.records import Record
+from meltemi.measurements.open_meteo import CREDIT
+from meltemi.problems import Conflict, Invalid
+from meltemi.training.findings import errors_of
+from meltemi.training.registry import numbered_version
+from meltemi_models.errors import NotEnoughHistoryError
+from meltemi_models.issuing import Status, check_period
+from meltemi_models.joint_errors import Errors, correlations
+from meltemi_models.periods import Period
+from meltemi_models.portfolio import summed
+from meltemi_models.restepping import mean_over, restepped
+
+MODEL = {"name": "portfolio", "method": "portfolio", "version": None}
+MOST_MEMBER_INTERVALS = 2_000_000
+# Worst first. Nothing here names a member, since a key may see the portfolio alone.
+TROUBLES: dict[Status, str] = {"fallback": "fell back to the baseline", "degraded": "had a missing or stale input"}
+
+
+def summed_record(
+    deployment: Deployment, portfolio: Asset, period: Period, moment: int, forecast: Callable[[Asset, Period], Record]
+) -> Record:
+    """`forecast` gives a member's record of some of its own intervals."""
+    members, weights = [part for part, _ in portfolio.parts], np.array([weight for _, weight in portfolio.parts])
+    periods = [_own_period(member, period, moment) for member in members]
+    if sum(max(len(own), len(period)) for own in periods) > MOST_MEMBER_INTERVALS:
+        raise Invalid.field("end", f"members' intervals can number {MOST_MEMBER_INTERVALS:,}: ask for a shorter period")
+    try:
+        made = [forecast(member, own) for member, own in zip(members, periods, strict=True)]
+    except NotEnoughHistoryError:
+        raise Conflict("a member has no usable readings yet: send some, or take it out of the portfolio") from None
+    with deployment.database.read() as connection:
+        errors = [_errors(connection, member, record) for member, record in zip(members, made, strict=True)]
+    parts = [restepped(record.forecast, period, record.error_memory) for record in made]
+    total = summed(parts, weights, correlations(errors, period.grid))
+
+    statuses = [record.status for record in made]
+    for status, trouble in TROUBLES.items():
+        if status in statuses:
+            total = total.noting(f"{statuses.count(status)} of {len(made)} members {trouble}.")
+    if unknown := sum(not len(each.times) for each in errors) * (len(made) > 1):
+        total = total.noting(f"{unknown} of {len(made)} members have no validation errors, so the bands are rough.")
+    if any(CREDIT in record.forecast.notes for record in made):
+        total = total.noting(CREDIT)
+
+    spreads = np.abs(weights) * [np.ptp(part.quantiles, axis=1).mean() for part in parts] + 1e-12
+    memories = [
+        record.error_memory ** (portfolio.site.step / each.site.step)
+        for each, record in zip(members, made, strict=True)
+    ]
+    return Record(
+        None,
+        made[0].source,
+        moment,
+        next((status for status in TROUBLES if status in statuses), "ok"),
+        MODEL,
+        total,
+        weights @ np.array([mean_over(period, record.forecast.period, record.baseline) for record in made]),
+        float(np.average(memories, weights=spreads)),
+        min(record.outdated_at for record in made),
+    )
+
+
+def _own_period(member: Asset, period: Period, moment: int) -> Period:
+    """In the interval under way, a finer member's forecast of what is left of it stands for the whole."""
+    start = max(period.start, moment) if period.first >= period.grid.number(moment) else period.start
+    own = member.site.grid.covering(start, period.end)
+    check_period(member.site, moment, own)
+    return own
+
+
+def _errors(connection: sa.Connection, member: Asset, record: Record) -> Errors:
+    name, number = record.model["name"], record.model["version"]
+    return errors_of(connection, number and numbered_version(connection, member, name, number))
