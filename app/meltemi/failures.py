@@ -65,7 +65,7 @@ def invalid(error: ValidationError | RequestValidationError) -> Invalid:
     return Invalid.listing(faults)
 
 
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}
 _MESSAGES = {"extra_forbidden": "is not a known field or option", "missing": "is required"}
 
 

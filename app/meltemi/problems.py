@@ -62,5 +62,9 @@ class Invalid(Problem):
         return Invalid(f"{detail}. {advice}" if advice else detail, faults)
 
 
+class TooMany(Problem):
+    status = 429
+
+
 class CannotStart(Problem):
     """The settings and the database do not belong together."""

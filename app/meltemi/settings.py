@@ -5,8 +5,9 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import Annotated, Literal
 
-from pydantic import Field, SecretStr
+from pydantic import BeforeValidator, Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -22,6 +23,8 @@ class Settings(BaseSettings):
     open_meteo_key: SecretStr | None = None
     # Seconds after each call, which keeps one worker under the free limit of 5,000 calls an hour.
     open_meteo_pause: float = Field(0.75, ge=0)
+    log_level: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(str.upper)] = "INFO"
+    requests_per_second: float = Field(2000, gt=0)
     fit_seconds: float = Field(1800, gt=0)
 
     def file(self, name: str) -> Path:

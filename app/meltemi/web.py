@@ -1,6 +1,7 @@
 """What every route shares: the deployment, the time, paging, and answers as JSON or CSV."""
 
 import csv
+import hashlib
 import io
 import re
 from collections.abc import Mapping, Sequence
@@ -10,6 +11,7 @@ from typing import Annotated, Any, Generic, TypeVar
 import orjson
 from fastapi import Depends, Path, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
+from starlette.datastructures import Headers
 
 from meltemi import clock
 from meltemi.deployment import Deployment
@@ -94,6 +96,16 @@ def bounds(start: str, end: str, local: Clock) -> tuple[int, int]:
 
 def answer(document: Mapping[str, Any], status: int = 200) -> Response:
     return Response(orjson.dumps(document), status, media_type="application/json")
+
+
+def etag_of(content: bytes) -> str:
+    return f'"{hashlib.sha256(content).hexdigest()[:24]}"'
+
+
+def holds(request: Headers, etag: str) -> bool:
+    """Whether the caller has the answer with this tag. A proxy that compresses marks tags as weak."""
+    held = [each.strip().removeprefix("W/") for each in request.get("if-none-match", "").split(",")]
+    return etag in held or held == ["*"]
 
 
 def wants_csv(request: Request) -> bool:

@@ -1,33 +1,57 @@
 """A route states who may call it by taking one of these."""
 
-from collections.abc import Callable
 from typing import Annotated
 
 from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
-from meltemi.access.keys import Caller, Role, identify
+from meltemi import clock
+from meltemi.access.keyring import keyring
+from meltemi.access.keys import Caller, Role
+from meltemi.access.visits import COOKIE, key_id_in
+from meltemi.deployment import Deployment
 from meltemi.problems import Forbidden, Unauthorized
 
-# This only describes the scheme in the API docs: it does not know `Token`, which Telegraf sends.
-_scheme = HTTPBearer(auto_error=False, scheme_name="key", description="`Authorization: Bearer KEY`, or `Token KEY`")
+
+def _key(request: Request) -> str:
+    scheme, _, key = request.headers.get("authorization", "").partition(" ")
+    return key.strip() if scheme.lower() in ("bearer", "token") else ""
 
 
-def _guard(role: Role) -> Callable[..., Caller]:
-    def check(request: Request, _: Annotated[object, Depends(_scheme)]) -> Caller:
-        scheme, _, key = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() not in ("bearer", "token") or not key.strip():
-            raise Unauthorized("send a key in the header `Authorization: Bearer KEY`")
-        caller = identify(request.app.state.deployment, key.strip())
-        caller.require(role)
+def _visitor(deployment: Deployment, request: Request) -> str | None:
+    token = request.cookies.get(COOKIE)
+    return key_id_in(deployment, token, now=clock.now()) if token else None
+
+
+def recognised(deployment: Deployment, request: Request) -> str | None:
+    """The id of the caller's key, if that can be told without the database."""
+    return keyring(deployment).id_of(key) if (key := _key(request)) else _visitor(deployment, request)
+
+
+async def caller_of(request: Request, *, by_cookie: bool) -> Caller:
+    deployment = request.app.state.deployment
+    if key := _key(request):
+        return await keyring(deployment).holder(key)
+    if by_cookie and (key_id := _visitor(deployment, request)):
+        return await keyring(deployment).visitor(key_id)
+    raise Unauthorized("send a key in the header `Authorization: Bearer KEY`")
+
+
+class _Guard(HTTPBearer):
+    def __init__(self, role: Role) -> None:
+        super().__init__(scheme_name="key", description="`Authorization: Bearer KEY`, or `Token KEY`")
+        self.role = role
+
+    async def __call__(self, request: Request) -> Caller:  # type: ignore[override]
+        # A browser lets only our own pages add a header, so no other site can spend the console's cookie.
+        caller = await caller_of(request, by_cookie="x-meltemi-console" in request.headers)
+        caller.require(self.role)
         return caller
 
-    return check
 
-
-Reader = Annotated[Caller, Depends(_guard("read"))]
-Writer = Annotated[Caller, Depends(_guard("write"))]
-Admin = Annotated[Caller, Depends(_guard("admin"))]
+Reader = Annotated[Caller, Depends(_Guard("read"))]
+Writer = Annotated[Caller, Depends(_Guard("write"))]
+Admin = Annotated[Caller, Depends(_Guard("admin"))]
 
 
 async def _unlimited(caller: Admin) -> Caller:

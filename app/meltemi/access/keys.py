@@ -1,7 +1,6 @@
-"""Making, finding and revoking keys. Only a key's hash is stored."""
+"""Making, listing and revoking keys. Only a key's hash is stored."""
 
 import hashlib
-import hmac
 import secrets
 from dataclasses import dataclass
 from typing import Annotated, Literal, get_args
@@ -10,8 +9,7 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from meltemi.access.tables import keys
-from meltemi.deployment import Deployment
-from meltemi.problems import Forbidden, NotFound, Unauthorized
+from meltemi.problems import Forbidden, NotFound
 from meltemi.web import Body, Document, Name
 from meltemi_models.periods import clock
 from meltemi_models.site import Line
@@ -30,41 +28,34 @@ class KeyRequest(Body):
 
 @dataclass(frozen=True)
 class Caller:
+    key_id: str
     role: Role
     assets: frozenset[str] | None = None
 
     def sees(self, asset_id: str) -> bool:
         return self.assets is None or asset_id in self.assets
 
+    def may(self, role: Role) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(role)
+
     def require(self, role: Role) -> None:
-        if ROLES.index(self.role) < ROLES.index(role):
+        if not self.may(role):
             raise Forbidden(f"this needs a key with the role {role}, and this key's role is {self.role}")
 
 
-def _digest(key: str) -> str:
+OWNER = Caller("owner", "admin")
+"""Whoever has the admin key, or the command line."""
+
+
+def digest_of(key: str) -> str:
     # A key is 256 random bits, so a slow hash would add nothing.
     return hashlib.sha256(key.encode()).hexdigest()
-
-
-_LIVE_KEY = sa.select(keys.c.role, keys.c.assets).where(
-    keys.c.digest == sa.bindparam("digest"), keys.c.revoked_at.is_(None)
-)
-
-
-def identify(deployment: Deployment, key: str) -> Caller:
-    if hmac.compare_digest(key.encode(), deployment.admin_key.encode()):
-        return Caller("admin")
-    with deployment.database.read() as connection:
-        row = connection.execute(_LIVE_KEY, {"digest": _digest(key)}).first()
-    if row is None:
-        raise Unauthorized("this key is unknown or revoked")
-    return Caller(row.role, None if row.assets is None else frozenset(row.assets))
 
 
 def create_key(connection: sa.Connection, request: KeyRequest, *, now: int) -> Document:
     """The answer is the only place where the key itself ever appears."""
     key_id, key = secrets.token_hex(6), f"mk_{secrets.token_hex(32)}"
-    connection.execute(keys.insert().values(id=key_id, digest=_digest(key), created_at=now, **request.model_dump()))
+    connection.execute(keys.insert().values(id=key_id, digest=digest_of(key), created_at=now, **request.model_dump()))
     return {"id": key_id, "key": key, **request.model_dump(), "created_at": clock("UTC").text(now), "revoked_at": None}
 
 

@@ -2,6 +2,7 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from meltemi.access.guards import Owner
+from meltemi.access.keyring import outlast_trust
 from meltemi.access.keys import KeyRequest, create_key, list_keys, revoke_key
 from meltemi.web import Listing, NameInPath, Now, Paging, Service, answer
 
@@ -35,3 +36,4 @@ def show_keys(_: Owner, page: Paging, service: Service) -> Response:
 def revoke(_: Owner, id: NameInPath, service: Service, now: Now) -> None:
     with service.database.write() as connection:
         revoke_key(connection, id, now=now)
+    outlast_trust()

@@ -14,7 +14,7 @@ from rich.markup import escape
 from rich.progress import Progress
 
 from meltemi import clock
-from meltemi.access.keys import Caller
+from meltemi.access.keys import OWNER
 from meltemi.assets.store import find_asset
 from meltemi.deployment import Deployment
 from meltemi.measurements.intake import Delivery
@@ -52,7 +52,7 @@ def table_in(path: Path, options: ReadOptions, progress: Progress) -> Iterator[T
 def import_file(deployment: Deployment, asset_id: str, path: Path, options: ReadOptions, *, forecasts: bool) -> None:
     database = deployment.database
     with database.read() as connection:
-        asset = find_asset(connection, asset_id, Caller("admin"))
+        asset = find_asset(connection, asset_id, OWNER)
     with progress_bar() as progress:
         with table_in(path, options, progress) as table:
             delivery = Delivery.read(table, asset, options, forecasts=forecasts, now=clock.now(), most_values=inf)

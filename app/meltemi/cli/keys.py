@@ -43,9 +43,11 @@ def show() -> None:
 def revoke(key_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
     """Revoke a key, at once and for good."""
     from meltemi import clock
+    from meltemi.access.keyring import outlast_trust
     from meltemi.access.keys import revoke_key
     from meltemi.deployment import open_deployment
 
     with open_deployment().database.write() as connection:
         revoke_key(connection, key_id, now=clock.now())
+    outlast_trust()
     print("Revoked.")

@@ -9,7 +9,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -47,6 +47,7 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000) -> None:
         # A demo must never write to a real database.
         os.environ.pop("MELTEMI_DATABASE_URL", None)
         os.environ["MELTEMI_DATA_DIR"] = folder
+        os.environ.setdefault("MELTEMI_LOG_LEVEL", "WARNING")
         from meltemi.demo.seeding import seed, welcome
         from meltemi.deployment import open_deployment
 
@@ -93,13 +94,30 @@ def _run(
 ) -> None:
     import uvicorn
 
+    from meltemi import logs
+
     # Uvicorn raises the signal again once it has stopped; leaving by an exception lets the clean-up run.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     deployment.database.close()
-    with _worker_beside() if with_worker else nullcontext():
+    with ExitStack() as stack:
+        if with_worker:
+            stack.enter_context(_worker_beside())
+        if workers > 1:
+            # In memory where it can be: the counts are mapped files, and a full disk would end the processes.
+            place = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+            counts = stack.enter_context(tempfile.TemporaryDirectory(prefix="meltemi-counts-", dir=place))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = counts
         if greeting:
             threading.Thread(target=_greet, args=(host, port, greeting), daemon=True).start()
-        uvicorn.run("meltemi.server:create_app", factory=True, host=host, port=port, workers=workers, access_log=False)
+        uvicorn.run(
+            "meltemi.server:create_app",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            access_log=False,
+            log_config=logs.configuration(deployment.settings.log_level),
+        )
 
 
 def _greet(host: str, port: int, greeting: str) -> None:

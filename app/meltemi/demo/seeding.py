@@ -5,9 +5,10 @@ import uuid
 import numpy as np
 
 from meltemi import clock
-from meltemi.access.keys import Caller
+from meltemi.access.keys import OWNER
+from meltemi.assets.saving import save_asset
 from meltemi.assets.schemas import AssetSettings
-from meltemi.assets.store import Asset, find_asset, save_asset
+from meltemi.assets.store import Asset, find_asset
 from meltemi.deployment import Deployment
 from meltemi.forecasts.serving import issue_routine
 from meltemi.measurements.histories import load_history
@@ -27,7 +28,6 @@ ASSETS = {
     "demo-well": ("aquifer", 10 * 365, range(30, 0, -1)),
     "demo-river": ("inflow", 50 * 365, range(400, 0, -20)),
 }
-OWNER = Caller("admin")
 
 
 def seed(deployment: Deployment) -> None:

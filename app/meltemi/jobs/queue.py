@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from meltemi.access.keys import Caller
 from meltemi.assets.store import Asset
 from meltemi.assets.tables import assets
-from meltemi.jobs.tables import jobs
-from meltemi.problems import Conflict, NotFound
+from meltemi.jobs.tables import jobs, workers
+from meltemi.problems import Conflict, NotFound, TooMany
 from meltemi.web import Document
 
 if TYPE_CHECKING:
@@ -22,6 +22,8 @@ WORKFLOW = "run_job"
 # Constant, since DBOS's default is a hash of the code, which would strand queued jobs at an upgrade.
 APPLICATION_VERSION = "1"
 UNFINISHED = jobs.c.finished_at.is_(None)
+MOST_WAITING = 60
+SILENT_SECONDS = 30
 
 
 @cache
@@ -33,10 +35,12 @@ def _client(engine: sa.Engine) -> "DBOSClient":
 
 def submit(connection: sa.Connection, kind: Kind, asset: Asset, arguments: Document, *, now: int) -> str:
     """Queue a job within the caller's transaction. The same job, if it is still waiting, stands for it."""
-    waiting = jobs.select().where(jobs.c.asset_key == asset.key, jobs.c.kind == kind, jobs.c.status == "queued")
-    for job in connection.execute(waiting).all():
+    waiting = connection.execute(jobs.select().filter_by(asset_key=asset.key, kind=kind, status="queued")).all()
+    for job in waiting:
         if job.arguments == arguments:
             return str(job.id)
+    if len(waiting) >= MOST_WAITING:
+        raise TooMany(f"{asset.id} has {MOST_WAITING} {kind} jobs waiting: let them run, or cancel some")
     job_id = uuid.uuid4().hex
     connection.execute(
         jobs.insert().values(id=job_id, asset_key=asset.key, kind=kind, arguments=arguments, created_at=now)
@@ -47,6 +51,18 @@ def submit(connection: sa.Connection, kind: Kind, asset: Asset, arguments: Docum
         job_id,
     )
     return job_id
+
+
+def queue_depths(connection: sa.Connection) -> dict[tuple[str, str], int]:
+    """By kind and status."""
+    query = (
+        sa.select(jobs.c.kind, jobs.c.status, sa.func.count()).where(UNFINISHED).group_by(jobs.c.kind, jobs.c.status)
+    )
+    return {(kind, status): count for kind, status, count in connection.execute(query)}
+
+
+def live_workers(connection: sa.Connection, now: int) -> int:
+    return connection.scalar(sa.select(sa.func.count()).where(workers.c.seen_at >= now - SILENT_SECONDS)) or 0
 
 
 def _visible(caller: Caller) -> sa.Select[*tuple[Any, ...]]:

@@ -1,6 +1,7 @@
 """A job as the worker runs it."""
 
 import logging
+import logging.config
 import multiprocessing
 import multiprocessing.forkserver
 import os
@@ -11,7 +12,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from typing import TypeVar
 
-from meltemi import clock
+from meltemi import clock, logs
 from meltemi.assets.store import Asset, asset_by_key
 from meltemi.deployment import Deployment
 from meltemi.jobs.queue import UNFINISHED, finish
@@ -56,7 +57,7 @@ class Job:
     def isolated(self, work: Callable[[], Result]) -> Result:
         """Run in a child process, which is ended if it takes too long or the job is cancelled."""
         receiver, sender = _processes.Pipe(duplex=False)
-        child = _processes.Process(target=_child, args=(work, sender), daemon=True)
+        child = _processes.Process(target=_child, args=(work, sender, logs.context.get()), daemon=True)
         limit = self.deployment.settings.fit_seconds
         deadline = time.monotonic() + limit
         with receiver:
@@ -85,12 +86,14 @@ class Job:
                 raise JobCancelled
 
 
-def _child(work: Callable[[], object], sender: Connection) -> None:
+def _child(work: Callable[[], object], sender: Connection, context: dict[str, str] | None) -> None:
     def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():
             wait([parent.sentinel])
             os._exit(1)
 
+    logging.config.dictConfig(logs.configuration("WARNING"))
+    logs.context.set(context)
     threading.Thread(target=end_with_parent, daemon=True).start()
     try:
         sender.send((work(), None))
@@ -115,6 +118,7 @@ def run(deployment: Deployment, job_id: str, handlers: Mapping[str, Callable[[Jo
         if row is None:
             return
         job = Job(job_id, asset_by_key(connection, row.asset_key), row.arguments, deployment)
+    logs.context.set({"job": job_id, "asset": job.asset.id})
     result = error = None
     try:
         if row.attempts > MOST_ATTEMPTS:

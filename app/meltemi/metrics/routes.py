@@ -1,15 +1,35 @@
 from typing import Any, Literal
 
+import sqlalchemy as sa
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from meltemi.access.guards import Reader
-from meltemi.assets.store import find_asset, list_assets
+from meltemi.access.keys import Caller
+from meltemi.assets.store import Asset, find_asset, list_assets, with_parts
 from meltemi.forecasts.records import Source
+from meltemi.metrics.alerts import Alert, alerts_of
+from meltemi.metrics.exposition import exposition, wants_exposition
 from meltemi.metrics.scoring import By, Question, metrics_of
+from meltemi.metrics.states import states_of
 from meltemi.web import Listing, Name, Now, Paging, Service, Time
 
 router = APIRouter(tags=["Metrics"])
+
+
+class RivalComparison(BaseModel):
+    name: str = Field(examples=["vendor"])
+    n: int = Field(description="Intervals that both forecast by the gate, and that have an actual")
+    days: int
+    mae: float | None
+    rmse: float | None
+    bias: float | None
+    our_mae: float | None
+    our_rmse: float | None
+    difference: float | None = Field(description="Our MAE minus the rival's: below zero, ours is better")
+    difference_low: float | None = Field(description="Of its 95 % interval; null with under 10 days")
+    difference_high: float | None
+    better: Literal["ours", "rival"] | None = Field(description="null while the difference could be luck")
 
 
 class Metrics(BaseModel):
@@ -38,10 +58,11 @@ class Metrics(BaseModel):
     validation: dict[str, Any] | None = Field(
         description="The serving version's scores on data that its fit did not see"
     )
+    rivals: list[RivalComparison]
     note: str | None = Field(description="Why nothing could be scored", examples=[None])
 
 
-@router.get("/metrics", response_model=Listing[Metrics])
+@router.get("/metrics", response_model=Listing[Metrics], responses={200: {"content": {"text/plain": {}}}})
 def show_metrics(
     caller: Reader,
     page: Paging,
@@ -54,13 +75,30 @@ def show_metrics(
     by: By | None = None,
     exclude: Literal["atypical"] | None = None,
 ) -> Response:
-    """Each day is scored on what stood at its gate; `by=lead` takes every forecast. A page counts assets."""
+    """Each day is scored on what stood at its gate; `by=lead` takes every forecast. A page counts assets.
+
+    With `Accept: text/plain`, or Prometheus's own header, it gives the default period and the service's own figures.
+    """
+    accept = page.request.headers.get("accept", "")
     question = Question(start, end, source, by, typical_only=exclude is not None)
     with service.database.read() as connection:
-        found = (
-            [find_asset(connection, asset, caller)]
-            if asset
-            else [a for a in list_assets(connection, caller) if a.site.target]
-        )
-        items = [item for each in page.of(found) for item in metrics_of(connection, each, question, now=now)]
+        found = _chosen(connection, asset, caller)
+        if wants_exposition(accept):
+            return exposition(connection, found, caller, accept, now)
+        shown = page.of(found) if asset else [with_parts(connection, each) for each in page.of(found)]
+        items = [item for each in shown for item in metrics_of(connection, each, question, now=now)]
     return page.answer(items, total=len(found))
+
+
+@router.get("/alerts", response_model=Listing[Alert])
+def show_alerts(caller: Reader, page: Paging, service: Service, now: Now, asset: Name | None = None) -> Response:
+    """What needs an operator now, the critical first."""
+    with service.database.read() as connection:
+        alerts = alerts_of(connection, states_of(connection, _chosen(connection, asset, caller), now), now)
+    return page.answer([alert.model_dump() for alert in page.of(alerts)], total=len(alerts))
+
+
+def _chosen(connection: sa.Connection, asset_id: str | None, caller: Caller) -> list[Asset]:
+    if asset_id:
+        return [find_asset(connection, asset_id, caller)]
+    return [asset for asset in list_assets(connection, caller) if asset.site.kind != "station"]

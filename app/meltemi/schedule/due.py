@@ -13,12 +13,13 @@ from meltemi.jobs.queue import Kind
 from meltemi.jobs.tables import jobs
 from meltemi.measurements.feed import backfill_start
 from meltemi.measurements.readings import target_extent
+from meltemi.metrics.scorecards import drift_seen_at
 from meltemi.training.registry import Recipe, Version, registered, site_digest, unfitted, version_at
 from meltemi.training.vault import known_fault
 from meltemi.web import Document
 from meltemi_models.errors import BadRequestError
 from meltemi_models.forecast import least_history
-from meltemi_models.periods import HOUR, MINUTE, Duration
+from meltemi_models.periods import DAY, HOUR, MINUTE, Duration
 
 # A history that has grown by this share since a training calls for another.
 GROWTH = 1.2
@@ -27,6 +28,8 @@ LEAST_PAUSE = 5
 FETCH_EVERY = 6 * HOUR
 # Late enough to use the morning's readings, and early enough for a large fleet and a retry.
 BEFORE_GATE = 45 * MINUTE
+# A portfolio comes after its members.
+PORTFOLIO_BEFORE_GATE = 30 * MINUTE
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,13 @@ def _training(
             or asset.readings_written > GROWTH * version.readings_written
             or asset.weather_written > GROWTH * version.weather_written
         )
-        return now if outgrown or version is None else asset.site.clock.after(version.as_of, every)
+        if outgrown or version is None:
+            return now
+        usual = asset.site.clock.after(version.as_of, every)
+        # Drift brings it forward, once there is a day or a step that the version has not seen.
+        return min(usual, version.as_of + max(DAY, asset.site.step)) if drifted and drifted > version.as_of else usual
+
+    drifted = drift_seen_at(connection, asset)
 
     times = {name: due_at(recipe, version_at(connection, asset, name, now)) for name, recipe in recipes.items()}
     due = [name for name, time in times.items() if time <= now]
@@ -143,6 +152,7 @@ def _forecasting(connection: sa.Connection, asset: Asset, every: Duration, now: 
         return Need(now, {"outdated": True})
     tomorrow = site.market.days.number(now) + 1
     gates = (site.market.gate_of(tomorrow + days) for days in range(3))
-    gate = next(gate for gate in gates if gate > now and gate - HOUR > last.issued_at)
-    due = min(site.clock.after(last.issued_at, every), gate - BEFORE_GATE)
+    early, recent = (PORTFOLIO_BEFORE_GATE,) * 2 if asset.parts else (BEFORE_GATE, HOUR)
+    gate = next(gate for gate in gates if gate > now and gate - recent > last.issued_at)
+    due = min(site.clock.after(last.issued_at, every), gate - early)
     return Need(now, {}) if due <= now else Need(min(due, last.outdated_at, site.market.bounds(tomorrow)[0]))

@@ -1,6 +1,7 @@
 """The worker process: DBOS runs the jobs, while plain loops plan them and watch over other workers."""
 
 import logging
+import logging.config
 import os
 import signal
 import threading
@@ -12,14 +13,15 @@ from functools import partial
 import sqlalchemy as sa
 from dbos import DBOS, DBOSPortableJSONSerializer
 
-from meltemi import clock
+from meltemi import clock, logs
 from meltemi.deployment import Deployment
 from meltemi.forecasts.serving import run_forecast
 from meltemi.jobs import running
-from meltemi.jobs.queue import APPLICATION_VERSION, WORKFLOW
+from meltemi.jobs.queue import APPLICATION_VERSION, SILENT_SECONDS, WORKFLOW
 from meltemi.jobs.running import Job
 from meltemi.jobs.tables import jobs, workers
 from meltemi.measurements.feed import fetch_weather
+from meltemi.metrics.scorecards import refresh_scorecards
 from meltemi.schedule.planner import Planner
 from meltemi.training.backtests import run_backtest
 from meltemi.training.fitting import train_models
@@ -36,12 +38,12 @@ HANDLERS: Mapping[str, Callable[[Job], Document]] = {
 }
 AT_ONCE = {"train": os.cpu_count() or 1, "forecast": 8, "backtest": 1, "weather": 1}
 HEARTBEAT_SECONDS = 5
-SILENT_SECONDS = 30
 JOBS_KEPT = {"train": 90 * DAY, "backtest": 365 * DAY, "forecast": 2 * DAY, "weather": 2 * DAY}
 
 
 def work(deployment: Deployment, *, parent: int | None = None) -> None:
     """Runs until a signal, or until the process `parent` is gone."""
+    logging.config.dictConfig(logs.configuration(deployment.settings.log_level))
     worker_id, stopping = uuid.uuid4().hex, threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
@@ -52,6 +54,7 @@ def work(deployment: Deployment, *, parent: int | None = None) -> None:
         (HEARTBEAT_SECONDS, partial(_beat, deployment, worker_id)),
         (HEARTBEAT_SECONDS, partial(_take_over, deployment, worker_id)),
         (1, Planner(deployment).tick),
+        (HEARTBEAT_SECONDS, partial(refresh_scorecards, deployment)),
         (HOUR, partial(_prune, deployment)),
     ]
     for seconds, chore in chores:

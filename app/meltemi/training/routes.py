@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 from meltemi.access.guards import Admin, Reader
 from meltemi.access.keys import Caller
 from meltemi.assets.guards import ManagedAsset, ReadableAsset, visible
-from meltemi.assets.store import Asset
+from meltemi.assets.store import Asset, lock_assets
 from meltemi.jobs.queue import Kind, find_job, submit
 from meltemi.jobs.routes import JobDocument
 from meltemi.problems import Conflict, Invalid, NotFound
@@ -55,6 +55,7 @@ def _shown(champion: Champion) -> Document:
 
 def _queued(service: Service, caller: Caller, kind: Kind, asset: Asset, arguments: Document, now: int) -> Response:
     with service.database.write() as connection:
+        lock_assets(connection, [asset])
         job = find_job(connection, submit(connection, kind, asset, arguments, now=now), caller)
     response = answer(job, 202)
     response.headers["Location"] = f"/jobs/{job['id']}"

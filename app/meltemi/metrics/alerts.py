@@ -1,0 +1,81 @@
+"""What needs an operator now. Alerts are derived each time, so one ends as soon as its cause does."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from meltemi.jobs.queue import live_workers
+from meltemi.metrics.states import State
+from meltemi_models.issuing import staleness
+from meltemi_models.periods import DAY, HOUR
+from meltemi_models.weather import COARSEST_RUN
+
+Kind = Literal["no_worker", "missed_gate", "fallback", "silent_feed", "stale_weather", "training_failed", "drift"]
+CRITICAL: tuple[Kind, ...] = ("no_worker", "missed_gate")
+OLDEST_WEATHER = 2 * DAY
+# Tomorrow's weather is missed from this long before the gate, when there is still time to fetch it.
+WEATHER_BEFORE_GATE = HOUR
+
+
+class Alert(BaseModel):
+    kind: Kind
+    severity: Literal["critical", "warning"]
+    asset: str | None = Field(description="null if it is the whole service's")
+    message: str = Field(description="What is wrong and what to do")
+
+
+def alerts_of(connection: sa.Connection, states: Sequence[State], now: int) -> list[Alert]:
+    """The critical ones first."""
+    found = [(kind, state.asset.id, message) for state in states for kind, message in _troubles(state, now)]
+    idle = "No worker is running, so nothing is trained or issued on time. Start `meltemi worker`."
+    alerts = (
+        []
+        if live_workers(connection, now)
+        else [Alert(kind="no_worker", severity="critical", asset=None, message=idle)]
+    )
+    alerts += [
+        Alert(kind=kind, severity="critical" if kind in CRITICAL else "warning", asset=asset, message=message)
+        for kind, asset, message in found
+    ]
+    return sorted(alerts, key=lambda alert: alert.severity)
+
+
+def _troubles(state: State, now: int) -> Iterator[tuple[Kind, str]]:
+    asset, site = state.asset, state.asset.site
+    if site.kind == "station":
+        return
+    text, ended = site.clock.text, state.readings_end
+    in_service = site.forecast_every and (ended is not None or site.members)
+    if in_service and not state.met_gate and asset.created_at < state.closed.gate - HOUR:
+        yield (
+            "missed_gate",
+            f"No forecast was issued by the gate at {text(state.closed.gate)}. Check the worker's jobs.",
+        )
+    if state.forecast and state.forecast.status == "fallback":
+        who = "a member's" if site.members else "tomorrow's"
+        yield "fallback", f"The baseline stands in for {who} forecast, whose notes say why. Training usually mends it."
+    if ended is not None and (late := staleness(site, now, ended, state.spacing)):
+        yield "silent_feed", f"{late} Check the feed."
+    if stale := _stale_weather(state, now):
+        yield "stale_weather", f"{stale} Check the weather feed."
+    if state.training_error:
+        yield "training_failed", f"The last training failed: {state.training_error}"
+    if ratio := state.scores.get("drift"):
+        remedy = "Retraining is brought forward" if site.retrain_every else "Retrain it"
+        yield "drift", f"Recent errors are {ratio:.1f} times those of validation. {remedy}; check the meter too."
+
+
+def _stale_weather(state: State, now: int) -> str | None:
+    """Plans and seasonal outlooks come seldom, so an asset with a long step is judged only if it has a feed."""
+    site, issued, reach = state.asset.site, state.weather_issued, state.weather_reach
+    if issued is None or reach is None:
+        return "No weather has been fetched." if site.weather_feed and now > state.asset.created_at + HOUR else None
+    by_weather = site.step < DAY and site.kind in ("load", "wind")
+    needed = state.tomorrow if now >= state.tomorrow.gate - WEATHER_BEFORE_GATE else state.closed
+    if by_weather and reach + COARSEST_RUN < needed.end:
+        return f"The weather forecast ends at {site.clock.text(reach)}, and is needed to {site.clock.text(needed.end)}."
+    if (by_weather or site.weather_feed) and now - issued > OLDEST_WEATHER:
+        return f"The newest weather run is from {site.clock.text(issued)}."
+    return None

@@ -1,0 +1,69 @@
+"""Each asset's recent scores, and whether its errors have drifted. The worker keeps them for large fleets."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import sqlalchemy as sa
+
+from meltemi.assets.store import Asset, asset_by_key, lock_assets, with_parts
+from meltemi.assets.tables import assets
+from meltemi.database import among, upsert
+from meltemi.deployment import Deployment
+from meltemi.metrics.scoring import Question, metrics_of
+from meltemi.metrics.tables import scorecards
+from meltemi.problems import NotFound
+from meltemi.web import Document
+from meltemi_models.periods import DAY, HOUR, MINUTE
+
+MOST_SCORED_AT_ONCE = 10
+# Errors have drifted if they are this many times those of validation, and the 80 % band holds less than this share.
+# The second keeps a windy week, whose errors are large and were expected to be, from counting.
+DRIFTED_RATIO, DRIFTED_COVERAGE = 1.5, 0.6
+_cards = scorecards.c
+
+
+def scorecard(connection: sa.Connection, asset: Asset, now: int) -> Document:
+    """What `/metrics` says by default, with `drift`: the last week's MAE over validation's, if that is alarming."""
+    if asset.site.kind == "station":
+        return {}
+    (card,), site = metrics_of(connection, asset, Question(), now=now), asset.site
+    expected, unit = (card["validation"] or {}).get("mae"), max(DAY, site.step)
+    if card["n"] and expected:
+        (week,) = metrics_of(connection, asset, Question(start=site.clock.text(now - 7 * unit)), now=now)
+        if week["n"] * site.step >= 3 * unit and week["coverage80"] < DRIFTED_COVERAGE:
+            card["drift"] = week["mae"] / expected if week["mae"] > DRIFTED_RATIO * expected else None
+    return card
+
+
+def scorecards_of(connection: sa.Connection, fleet: Sequence[Asset], now: int) -> dict[int, Document]:
+    """By asset key. A few assets are scored on the spot."""
+    if len(fleet) <= MOST_SCORED_AT_ONCE:
+        whole = [with_parts(connection, asset) for asset in fleet]
+        if sum(len(asset.parts) for asset in whole) <= 2 * MOST_SCORED_AT_ONCE:
+            return {asset.key: scorecard(connection, asset, now) for asset in whole}
+    query = sa.select(_cards.asset_key, _cards.scores).where(among(_cards.asset_key, [each.key for each in fleet]))
+    return dict(connection.execute(query).all())
+
+
+def drift_seen_at(connection: sa.Connection, asset: Asset) -> int | None:
+    card = connection.execute(scorecards.select().filter_by(asset_key=asset.key)).first()
+    return card.scored_at if card and card.scores.get("drift") else None
+
+
+def refresh_scorecards(deployment: Deployment, now: int) -> None:
+    """A few of the oldest. One rests a second for each asset in the fleet, which bounds the share of time it takes."""
+    with deployment.database.read() as connection:
+        rest = max(MINUTE, connection.scalar(sa.select(sa.func.count()).select_from(assets)) or 0)
+        scored_at = sa.func.coalesce(_cards.scored_at, 0)
+        changed = (_cards.revision != assets.c.revision) & (scored_at < now - rest)
+        query = sa.select(assets.c.key).outerjoin(scorecards).where(changed | (scored_at < now - max(HOUR, rest)))
+        keys = connection.scalars(query.order_by(scored_at).limit(MOST_SCORED_AT_ONCE)).all()
+    for key in keys:
+        with suppress(NotFound):
+            with deployment.database.read() as connection:
+                asset = asset_by_key(connection, key)
+                card = {"asset_key": key, "scored_at": now, "revision": asset.revision}
+                scores = scorecard(connection, asset, now)
+            with deployment.database.write() as connection:
+                lock_assets(connection, [asset])
+                upsert(connection, scorecards, [card | {"scores": scores}])

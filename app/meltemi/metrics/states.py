@@ -1,0 +1,158 @@
+"""How each asset stands now. A whole fleet takes a few queries, each of which only touches the ends of indexes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import sqlalchemy as sa
+
+from meltemi.assets.store import Asset
+from meltemi.assets.tables import asset_stations, assets
+from meltemi.database import among
+from meltemi.forecasts.records import SERVED
+from meltemi.forecasts.tables import forecasts
+from meltemi.jobs.tables import jobs
+from meltemi.measurements.tables import readings, series, weather_runs
+from meltemi.metrics.scorecards import scorecards_of
+from meltemi.web import Document
+from meltemi_models.periods import Grid, Market
+from meltemi_models.quantities import TARGETS
+from meltemi_models.site import Site
+
+ROWS_FOR_SPACING = 8
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """A delivery day's gate, and its intervals on an asset's step."""
+
+    gate: int
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Issued:
+    id: str
+    issued_at: int
+    status: str
+
+
+@dataclass
+class State:
+    asset: Asset
+    tomorrow: Delivery
+    closed: Delivery
+    """The last day whose gate has passed."""
+    scores: Document = field(default_factory=dict)
+    last_reading: int | None = None
+    spacing: int = 0
+    weather_issued: int | None = None
+    weather_reach: int | None = None
+    training_error: str | None = None
+    forecast: Issued | None = None
+    """The newest of tomorrow."""
+    met_gate: bool = False
+
+    @property
+    def readings_end(self) -> int | None:
+        return None if self.last_reading is None else self.last_reading + min(self.spacing, self.asset.site.step)
+
+
+def states_of(connection: sa.Connection, fleet: Sequence[Asset], now: int) -> list[State]:
+    scores, days = scorecards_of(connection, fleet, now), lru_cache(None)(_days)
+    states = {
+        asset.key: State(
+            asset, *days(_Timing(asset.site.market, asset.site.grid, asset.site), now), scores.get(asset.key, {})
+        )
+        for asset in fleet
+    }
+    for add in (_add_readings, _add_weather, _add_training, _add_forecasts):
+        add(connection, states, now)
+    return list(states.values())
+
+
+@dataclass(frozen=True)
+class _Timing:
+    """Most assets share their days with many others."""
+
+    market: Market
+    grid: Grid
+    site: Site = field(compare=False)
+
+
+def _days(timing: _Timing, now: int) -> tuple[Delivery, Delivery]:
+    def delivery(day: int) -> Delivery:
+        period = timing.site.delivery_day(day)
+        return Delivery(timing.market.gate_of(day), period.start, period.end)
+
+    tomorrow = timing.market.days.number(now) + 1
+    return delivery(tomorrow), delivery(tomorrow - (now < timing.market.gate_of(tomorrow)))
+
+
+def _add_readings(connection: sa.Connection, states: dict[int, State], now: int) -> None:
+    times = sa.select(readings.c.time).where(readings.c.series_key == series.c.key, readings.c.time < now)
+    newest = times.order_by(readings.c.time.desc()).limit(1)
+    query = sa.select(
+        series.c.asset_key,
+        series.c.variable,
+        *(newest.offset(back).scalar_subquery() for back in (0, 1, ROWS_FOR_SPACING)),
+    ).where(among(series.c.asset_key, states), series.c.variable.in_(TARGETS.values()))
+    for key, name, last, before, earlier in connection.execute(query):
+        state = states[key]
+        if name == state.asset.site.target and last is not None:
+            # The lesser, so that one gap does not pass for the usual spacing.
+            gaps = [
+                (last - time) // back for time, back in ((before, 1), (earlier, ROWS_FOR_SPACING)) if time is not None
+            ]
+            state.last_reading, state.spacing = last, min(gaps, default=state.asset.site.step)
+
+
+def _add_weather(connection: sa.Connection, states: dict[int, State], now: int) -> None:
+    """An asset has the best of its own and its stations'."""
+    links = asset_stations.c
+    sources = sa.union_all(
+        sa.select(assets.c.key.label("user"), assets.c.key.label("source")).where(among(assets.c.key, states)),
+        sa.select(links.asset_key, links.station_key).where(among(links.asset_key, states)),
+    ).subquery()
+    own = weather_runs.c.asset_key == sources.c.source
+    issued = sa.select(sa.func.max(weather_runs.c.issued_at)).where(own, weather_runs.c.issued_at <= now)
+    reach = sa.select(sa.func.max(weather_runs.c.last_time)).where(own)
+    newest = (sa.func.max(each.scalar_subquery()) for each in (issued, reach))
+    for key, *found in connection.execute(sa.select(sources.c.user, *newest).group_by(sources.c.user)):
+        states[key].weather_issued, states[key].weather_reach = found
+
+
+def _add_training(connection: sa.Connection, states: dict[int, State], _: int) -> None:
+    ended = (jobs.c.asset_key == assets.c.key) & (jobs.c.kind == "train") & (jobs.c.finished_at + 0).is_not(None)
+    last = sa.select(jobs.c.error).where(ended).order_by(jobs.c.created_at.desc(), jobs.c.finished_at.desc()).limit(1)
+    for key, error in connection.execute(
+        sa.select(assets.c.key, last.scalar_subquery()).where(among(assets.c.key, states))
+    ):
+        states[key].training_error = None if error == "cancelled" else error
+
+
+def _add_forecasts(connection: sa.Connection, states: dict[int, State], now: int) -> None:
+    groups: dict[tuple[Delivery, Delivery], list[int]] = defaultdict(list)
+    for key, state in states.items():
+        groups[state.tomorrow, state.closed].append(key)
+    for (tomorrow, closed), keys in groups.items():
+        for row in _standing(connection, keys, tomorrow, now):
+            if row.grid == states[row.asset_key].asset.grid:
+                states[row.asset_key].forecast = Issued(row.id, row.issued_at, row.status)
+        for row in _standing(connection, keys, closed, closed.gate):
+            states[row.asset_key].met_gate = True
+
+
+def _standing(
+    connection: sa.Connection, keys: list[int], day: Delivery, moment: int
+) -> Sequence[sa.Row[*tuple[Any, ...]]]:
+    """Of each asset, the last forecast of a day that was stored by a moment. The sums keep it on the index of reach."""
+    stored = forecasts.c
+    last = sa.select(sa.func.max(stored.key + 0)).where(stored.asset_key == assets.c.key, SERVED)
+    last = last.where(stored.end_time >= day.end, stored.start_time <= day.start, stored.issued_at + 0 <= moment)
+    chosen = sa.select(last.correlate(assets).scalar_subquery()).select_from(assets).where(among(assets.c.key, keys))
+    query = sa.select(stored.asset_key, stored.id, stored.issued_at, stored.status, stored.grid)
+    return connection.execute(query.where(stored.key.in_(chosen))).all()
