@@ -8,15 +8,27 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from meltemi_models.aquifer.auto import AquiferAuto
+from meltemi_models.aquifer.head_change import HeadChangeNetwork
 from meltemi_models.baselines import BASELINES
 from meltemi_models.blending import MOST_MEMBERS, Blend
 from meltemi_models.errors import BadRequestError
 from meltemi_models.forecast import Method
 from meltemi_models.inflow.auto import InflowAuto
+from meltemi_models.inflow.recall import Recall
+from meltemi_models.load.arma import Arma
 from meltemi_models.load.auto import LoadAuto
+from meltemi_models.load.driver_network import DriverNetwork
+from meltemi_models.load.fuzzy_rules import FuzzyRules
+from meltemi_models.load.maps import Maps
+from meltemi_models.load.narx import Narx
+from meltemi_models.load.profiles import DayTypeNetwork, MultiDayNetwork, TwinNetwork
+from meltemi_models.load.searched import GeneticNetwork, SwarmNetwork
+from meltemi_models.load.similar_day import SimilarDay
+from meltemi_models.load.trend_network import TrendNetwork
 from meltemi_models.pretrained import Chronos
 from meltemi_models.site import Site
 from meltemi_models.wind.auto import WindAuto
+from meltemi_models.wind.published import Direct, TwoStage
 
 Models = Mapping[str, tuple[str, Mapping[str, object]]]
 """By name: the method and parameters of an asset's models."""
@@ -52,6 +64,41 @@ CATALOG = {
         "The plain reference: last week's load, a power curve, the last head, or the season's usual flow.",
         BASELINES,
     ),
+    "genetic-network": Entry(
+        "A small network on temperature and the usual load, evolved by a genetic search.", {"load": GeneticNetwork}
+    ),
+    "swarm-network": Entry(
+        "A small network on the last two days' load, trained by a particle swarm.", {"load": SwarmNetwork}
+    ),
+    "day-type-network": Entry(
+        "A network for each type of day, from mean temperatures to the day's profile.", {"load": DayTypeNetwork}
+    ),
+    "similar-day": Entry("The mean of the most similar recent days, corrected by a network.", {"load": SimilarDay}),
+    "twin-network": Entry("One network for tomorrow's load and one for its change, combined.", {"load": TwinNetwork}),
+    "multi-day-network": Entry(
+        "A day's profile up to 45 days ahead, without weather and with holiday rules.", {"load": MultiDayNetwork}
+    ),
+    "narx": Entry("Lagged load and weather, and optionally lagged errors, with a choice of learners.", {"load": Narx}),
+    "hierarchical-som": Entry(
+        "Two stacked self-organising maps on lagged load, by the hour or by the month.", {"load": Maps}
+    ),
+    "anfis": Entry("Fuzzy rules on lagged load and temperature, which its details print.", {"load": FuzzyRules}),
+    "arma": Entry("A regression on weekday and temperature, with seasonal ARMA errors.", {"load": Arma}),
+    "trend-network": Entry(
+        "Monthly load as a trend and a fluctuation, each from its own network.", {"load": TrendNetwork}
+    ),
+    "driver-network": Entry(
+        "Yearly load from the growth of the asset's declared inputs, for scenarios.", {"load": DriverNetwork}
+    ),
+    "two-stage": Entry(
+        "The forecast wind speed corrected to the measured one, and power from that.", {"wind": TwoStage}
+    ),
+    "direct": Entry("Power from the forecast speed and direction, the hour and the season.", {"wind": Direct}),
+    "head-change-network": Entry(
+        "Summed daily changes of head, from Monte Carlo runs of a network on lagged inputs.",
+        {"aquifer": HeadChangeNetwork},
+    ),
+    "hopfield": Entry("Monthly flows as an associative memory recalls them from the last years.", {"inflow": Recall}),
 }
 
 

@@ -1,0 +1,21 @@
+"""Inputs over a period that spans the past and the future, for methods that assume what is not known."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from meltemi_models.arrays import Floats, first_known
+from meltemi_models.history import History
+from meltemi_models.periods import Period
+
+
+def known_inputs(history: History, period: Period) -> dict[str, Floats]:
+    """Measured, else forecast or supposed, else a gap. A scenario's scales are left for `scaled`."""
+    measured, forecast = history.measured_inputs(period), replace(history, scales={}).forecast_inputs(period)
+    both = {name: first_known(measured[name], forecast[name]) for name in measured.keys() & forecast.keys()}
+    return dict(sorted((measured | forecast | both).items()))
+
+
+def scaled(history: History, period: Period, name: str, values: Floats) -> Floats:
+    """With a scenario's factor from now on, along the last axis."""
+    return values * np.where(period.starts >= history.present, history.scales.get(name, 1), 1)
