@@ -44,7 +44,10 @@ class Errors:
                 factors.append(np.sqrt(np.mean(((totals[firsts + count] - totals[firsts]) / count) ** 2)) / size)
         if not counts:
             return USUAL_ERROR_MEMORY
-        misses = [np.sum((averaging_factor(np.array(counts, float), each) - factors) ** 2) for each in _MEMORIES]
+        # A few trials seldom show the errors that last all day, so only some of the cancelling is believed.
+        trials = len(np.unique(self.issued))
+        believed = 1 - (1 - np.array(factors)) * trials / (trials + 3)
+        misses = [np.sum((averaging_factor(np.array(counts, float), each) - believed) ** 2) for each in _MEMORIES]
         return float(_MEMORIES[np.argmin(misses)])
 
 

@@ -34,9 +34,9 @@ def _margin(totals: Floats, counts: Ints) -> float:
     With few blocks the resamples' own percentiles are too close, so their spread is scaled by Student's t.
     """
     days = len(totals)
-    length = round(days**0.5)
+    length = round(days ** (1 / 3)) + 1
     starts = np.random.default_rng(0).integers(days, size=(RESAMPLES, -(-days // length)))
     blocks = (np.arange(days)[:, None] + np.arange(length)) % days
     means = totals[blocks].sum(axis=1)[starts].sum(axis=1) / counts[blocks].sum(axis=1)[starts].sum(axis=1)
     spread = means.std() * np.sqrt(starts.shape[1] * length / (days - length))
-    return float(stdtrit(days / length - 1, 0.975) * spread)
+    return float(stdtrit(1.5 * (days / length - 1), 0.975) * spread)

@@ -8,6 +8,7 @@ from meltemi_models.daily import daily_figures
 from meltemi_models.forecast import NORMAL, Forecast
 from meltemi_models.joint_errors import NO_ERRORS, USUAL_CORRELATION, Errors, correlations
 from meltemi_models.portfolio import summed
+from meltemi_models.restepping import restepped
 from meltemi_models.rivalry import compared
 from meltemi_models.scores import Outcomes
 from meltemi_models.synthetic import SITES
@@ -45,6 +46,16 @@ def test_correlations_are_measured_where_trials_are_shared_and_assumed_where_not
 @pytest.mark.parametrize("memory", [0, 0.6, 0.95])
 def test_the_memory_of_errors_is_recovered(memory):
     assert errors(lasting(np.random.default_rng(1), 24 * 300, memory)).memory() == pytest.approx(memory, abs=0.05)
+
+
+@pytest.mark.parametrize(("step", "count"), [("PT15M", 1), ("PT4H", 4), ("P1W", 168)])
+def test_a_coarser_step_has_the_spread_of_a_mean_of_lasting_errors(step, count):
+    week = SITE.changed(resolution="P1W").delivery_day(20_000)
+    hours = SITE.grid.covering(week.start, week.end)
+    flat = Forecast(hours, np.zeros(len(hours)), np.tile(NORMAL, (len(hours), 1)))
+    coarse = restepped(flat, SITE.changed(resolution=step).grid.covering(week.start, week.end), error_memory=0.8)
+    deviation = np.sqrt(np.mean(0.8 ** np.abs(np.arange(count)[:, None] - np.arange(count))))
+    np.testing.assert_allclose(coarse.quantiles / deviation - NORMAL, 0, atol=0.12)
 
 
 @pytest.mark.parametrize("days", [12, 30, 200])

@@ -28,6 +28,7 @@ def portfolio(api, members, **settings):
 
 def test_values_add_exactly_and_bands_are_narrower_than_added_ones(api, farms):
     both = portfolio(api, dict(zip(farms, (1, 2), strict=True)))
+    ok(api.post(f"{farms[0]}/forecasts", json={"start": "2026-10-24T08:00", "end": "2026-10-26T06:00"}))
     total, (one, other) = ok(api.day_ahead(both)), (ok(api.day_ahead(farm)) for farm in farms)
     assert (total["status"], total["notes"], len(total["points"])) == ("ok", [], 25)
     np.testing.assert_allclose(column(total), column(one) + 2 * column(other), rtol=1e-6)
