@@ -65,6 +65,7 @@ def page():
         opened = browser.new_page()
         opened.faults = []
         opened.on("pageerror", lambda error: opened.faults.append(str(error)))
+        opened.on("console", lambda line: "Content Security Policy" in line.text and opened.faults.append(line.text))
         outside = re.compile(r"https?://(?!127\.0\.0\.1[:/])")
         opened.route(outside, lambda route: (opened.faults.append(route.request.url), route.abort()))
         yield opened
@@ -77,3 +78,9 @@ def shared():
     if not (folder / "datasets").is_dir():
         pytest.skip("no public data: set SHARED_DATA to a folder with datasets/ and samples/")
     return folder
+
+
+@pytest.fixture
+def prometheus():
+    """The paths of the server and of promtool."""
+    return [shutil.which(name) or lacking("Prometheus") for name in ("prometheus", "promtool")]

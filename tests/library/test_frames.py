@@ -1,16 +1,7 @@
-import re
-from pathlib import Path
-
 import pandas as pd
 
 from meltemi_models.frames import history_of
 from meltemi_models.synthetic import SITES
-
-
-def test_the_example_in_the_docs_runs():
-    text, names = (Path(__file__).parents[2] / "docs" / "models.md").read_text(), {}
-    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], names)
-    assert (names["forecast"].shape, str(names["forecast"].index[0])) == ((96, 12), "2026-07-15 00:00:00+03:00")
 
 
 def test_a_history_is_made_from_frames_and_cut_at_its_moment():

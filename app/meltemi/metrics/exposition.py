@@ -30,8 +30,11 @@ SCORES = {
     "coverage80": "Share of actuals in the 80 % band",
     "skill": "1 - MAE / the baseline's MAE",
     "fallback_share": "Share of intervals that the fallback answered",
-    "days_due": "Gates that have passed",
-    "days_issued": "Gates that were met",
+}
+COUNTS = {
+    "scored_intervals": ("n", "Intervals scored"),
+    "gates_due": ("days_due", "Gates passed"),
+    "gates_met": ("days_issued", "Gates met"),
 }
 
 
@@ -80,7 +83,8 @@ def _of_assets(states: Sequence[State], now: int) -> Iterator[Metric]:
         yield each(
             f"forecast_{name}", f"{meaning}, over the last 30 days or 12 steps", (s.scores.get(name) for s in states)
         )
-    yield each("forecast_scored_intervals", "Intervals behind those scores", (s.scores.get("n") for s in states))
+    for name, (field, meaning) in COUNTS.items():
+        yield each(name, f"{meaning} in that period", (state.scores.get(field) for state in states))
     for name in ("mae", "mape", "mse"):
         values = ((state.scores.get("validation") or {}).get(name) for state in states)
         yield each(f"validation_{name}", f"{SCORES[name]}, of the serving version in validation", values)

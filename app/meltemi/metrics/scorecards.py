@@ -18,7 +18,7 @@ from meltemi_models.periods import DAY, HOUR, MINUTE
 MOST_SCORED_AT_ONCE = 10
 # Errors have drifted if they are this many times those of validation, and the 80 % band holds less than this share.
 # The second keeps a windy week, whose errors are large and were expected to be, from counting.
-DRIFTED_RATIO, DRIFTED_COVERAGE = 1.5, 0.6
+DRIFTED_RATIO, DRIFTED_COVERAGE = 2, 0.5
 _cards = scorecards.c
 
 

@@ -24,7 +24,7 @@ from meltemi_models.periods import DAY, Period
 from meltemi_models.rivalry import compared
 from meltemi_models.scores import Outcomes, score
 
-By = Literal["month", "hour", "lead", "model"]
+By = Literal["month", "day", "hour", "lead", "model"]
 Stored = sa.Row[*tuple[Any, ...]]
 MOST_INTERVALS = 2_000_000
 _stored = forecasts.c
@@ -57,15 +57,9 @@ class Question:
 def metrics_of(connection: sa.Connection, asset: Asset, question: Question, *, now: int) -> list[Document]:
     """One item or, with `by`, one for each group."""
     asset.require_forecasts()
-    site, period = asset.site, question.period(asset, now)
-    stored = _overlapping(connection, asset, period, question)
-    days = site.delivery_days_of(period.starts)
-    gates = site.market.gates(days)
-    actual = np.full(len(period), np.nan)
-    if stored:
-        actual = actuals(connection, asset, period, now=now, typical=question.typical_only)
-    scoring = _Scoring(connection, asset, period, gates, actual)
-    owners = scoring.owners(stored)
+    site, scoring = asset.site, Scoring.of(connection, asset, question, now)
+    period, stored, gates = scoring.period, scoring.stored, scoring.gates
+    days, owners = site.delivery_days_of(period.starts), scoring.owners(stored)
 
     groups: list[Document]
     if question.by == "model":
@@ -74,9 +68,7 @@ def metrics_of(connection: sa.Connection, asset: Asset, question: Question, *, n
             by_model[row.model].append(row)
         groups = [{"model": name} | score(scoring.by_gate(rows), site) for name, rows in sorted(by_model.items())]
     elif question.by:
-        groups = breakdown(
-            scoring.every(stored) if question.by == "lead" else scoring.by_gate(stored), site, question.by
-        )
+        groups = breakdown(scoring.every() if question.by == "lead" else scoring.by_gate(stored), site, question.by)
     else:
         outcomes = scoring.by_gate(stored)
         rows = period.starts.searchsorted(outcomes.times)
@@ -126,12 +118,25 @@ def _overlapping(connection: sa.Connection, asset: Asset, period: Period, questi
 
 
 @dataclass(frozen=True)
-class _Scoring:
+class Scoring:
+    """The stored forecasts of a period, with each interval's gate and actual."""
+
     connection: sa.Connection
     asset: Asset
     period: Period
     gates: Ints
     actual: Floats
+    stored: Sequence[Stored]
+
+    @staticmethod
+    def of(connection: sa.Connection, asset: Asset, question: Question, now: int) -> "Scoring":
+        site, period = asset.site, question.period(asset, now)
+        stored, actual = _overlapping(connection, asset, period, question), np.full(len(period), np.nan)
+        if stored:
+            actual = actuals(connection, asset, period, now=now, typical=question.typical_only)
+        return Scoring(
+            connection, asset, period, site.market.gates(site.delivery_days_of(period.starts)), actual, stored
+        )
 
     def owners(self, stored: Sequence[Stored]) -> Ints:
         """For each interval, which forecast was the last to be issued by its gate, or -1."""
@@ -153,10 +158,10 @@ class _Scoring:
             parts.append(Outcomes(issued, self.period.starts[owned], self.actual[owned], *columns))
         return Outcomes.join(parts)
 
-    def every(self, stored: Sequence[Stored]) -> Outcomes:
+    def every(self) -> Outcomes:
         """Every interval that had not begun at its issue. Of two forecasts with one issue time, the last counts."""
         parts = []
-        for _, group in groupby(stored, lambda row: row.issued_at):
+        for _, group in groupby(self.stored, lambda row: row.issued_at):
             rows, period = list(group), self.period
             reach = [min(row.start_time for row in rows), max(row.end_time for row in rows)]
             first, stop = period.starts.searchsorted(reach).tolist()
