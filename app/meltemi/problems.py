@@ -1,15 +1,25 @@
 """What can go wrong with a request or a command, one type for each cause."""
 
-from collections.abc import Sequence
-from typing import TypedDict
+from collections.abc import Mapping, Sequence
+from typing import NotRequired, TypedDict
 
 MOST_ERRORS = 20
+
+
+class Choice(TypedDict):
+    """An option of the request that would settle a doubt."""
+
+    option: str
+    value: str
+    label: str
 
 
 class Fault(TypedDict):
     row: int | None
     field: str | None
     message: str
+    question: NotRequired[str]
+    choices: NotRequired[list[Choice]]
 
 
 class Problem(Exception):
@@ -38,6 +48,10 @@ class Conflict(Problem):
     status = 409
 
 
+class AlreadyThere(Problem):
+    status = 412
+
+
 class TooLarge(Problem):
     status = 413
 
@@ -52,6 +66,12 @@ class Invalid(Problem):
     @staticmethod
     def field(name: str, message: str) -> "Invalid":
         return Invalid.listing([Fault(row=None, field=name, message=message)])
+
+    @staticmethod
+    def doubt(fault: Fault, question: str, option: str, answers: Mapping[str, str]) -> "Invalid":
+        """`answers` has a label for each value of the option, so that a page can ask in place of the message."""
+        choices = [Choice(option=option, value=value, label=label) for value, label in answers.items()]
+        return Invalid.listing([fault | {"question": question, "choices": choices} if choices else fault])
 
     @staticmethod
     def listing(faults: Sequence[Fault], advice: str = "") -> "Invalid":

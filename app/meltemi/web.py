@@ -15,7 +15,7 @@ from starlette.datastructures import Headers
 
 from meltemi import clock
 from meltemi.deployment import Deployment
-from meltemi.problems import Invalid
+from meltemi.problems import AlreadyThere, Invalid
 from meltemi_models.periods import Clock
 
 NAME = r"^[A-Za-z0-9_-][A-Za-z0-9_.-]{0,99}$"
@@ -106,6 +106,12 @@ def holds(request: Headers, etag: str) -> bool:
     """Whether the caller has the answer with this tag. A proxy that compresses marks tags as weak."""
     held = [each.strip().removeprefix("W/") for each in request.get("if-none-match", "").split(",")]
     return etag in held or held == ["*"]
+
+
+def require_new(request: Request, is_new: bool, name: str) -> None:
+    """`If-None-Match: *` keeps a PUT from replacing anything. Call it before the commit."""
+    if not is_new and request.headers.get("if-none-match") == "*":
+        raise AlreadyThere(f"{name} exists already: choose another name")
 
 
 def wants_csv(request: Request) -> bool:

@@ -1,4 +1,4 @@
-"""Scores by month, hour or lead."""
+"""Scores by month, day, hour or lead."""
 
 from typing import Literal
 
@@ -8,7 +8,7 @@ from meltemi_models.periods import DAY, HOUR, months_of
 from meltemi_models.scores import Outcomes, score
 from meltemi_models.site import Site
 
-Grouping = Literal["month", "hour", "lead"]
+Grouping = Literal["month", "day", "hour", "lead"]
 
 
 def breakdown(outcomes: Outcomes, site: Site, by: Grouping) -> list[dict[str, str | float | None]]:
@@ -17,6 +17,8 @@ def breakdown(outcomes: Outcomes, site: Site, by: Grouping) -> list[dict[str, st
     wall = site.clock.wall(rows.times)
     if by == "month":
         groups = months_of(wall)
+    elif by == "day":
+        groups = wall // DAY
     elif by == "hour":
         groups = wall % DAY // HOUR
     elif site.step < DAY:
@@ -25,7 +27,7 @@ def breakdown(outcomes: Outcomes, site: Site, by: Grouping) -> list[dict[str, st
         groups = site.grid.number(rows.times) - site.grid.number(rows.issued)
     order = np.argsort(groups, kind="stable")
     keys, firsts = np.unique(groups[order], return_index=True)
-    labels = keys.astype("datetime64[M]").astype(str) if by == "month" else keys
+    labels = keys.astype(f"datetime64[{by[0].upper()}]").astype(str) if by in ("month", "day") else keys
     return [
         {by: label, **score(rows[group], site)}
         for label, group in zip(labels.tolist(), np.split(order, firsts[1:]), strict=False)

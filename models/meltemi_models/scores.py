@@ -46,6 +46,16 @@ class Outcomes:
     def known(self) -> "Outcomes":
         return self[np.isfinite(self.actual)]
 
+    def latest(self) -> "Outcomes":
+        """In order of time. Where forecasts overlap, the last one."""
+        return self[len(self) - 1 - np.unique(self.times[::-1], return_index=True)[1]]
+
+
+def reliability(outcomes: Outcomes) -> list[float]:
+    """The share of actuals under each quantile, where a tie counts half."""
+    rows = outcomes.known()
+    return ((1 + np.sign(rows.quantiles - rows.actual[:, None])) / 2).mean(axis=0).tolist() if len(rows) else []
+
 
 def pinball(actual: Floats, quantiles: Floats) -> Floats:
     """The loss of each row, averaged over p10 to p90."""

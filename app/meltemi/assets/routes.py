@@ -1,13 +1,13 @@
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Response
+from fastapi import APIRouter, Body, Request, Response
 
 from meltemi.access.guards import Admin, Reader
 from meltemi.assets.guards import ManagedAsset, ReadableAsset
 from meltemi.assets.saving import delete_asset, save_asset
 from meltemi.assets.schemas import AssetSettings
-from meltemi.assets.store import asset_by_key, find_asset, list_assets
-from meltemi.web import Listing, NameInPath, Now, Paging, Service, answer
+from meltemi.assets.store import asset_by_key, assets_named, find_asset, list_assets
+from meltemi.web import Listing, NameInPath, Now, Paging, Service, answer, require_new
 
 router = APIRouter(tags=["Assets"])
 
@@ -19,9 +19,12 @@ class AssetDocument(AssetSettings):
 @router.put(
     "/assets/{id}", response_model=AssetDocument, responses={201: {"model": AssetDocument, "description": "New"}}
 )
-def put_asset(caller: Admin, id: NameInPath, body: AssetSettings, service: Service, now: Now) -> Response:
+def put_asset(
+    caller: Admin, id: NameInPath, body: AssetSettings, request: Request, service: Service, now: Now
+) -> Response:
     """Make an asset, or replace its settings."""
     with service.database.write() as connection:
+        require_new(request, not (caller.sees(id) and assets_named(connection, [id])), id)
         is_new = save_asset(connection, id, body, caller=caller, now=now)
         return answer(find_asset(connection, id, caller).document(caller), 201 if is_new else 200)
 

@@ -14,9 +14,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from meltemi.charts import figure
 from meltemi.cli.folders import Folder
 from meltemi.cli.importing import progress_bar
-from meltemi.cli.plots import COLUMNS, columns_of, figure, page
+from meltemi.cli.plots import COLUMNS, columns_of, page
 from meltemi.training.backtests import BacktestRequest, summary
 from meltemi.web import Document, as_csv
 from meltemi_models.backtest import Record, Stretch, Trial, backtest, with_measured_weather

@@ -36,6 +36,7 @@ def serve(
     deployment = open_deployment()
     if deployment.admin_key and not deployment.settings.admin_key:
         print(f"The admin key is in {deployment.settings.file('admin.key')}", flush=True)
+    print(f"The console is at {_address(host, port)}", flush=True)
     _run(deployment, host, port, workers=workers, with_worker=worker)
 
 
@@ -54,8 +55,7 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000) -> None:
         deployment = open_deployment()
         print("Making synthetic assets, training them, and playing through their recent gates...", flush=True)
         seed(deployment)
-        address = f"http://{'127.0.0.1' if host == '0.0.0.0' else host}:{port}"
-        _run(deployment, host, port, workers=1, with_worker=True, greeting=welcome(address, deployment.admin_key))
+        _run(deployment, host, port, workers=1, with_worker=True, greeting=welcome(_address(host, port), deployment))
 
 
 @commands.command("worker")
@@ -78,6 +78,10 @@ def migrate(
 
     open_deployment(rotate_secret=rotate_secret)
     print("The database is up to date.")
+
+
+def _address(host: str, port: int) -> str:
+    return f"http://{'127.0.0.1' if host == '0.0.0.0' else f'[{host}]' if ':' in host else host}:{port}"
 
 
 def _check_free(host: str, port: int) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from meltemi import clock
 from meltemi.access.keys import OWNER
+from meltemi.access.visits import new_token
 from meltemi.assets.saving import save_asset
 from meltemi.assets.schemas import AssetSettings
 from meltemi.assets.store import Asset, find_asset
@@ -13,14 +14,17 @@ from meltemi.deployment import Deployment
 from meltemi.forecasts.serving import issue_routine
 from meltemi.measurements.histories import load_history
 from meltemi.measurements.readings import store_readings
+from meltemi.measurements.rivals import store_rival
 from meltemi.measurements.runs import store_runs
+from meltemi.reader.batch import Batch
 from meltemi.training.fitting import store_version
 from meltemi.training.registry import DEFAULT, Recipe
 from meltemi_models.catalog import make_method
-from meltemi_models.periods import MINUTE
+from meltemi_models.periods import DAY, MINUTE, WEEK
 from meltemi_models.synthetic import SITES, synthetic
 from meltemi_models.training import train
 
+SYNTHETIC = "Synthetic: made-up data, for the demo"
 # By id: the kind, days of history, and the days before today at whose gates a forecast is issued.
 ASSETS = {
     "demo-load": ("load", 450, range(14, 0, -1)),
@@ -33,13 +37,39 @@ ASSETS = {
 def seed(deployment: Deployment) -> None:
     now = clock.now()
     for asset_id, (kind, days, days_back) in ASSETS.items():
-        site = AssetSettings(**SITES[kind].model_dump(), description="Synthetic: made-up data, for the demo")
-        today = site.market.days.number(now)
-        moments = [site.market.gate_of(today - back + 1) - 30 * MINUTE for back in days_back]
+        site = AssetSettings(**SITES[kind].model_dump(), description=SYNTHETIC)
+        moments = _before_gates(site, days_back, now)
         asset = _with_data(deployment, asset_id, site, days, created_at=moments[0], now=now)
-        _train(deployment, asset, moments[0])
+        asset = _trained(deployment, asset, moments[0])
         for moment in moments:
             issue_routine(deployment, asset, now=moment)
+    _add_net_load(deployment, now)
+    _add_rival(deployment, now)
+
+
+def _add_net_load(deployment: Deployment, now: int) -> None:
+    given = SITES["wind"].model_dump() | {"kind": "portfolio", "capacity": None, "description": SYNTHETIC}
+    site = AssetSettings.model_validate(given | {"members": {"demo-load": 1, "demo-wind": -1}})
+    moments = _before_gates(site, ASSETS["demo-load"][2], now)
+    with deployment.database.write() as connection:
+        save_asset(connection, "demo-net-load", site, caller=OWNER, now=moments[0])
+        asset = find_asset(connection, "demo-net-load", OWNER)
+    for moment in moments:
+        issue_routine(deployment, asset, now=moment)
+
+
+def _add_rival(deployment: Deployment, now: int) -> None:
+    """One that repeats the load of a week before."""
+    with deployment.database.write() as connection:
+        asset = find_asset(connection, "demo-load", OWNER)
+        load = load_history(connection, asset, now, now - 4 * WEEK).readings["load"]
+        store_rival(connection, asset, "last-week", Batch(load.times + WEEK, load.times + DAY, {"value": load.values}))
+
+
+def _before_gates(site: AssetSettings, days_back: range, now: int) -> list[int]:
+    """Today's gate counts too, once it has passed."""
+    today = site.market.days.number(now)
+    return [moment for back in (*days_back, 0) if (moment := site.market.gate_of(today - back + 1) - 30 * MINUTE) < now]
 
 
 def _with_data(
@@ -63,18 +93,23 @@ def _with_data(
         return find_asset(connection, asset_id, OWNER)
 
 
-def _train(deployment: Deployment, asset: Asset, as_of: int) -> None:
+def _trained(deployment: Deployment, asset: Asset, as_of: int) -> Asset:
     recipe = Recipe(method="auto")
     with deployment.database.read() as connection:
         history = load_history(connection, asset, as_of)
     trained = train(make_method(recipe.method, asset.site), history)
     store_version(deployment, asset, DEFAULT, recipe, trained, as_of=as_of, job_id=uuid.uuid4().hex)
+    with deployment.database.read() as connection:
+        return find_asset(connection, asset.id, OWNER)
 
 
-def welcome(address: str, key: str) -> str:
-    curl = f"curl -H 'Authorization: Bearer {key}'"
+def welcome(address: str, deployment: Deployment) -> str:
+    curl = f"curl -H 'Authorization: Bearer {deployment.admin_key}'"
     return f"""
-Meltemi is running with synthetic assets: {", ".join(ASSETS)}.
+Meltemi is running with synthetic assets.
+
+The console (this link signs you in):
+  {address}/login?token={new_token(deployment, OWNER.key_id, now=clock.now())}
 
 Tomorrow's forecast:
   {curl} '{address}/forecast/day-ahead?asset=demo-load'

@@ -1,6 +1,7 @@
 """A forecast with all that is told about it, and how it is stored. A stored forecast never changes."""
 
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ import sqlalchemy as sa
 
 from meltemi.assets.store import Asset
 from meltemi.forecasts.tables import forecasts
+from meltemi.problems import NotFound
 from meltemi.web import Document
 from meltemi_models.arrays import Floats
 from meltemi_models.forecast import QUANTILES, Forecast
@@ -71,11 +73,13 @@ def rounded(values: Floats) -> Any:
     return orjson.loads(orjson.dumps(np.ascontiguousarray(values, np.float32), option=orjson.OPT_SERIALIZE_NUMPY))
 
 
-_BY_ID = forecasts.select().where(_stored.id == sa.bindparam("id"))
+_BY_ID = forecasts.select().filter_by(id=sa.bindparam("id"), asset_key=sa.bindparam("asset"), grid=sa.bindparam("grid"))
 
 
 def load(connection: sa.Connection, asset: Asset, forecast_id: str) -> Record:
-    row = connection.execute(_BY_ID, {"id": forecast_id}).one()
+    row = connection.execute(_BY_ID, {"id": forecast_id, "asset": asset.key, "grid": asset.grid}).first()
+    if row is None:
+        raise NotFound(f"{asset.id} has no such forecast, or has it no more")
     content = orjson.loads(row.content)
     period = asset.site.grid.covering(row.start_time, row.end_time)
     quantiles = np.array([content[name] for name in QUANTILES], float).T
@@ -104,6 +108,13 @@ _NEWEST_COVERING = (
     .order_by(_stored.issued_at.desc(), _stored.key.desc())
     .limit(1)
 )
+
+
+def earlier_than(connection: sa.Connection, asset: Asset, record: Record) -> Sequence[str]:
+    """The ids of the served forecasts that came before a live one and reach into its period, oldest first."""
+    query = sa.select(_stored.id).filter_by(asset_key=asset.key, grid=asset.grid).where(SERVED)
+    query = query.where(_stored.end_time > record.forecast.period.start, _stored.issued_at + 0 < record.issued_at)
+    return connection.scalars(query.order_by(_stored.key + 0)).all() if record.source == "live" else []
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def fulfil(deployment: Deployment, asset: Asset, request: ForecastRequest, *, no
 
     if request.scenario is not None:
         forecaster = Forecaster.at(deployment, asset, moment, source, request.model)
-        supposed = _supposing(forecaster, request.scenario).forecast(view.own)
+        supposed = supposing(forecaster, request.scenario).forecast(view.own)
         return render(asset, supposed, view, unaltered=forecaster.forecast(view.own))
     record = summed_record(deployment, asset, view.own, moment, afresh) if asset.parts else afresh(asset, view.own)
     with deployment.database.write() as connection:
@@ -46,7 +46,7 @@ def fulfil(deployment: Deployment, asset: Asset, request: ForecastRequest, *, no
     return render(asset, replace(record, id=forecast_id), view)
 
 
-def _supposing(forecaster: Forecaster, scenario: Scenario) -> Forecaster:
+def supposing(forecaster: Forecaster, scenario: Scenario) -> Forecaster:
     history = forecaster.history
     window = Window(history.now, LATEST, oldest_undated=EARLIEST)
     batch = read_batch(table_of_records(scenario.rows), history.site, ReadOptions(), window)

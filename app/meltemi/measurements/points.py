@@ -38,7 +38,19 @@ def too_long() -> Invalid:
     )
 
 
-def raw_points(connection: sa.Connection, asset: Asset, start: int, end: int) -> list[Document]:
+def points_of(
+    connection: sa.Connection, asset: Asset, start: int, end: int, resolution: str | None, *, now: int
+) -> list[Document]:
+    if asset.parts:
+        return _summed_points(connection, asset, start, end, resolution, now=now)
+    return (
+        _clean_points(connection, asset, start, end, resolution)
+        if resolution
+        else _raw_points(connection, asset, start, end)
+    )
+
+
+def _raw_points(connection: sa.Connection, asset: Asset, start: int, end: int) -> list[Document]:
     history = stored_history(connection, asset, start, end, 2 * MOST_CELLS)
     inside = {name: (series.times >= start) & (series.times < end) for name, series in history.readings.items()}
     times = np.unique(
@@ -61,7 +73,7 @@ def raw_points(connection: sa.Connection, asset: Asset, start: int, end: int) ->
     return points
 
 
-def clean_points(connection: sa.Connection, asset: Asset, start: int, end: int, resolution: str) -> list[Document]:
+def _clean_points(connection: sa.Connection, asset: Asset, start: int, end: int, resolution: str) -> list[Document]:
     """Intervals in which no variable has a value are left out."""
     history = stored_history(connection, asset, start, end).stepped(resolution)
     if not history.readings:
@@ -75,7 +87,7 @@ def clean_points(connection: sa.Connection, asset: Asset, start: int, end: int, 
     return _filled_points(asset, period, {name: history.measured(name, period) for name in history.readings})
 
 
-def summed_points(
+def _summed_points(
     connection: sa.Connection, portfolio: Asset, start: int, end: int, resolution: str | None, *, now: int
 ) -> list[Document]:
     site = portfolio.site.changed(resolution=resolution or portfolio.site.resolution)

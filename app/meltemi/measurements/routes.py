@@ -9,7 +9,7 @@ from meltemi.assets.store import find_asset, lock_assets, stations_of
 from meltemi.measurements.availability import AvailabilityEntry, add_entry, delete_entry, list_entries
 from meltemi.measurements.feed import credits_of
 from meltemi.measurements.intake import Delivery, by_asset, joined_receipt
-from meltemi.measurements.points import clean_points, raw_points, summed_points, weather_points
+from meltemi.measurements.points import points_of, weather_points
 from meltemi.measurements.quality import quality_of
 from meltemi.measurements.readings import delete_readings
 from meltemi.measurements.schemas import Deleted, Fleet, FleetOptions, Options, Points, Quality, Receipt, StoredEntry
@@ -108,12 +108,7 @@ def show_readings(
     if tag and holds(request.headers, tag["ETag"]):
         return Response(status_code=304, headers=tag)
     with service.database.read() as connection:
-        if asset.parts:
-            points = summed_points(connection, asset, *period, resolution, now=now)
-        elif resolution:
-            points = clean_points(connection, asset, *period, resolution)
-        else:
-            points = raw_points(connection, asset, *period)
+        points = points_of(connection, asset, *period, resolution, now=now)
     response = table(request, {"points": points}, "points")
     response.headers.update(tag)
     return response

@@ -193,7 +193,7 @@ class _Reading:
 
         named = {self.columns[n].name: self._in_our_unit(self.columns[n], values[n], lengths) for n in values}
         described = [self._describe(n, n in values) for n, column in enumerate(self.columns) if column.header]
-        labels = {self.columns[n].header: len(texts) for n, texts in self.texts.items() if n not in values}
+        labels = {self.columns[n].header: texts for n, texts in self.texts.items() if n not in values}
         del values
         times, issued, named, warnings = without_repeats(times, issued, named, labels)
         return Batch(times, issued, named, int(bad.sum()), self.warnings + warnings, described)
@@ -214,7 +214,11 @@ class _Reading:
             target = self.site.target or "temperature"
             message = f"no column is one that this asset uses (it has {found}). Name one with column=THEIRS:{target}"
             if self.table.is_file or not self.numbers:
-                raise Invalid.field(target, message)
+                headers = [column.header for n, column in enumerate(self.columns[:30]) if n in self.numbers]
+                answers = {f"{header}:{target}": header for header in headers}
+                raise Invalid.doubt(
+                    Fault(row=None, field=target, message=message), f"Which column is the {target}?", "column", answers
+                )
             self.warnings.append(f"Stored, but {message}.")
         in_file = set().union(*(numbers.marks_seen for numbers in self.numbers.values()))
         for n in self.numbers:
@@ -229,7 +233,10 @@ class _Reading:
         for mark, (row, text) in numbers.first_doubt.items():
             if mark != self.table.decimal:
                 message = f"{text!r} could be thousands or a decimal; give the option decimal=point or decimal=comma"
-                raise Invalid.listing([Fault(row=row, field=self.columns[n].header, message=message)])
+                fault, marks = Fault(row=row, field=self.columns[n].header, message=message), ("point", "comma")
+                raise Invalid.doubt(
+                    fault, f"Which is the decimal mark in {text}?", "decimal", {m: f"The {m}" for m in marks}
+                )
         return self.table.decimal
 
     def _times(self, rows: Ints) -> tuple[Ints, Ints | None]:

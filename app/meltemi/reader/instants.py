@@ -40,7 +40,9 @@ class StampColumn:
                     else "day and month could be either way round"
                 )
                 message = f"{cause}; settle it with the option dayfirst=true or dayfirst=false"
-                raise Invalid.listing([Fault(row=int(rows[(moves != 0).argmax()]), field=field, message=message)])
+                fault = Fault(row=int(rows[(moves != 0).argmax()]), field=field, message=message)
+                answers = {"true": "The day comes first", "false": "The month comes first"}
+                raise Invalid.doubt(fault, f"In {field}, {cause}. Which comes first?", "dayfirst", answers)
         for part in slices(len(seconds)) if dayfirst is False else ():
             seconds[part] += np.where(moves[part] < _ONLY_DAY_FIRST, moves[part], 0).astype(np.int64) * DAY
         contrary = moves == (_ONLY_MONTH_FIRST if dayfirst else _ONLY_DAY_FIRST)

@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from meltemi.problems import Invalid
+from meltemi.problems import Fault, Invalid
 from meltemi.reader.long_arrays import compacted
 from meltemi_models.arrays import Floats, Ints, Mask, last_true
 
+MOST_CHOICES = 100
+
 
 def without_repeats(
-    times: Ints, issued: Ints | None, values: dict[str, Floats], labels: dict[str, int]
+    times: Ints, issued: Ints | None, values: dict[str, Floats], labels: dict[str, set[str]]
 ) -> tuple[Ints, Ints | None, dict[str, Floats], list[str]]:
-    """Sorted rows, of which the later wins, and warnings. `labels` counts the distinct texts in each column of text.
+    """Sorted rows, of which the later wins, and warnings. `labels` holds the distinct texts in each column of text.
 
     The arrays are changed in place, since a long file leaves no room for copies.
     """
@@ -50,15 +52,18 @@ def _latest(values: dict[str, Floats], is_last: Mask) -> tuple[dict[str, Floats]
 
 
 def _refuse_several_meters(
-    rows_per_time: float, repeated: int, values: dict[str, Floats], labels: dict[str, int]
+    rows_per_time: float, repeated: int, values: dict[str, Floats], labels: dict[str, set[str]]
 ) -> None:
-    counts = labels | {name: len(np.unique(column)) for name, column in values.items() if repeated > 2}
+    numbers = {name: np.unique(column) for name, column in values.items() if repeated > 2}
+    counts = {name: len(distinct) for found in (labels, numbers) for name, distinct in found.items()}
     telling = [name for name, count in counts.items() if 2 <= count <= 2 * rows_per_time]
     if telling:
         name = min(telling, key=lambda name: (name not in labels, abs(counts[name] - rows_per_time)))
-        raise Invalid.field(
-            name, f"most times repeat, and this column tells the rows apart; choose with where={name}:VALUE"
-        )
+        held = sorted(labels[name] if name in labels else (f"{number:.15g}" for number in numbers[name]))[:MOST_CHOICES]
+        message = f"most times repeat, and this column tells the rows apart; choose with where={name}:VALUE"
+        fault = Fault(row=None, field=name, message=f"{message}, such as {name}:{held[0][:40]}")
+        question = f"The file holds several meters or turbines, told apart by {name}. Which one is this asset?"
+        raise Invalid.doubt(fault, question, "where", {f"{name}:{value[:80]}": value[:80] for value in held})
     if repeated > 2:
         raise Invalid.field(
             "time", "most times repeat with different values; send one turbine or meter at a time, with full times"

@@ -4,13 +4,14 @@ from importlib.metadata import version
 
 import sqlalchemy as sa
 from fastapi import APIRouter, FastAPI, Response
-from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 
 from meltemi import logs
 from meltemi.access import routes as access
 from meltemi.assets import routes as assets
+from meltemi.console import routes as console
+from meltemi.console import signing_in
 from meltemi.deployment import Deployment
 from meltemi.failures import MEDIA_TYPE, ProblemDocument, handle_failures
 from meltemi.forecasts import routes as forecasts
@@ -48,11 +49,6 @@ def ready(service: Service) -> Response:
     return answer({"status": "ok"})
 
 
-@probes.get("/", include_in_schema=False)
-async def home() -> Response:
-    return RedirectResponse("docs")
-
-
 def create_app() -> ASGIApp:
     """The database must have been migrated."""
     failure = {"description": "A problem", "content": {MEDIA_TYPE: {"schema": ProblemDocument.model_json_schema()}}}
@@ -81,6 +77,8 @@ def create_app() -> ASGIApp:
         plans,
         jobs,
         access,
+        console,
+        signing_in,
     ):
         app.include_router(subject.router)
     app.include_router(probes)

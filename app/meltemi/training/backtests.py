@@ -1,6 +1,6 @@
 """The job that backtests an asset's models."""
 
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 import sqlalchemy as sa
@@ -16,11 +16,13 @@ from meltemi.training.registry import check_named, registered, unfitted
 from meltemi.web import Body, Document, Name, Time, bounds, instant
 from meltemi_models.backtest import Record, Trial, backtest, rolling, with_measured_weather
 from meltemi_models.breakdown import Grouping, breakdown
-from meltemi_models.forecast import Method
+from meltemi_models.forecast import QUANTILES, Method
 from meltemi_models.periods import DAY, Duration
-from meltemi_models.scores import Outcomes, score
+from meltemi_models.scores import Outcomes, reliability, score
 from meltemi_models.site import DurationText, Site
 
+GROUPINGS: tuple[Grouping, ...] = ("month", "hour", "lead")
+EXCERPT_INTERVALS = 400
 MEASURED_NOTE = "Measured weather stood in for forecasts, so these scores are better than live ones will be."
 
 
@@ -73,7 +75,17 @@ def run_backtest(job: Job) -> Document:
     result = summary(records, site, weather)
     if not result["models"][0]["n"]:
         raise JobFailed("nothing could be scored: the period needs readings in it and before it")
-    return {"asset": job.asset.id} | result
+    start, end = map(site.clock.text, (trials[0].period.start, trials[-1].period.end))
+    return {"asset": job.asset.id, "start": start, "end": end} | result | {"excerpt": _excerpt(records, site)}
+
+
+def _excerpt(records: dict[str, Record], site: Site) -> Document:
+    """The first model's last intervals as columns, to be drawn."""
+    rows = Outcomes.join(next(iter(records.values())).outcomes).latest()
+    rows = rows[np.arange(np.flatnonzero(np.isfinite(rows.actual))[-1] + 1)[-EXCERPT_INTERVALS:]]
+    bands = {QUANTILES[n]: rows.quantiles[:, n] for n in (0, 1, -2, -1)}
+    columns = {"actual": rows.actual, "value": rows.value, **bands}
+    return {"time": site.clock.texts(rows.times)} | {name: np.array(each, np.float32) for name, each in columns.items()}
 
 
 def summary(records: dict[str, Record], site: Site, weather: str) -> Document:
@@ -85,6 +97,7 @@ def summary(records: dict[str, Record], site: Site, weather: str) -> Document:
             {"model": name, "forecasts": len(record.outcomes), "fallbacks": record.fallbacks}
             | score(outcomes, site)
             | {key: float(np.mean(values)) if values else None for key, values in seconds.items()}
-            | {f"by_{by}": breakdown(outcomes, site, by) for by in get_args(Grouping)}
+            | {f"by_{by}": breakdown(outcomes, site, by) for by in GROUPINGS}
+            | {"reliability": reliability(outcomes)}
         )
     return {"weather": weather, "notes": [MEASURED_NOTE] if weather == "measured" else [], "models": models}

@@ -1,6 +1,6 @@
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from meltemi.access.guards import Admin, Reader
@@ -14,7 +14,20 @@ from meltemi.training.backtests import BacktestRequest
 from meltemi.training.champion import Champion, Pin, champion_at, pin
 from meltemi.training.findings import details_of, list_models
 from meltemi.training.registry import Recipe, numbered_version, register, registered, unregister
-from meltemi.web import Body, Document, Listing, Name, NameInPath, Now, Paging, Service, Time, answer, past_instant
+from meltemi.web import (
+    Body,
+    Document,
+    Listing,
+    Name,
+    NameInPath,
+    Now,
+    Paging,
+    Service,
+    Time,
+    answer,
+    past_instant,
+    require_new,
+)
 from meltemi_models.catalog import CATALOG
 
 router = APIRouter(tags=["Models"])
@@ -72,10 +85,11 @@ def show_methods(_: Reader, page: Paging) -> Response:
 
 
 @router.put("/assets/{id}/models/{name}", response_model=ModelDocument, responses={201: {"model": ModelDocument}})
-def put_model(asset: ManagedAsset, name: NameInPath, body: Recipe, service: Service) -> Response:
+def put_model(asset: ManagedAsset, name: NameInPath, body: Recipe, request: Request, service: Service) -> Response:
     """Register a model, to be retrained on the asset's schedule."""
     with service.database.write() as connection:
         is_new = register(connection, asset, name, body)
+        require_new(request, is_new, name)
     return answer({"name": name} | body.model_dump(), 201 if is_new else 200)
 
 

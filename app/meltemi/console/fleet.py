@@ -1,0 +1,89 @@
+"""The first page: is tomorrow ready, can it be trusted, and what needs me?"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+import sqlalchemy as sa
+
+from meltemi.access.keys import Caller
+from meltemi.assets.store import list_assets
+from meltemi.forecasts import records
+from meltemi.metrics.alerts import Alert, alerts_of
+from meltemi.metrics.states import State, states_of
+from meltemi.web import Document
+from meltemi_models.periods import DAY
+
+ROWS_A_PAGE = 50
+MINIATURE_WIDTH, MINIATURE_HEIGHT, MINIATURE_POINTS = 120, 32, 48
+
+
+@dataclass(frozen=True)
+class Row:
+    state: State
+    alerts: list[Alert]
+
+    @property
+    def standing(self) -> tuple[int, str, str]:
+        """A rank, with the worst first; a tone; and a word."""
+        site, forecast = self.state.asset.site, self.state.forecast
+        if self.alerts:
+            critical = self.alerts[0].severity == "critical"
+            return (0 if critical else 1, self.alerts[0].severity, self.alerts[0].kind.replace("_", " "))
+        if site.kind == "station":
+            return 5, "quiet", "station"
+        if forecast is None:
+            return 3, "quiet", "no data" if self.state.last_reading is None and not site.members else "not issued"
+        return (4, "good", "ready") if forecast.status == "ok" else (2, "warning", forecast.status)
+
+
+def fleet_view(connection: sa.Connection, caller: Caller, search: str, number: int, now: int) -> Document:
+    states = states_of(connection, list_assets(connection, caller), now)
+    alerts, by_asset = alerts_of(connection, states, now), defaultdict(list)
+    for alert in alerts:
+        by_asset[alert.asset].append(alert)
+    rows = sorted((Row(state, by_asset[state.asset.id]) for state in states), key=lambda row: row.standing[0])
+    found = [row for row in rows if _matches(row, search.casefold().split())]
+    shown = found[(number - 1) * ROWS_A_PAGE : number * ROWS_A_PAGE]
+    due = [state for state in states if state.asset.site.kind != "station"]
+    scored = [state.scores for state in due if state.scores.get("n")]
+    return {
+        "rows": [(row, _miniature(connection, row.state)) for row in shown],
+        "found": len(found),
+        "pages": -(-len(found) // ROWS_A_PAGE),
+        "total": len(states),
+        "due": len(due),
+        "ready": sum(state.forecast is not None for state in due),
+        "impaired": sum(state.forecast is not None and state.forecast.status != "ok" for state in due),
+        "next_gate": min((state.tomorrow.gate - now for state in due if state.tomorrow.gate > now), default=None),
+        "scored": len(scored),
+        "skilful": sum((scores["skill"] or 0) > 0 for scores in scored),
+        "coverage": float(np.mean([scores["coverage80"] for scores in scored])) if scored else None,
+        "alerts": alerts,
+        "service_alerts": by_asset[None],
+    }
+
+
+def _matches(row: Row, words: list[str]) -> bool:
+    asset = row.state.asset
+    kinds = (alert.kind.replace("_", " ") for alert in row.alerts)
+    text = " ".join([asset.id, asset.site.kind, asset.site.description or "", row.standing[2], *kinds]).casefold()
+    return all(word in text for word in words)
+
+
+def _miniature(connection: sa.Connection, state: State) -> Document | None:
+    """The points of an SVG line and of its 80 % band. A step of a day or more shows all that was forecast."""
+    if state.forecast is None:
+        return None
+    site, forecast = state.asset.site, records.load(connection, state.asset, state.forecast.id).forecast
+    if site.step < DAY:
+        forecast = forecast.during(site.grid.covering(state.tomorrow.start, state.tomorrow.end))
+    rows = (
+        np.linspace(0, len(forecast.value) - 1, np.clip(len(forecast.value), 2, MINIATURE_POINTS)).round().astype(int)
+    )
+    table = np.array([forecast.value, forecast.quantiles[:, 1], forecast.quantiles[:, -2]])[:, rows]
+    x = np.linspace(0, MINIATURE_WIDTH, len(rows))
+    heights = 1 + (MINIATURE_HEIGHT - 2) * (table.max() - table) / (np.ptp(table) or 1)
+    value, low, high = ([f"{a:.1f},{b:.1f}" for a, b in zip(x, each, strict=True)] for each in heights)
+    least, greatest = float(forecast.value.min()), float(forecast.value.max())
+    return {"line": " ".join(value), "band": " ".join(high + low[::-1]), "least": least, "greatest": greatest}

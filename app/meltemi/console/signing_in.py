@@ -1,0 +1,58 @@
+"""Signing in and out."""
+
+import re
+from urllib.parse import parse_qs, urlsplit
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+
+from meltemi.access.keyring import keyring
+from meltemi.access.visits import COOKIE, VISIT_SECONDS, key_id_in, new_token
+from meltemi.console.rendering import PageRoute, page
+from meltemi.problems import Forbidden, Unauthorized
+from meltemi.web import Now, Service
+
+router = APIRouter(route_class=PageRoute, include_in_schema=False)
+
+
+def _require_own_page(request: Request) -> None:
+    """Else another site could sign a visitor out, or in with a key of its own."""
+    site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
+    if site not in ("same-origin", "none") and (site or (origin and urlsplit(origin).netloc != request.url.netloc)):
+        raise Forbidden("This form was sent from another site. Open the console, and try again from there.")
+
+
+def _signed_in(request: Request, token: str) -> Response:
+    wanted = request.query_params.get("next", "")
+    response = RedirectResponse(wanted if re.fullmatch(r"/console/[\w./-]*", wanted) else "/", 303)
+    response.set_cookie(
+        COOKIE, token, VISIT_SECONDS, httponly=True, samesite="lax", secure=request.url.scheme == "https"
+    )
+    return response
+
+
+@router.get("/login")
+async def sign_in_page(request: Request, service: Service, now: Now, token: str = "") -> Response:
+    """A link with a token signs in without the form."""
+    if key_id_in(service, token, now=now):
+        return _signed_in(request, token)
+    return page("login", refusal="That link has expired. Sign in with a key." if token else None)
+
+
+@router.post("/login")
+async def sign_in(request: Request, service: Service, now: Now) -> Response:
+    _require_own_page(request)
+    form = parse_qs((await request.body()).decode(errors="replace"))
+    try:
+        caller = await keyring(service).holder(form.get("key", [""])[0].strip())
+    except Unauthorized:
+        return page("login", status_code=401, refusal="That key is unknown or revoked.")
+    return _signed_in(request, new_token(service, caller.key_id, now=now))
+
+
+@router.post("/logout")
+async def sign_out(request: Request) -> Response:
+    _require_own_page(request)
+    response = RedirectResponse("/login", 303)
+    response.delete_cookie(COOKIE)
+    return response

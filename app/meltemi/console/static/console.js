@@ -1,0 +1,26 @@
+import { call } from "./api.js";
+import { drawCharts } from "./charts.js";
+import { wire } from "./forms.js";
+import { wireUpload } from "./upload.js";
+
+// A page is not reloaded under someone who has begun to fill something in.
+let touched = false;
+document.addEventListener("input", () => { touched = true; });
+const reloadIfIdle = () => touched || location.reload();
+
+async function follow(box) {
+  const job = await call("GET", `/jobs/${box.dataset.job}`).catch(() => ({}));
+  if (job.finished_at) {
+    box.replaceChildren("It has finished. Reload the page to see the result.");
+    return reloadIfIdle();
+  }
+  box.querySelector("progress").value = job.progress ?? 0;
+  setTimeout(follow, 1000, box);
+}
+
+const all = (selector) => [...document.querySelectorAll(selector)];
+all("form[data-call]").forEach(wire);
+all("#upload").forEach(wireUpload);
+all("[data-job]").forEach(follow);
+all("[data-refresh]").forEach((part) => setTimeout(() => document.activeElement === document.body && reloadIfIdle(), 1000 * part.dataset.refresh));
+if (all(".chart").length) drawCharts(all(".chart"));

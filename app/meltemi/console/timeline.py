@@ -1,0 +1,79 @@
+"""Charts along time that more than one page draws."""
+
+import numpy as np
+import sqlalchemy as sa
+
+from meltemi.assets.store import Asset
+from meltemi.charts import GREY, PINK, axis, chart, line, plain, time_axis, wall_times
+from meltemi.measurements.availability import list_entries
+from meltemi.web import Document
+from meltemi_models.arrays import Floats
+from meltemi_models.cleaning import Flag
+from meltemi_models.history import History
+from meltemi_models.periods import Period
+from meltemi_models.quantities import variable
+from meltemi_models.site import Site
+from meltemi_models.wind.levels import winds_of
+
+MOST_MARKS, MOST_INPUT_CHARTS, MOST_LINES = 1000, 6, 5
+UNITS = {"degC": "°C", "percent": "%", "W/m**2": "W/m²", "m**3/s": "m³/s", "degree": "°"}
+
+
+def flag_marks(history: History, period: Period, drawn: Floats) -> list[Document]:
+    """A wild value is marked at the edge of what is drawn, so that it does not flatten the rest."""
+    site = history.site
+    if site.target not in history.readings or not np.isfinite(drawn).any():
+        return []
+    series, flags = history.readings[site.target], history.flags(site.target)
+    rows = np.flatnonzero(
+        (flags > 0) & (flags != Flag.OUTAGE) & (series.times >= period.start) & (series.times < period.end)
+    )
+    rows = rows[-MOST_MARKS:]
+    labels = [
+        f"{Flag(flag).name.lower()}: {value:g}" for flag, value in zip(flags[rows], series.values[rows], strict=True)
+    ]
+    heights = np.clip(series.values[rows], np.nanmin(drawn), np.nanmax(drawn))
+    style: Document = {"mode": "markers", "marker": {"symbol": "x", "color": PINK, "size": 8}, "hoverinfo": "x+text"}
+    return [line(wall_times(site, series.times[rows]), heights, "flagged", text=labels, **style)] if len(rows) else []
+
+
+def outage_shapes(connection: sa.Connection, asset: Asset, period: Period) -> list[Document]:
+    local = asset.site.clock
+    return [
+        {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "x0": entry["start"][:19], "x1": entry["end"][:19]}
+        | {"fillcolor": GREY, "opacity": 0.22, "line": {"width": 0}, "layer": "below"}
+        | {"name": plain(f"outage: {entry['reason'][:40]}"), "showlegend": True}
+        for entry in list_entries(connection, asset)
+        if local.parse(entry["start"]) < period.end and local.parse(entry["end"]) > period.start
+    ][-MOST_LINES * 4 :]
+
+
+def extent_of(site: Site, period: Period) -> list[str]:
+    return wall_times(site, np.array([period.start, period.end]))
+
+
+def input_charts(history: History, period: Period) -> list[Document]:
+    """A chart for each quantity, as measured and as forecast."""
+    site, x = history.site, wall_times(history.site, period.starts)
+    traces: dict[tuple[str, str | None], list[Document]] = {}
+    for basis, inputs in (("forecast", history.forecast_inputs(period)), ("measured", history.measured_inputs(period))):
+        speeds = {
+            "_".join(filter(None, ("wind_speed", f"{height}m" * (height != 10), label))): wind.speed
+            for (label, height), wind in winds_of(inputs).items()
+        }
+        for name, values in (speeds | {k: v for k, v in inputs.items() if not k.startswith("wind_")}).items():
+            quantity = variable(name).quantity
+            group = name if name in site.inputs else "temperature" if quantity.unit == "degC" else quantity.name
+            style = {"dash": "dot" if basis == "forecast" else "solid", "width": 1.5}
+            traces.setdefault((group, quantity.unit), []).append(line(x, values, f"{name}, {basis}", line=style))
+    return [
+        chart(
+            title,
+            lines[:MOST_LINES],
+            time_axis(site, range=extent_of(site, period)),
+            axis(f"{title} ({shown})"),
+            showlegend=True,
+        )
+        for (group, unit), lines in list(traces.items())[:MOST_INPUT_CHARTS]
+        for title, shown in [(group.replace("_", " ").capitalize(), UNITS.get(unit or "", unit) or "as sent")]
+    ]
