@@ -36,7 +36,7 @@ class Listing(BaseModel, Generic[Item]):
 
 
 # These are coroutines so that FastAPI does not hand them to a thread.
-async def _deployment(request: Request) -> Deployment:
+async def deployment_of(request: Request) -> Deployment:
     deployment: Deployment = request.app.state.deployment
     return deployment
 
@@ -45,7 +45,7 @@ async def _now() -> int:
     return clock.now()
 
 
-Service = Annotated[Deployment, Depends(_deployment)]
+Service = Annotated[Deployment, Depends(deployment_of)]
 Now = Annotated[int, Depends(_now)]
 
 

@@ -50,6 +50,10 @@ class Postgres:
     def stop(self):
         self._run("pg_ctl", "stop", "--wait", "--mode=fast")
 
+    @property
+    def pid(self):
+        return int((self.folder / "data" / "postmaster.pid").read_text().split()[0])
+
     def url(self, database):
         return f"postgresql://meltemi@127.0.0.1:{self.port}/{database}"
 

@@ -1,8 +1,8 @@
 """Finding and locking assets, and recording writes to them."""
 
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -120,13 +120,21 @@ def with_parts(connection: sa.Connection, asset: Asset) -> Asset:
     return replace(asset, parts=parts, basis=asset.basis + sum(member.basis for member in found.values()))
 
 
-def lock_assets(connection: sa.Connection, written: Sequence[Asset]) -> None:
-    """With the users of any station among them, and in one order, so that two writers cannot wait for each other."""
+_LOCK = sa.select(assets.c.key, assets.c.settings).where(assets.c.key.in_(sa.bindparam("keys", expanding=True)))
+_LOCK = _LOCK.order_by(assets.c.key).with_for_update(key_share=True)
+
+
+def lock_assets(connection: sa.Connection, written: Sequence[Asset]) -> dict[int, AssetSettings]:
+    """With the users of any station among them, and in one order, so that two writers cannot wait for each other.
+
+    It gives their settings as they now are.
+    """
     keys = {asset.key for asset in written}
-    affected = sa.or_(assets.c.key.in_(keys), *(_uses(asset) for asset in written if asset.site.kind == "station"))
-    query = sa.select(assets.c.key).where(affected).order_by(assets.c.key).with_for_update(key_share=True)
-    if not keys <= set(connection.scalars(query)):
+    users = {user.key for asset in written if asset.site.kind == "station" for user in users_of(connection, asset)}
+    locked = {key: _parsed(settings) for key, settings in connection.execute(_LOCK, {"keys": list(keys | users)})}
+    if not keys <= locked.keys():
         raise NotFound("the asset has just been deleted")
+    return locked
 
 
 def list_assets(connection: sa.Connection, caller: Caller) -> list[Asset]:
@@ -158,7 +166,7 @@ _RECORD_WRITE = assets.update().values(
     readings_written=assets.c.readings_written + sa.bindparam("readings"),
     weather_written=assets.c.weather_written + sa.bindparam("weather"),
 )
-_RECORD_OWN_WRITE = _RECORD_WRITE.where(assets.c.key == sa.bindparam("asset")).values(
+_RECORD_OWN_WRITE = _RECORD_WRITE.where(assets.c.key.in_(sa.bindparam("keys", expanding=True))).values(
     holds_data=assets.c.holds_data | sa.bindparam("is_data", type_=sa.Boolean)
 )
 
@@ -167,7 +175,24 @@ def record_write(
     connection: sa.Connection, asset: Asset, *, outdates: bool, readings: int = 0, weather: int = 0
 ) -> None:
     """Bump the revision of the asset and, if it is a station, of the assets that use it."""
-    counts = {"outdates": int(outdates), "readings": readings, "weather": weather}
-    connection.execute(_RECORD_OWN_WRITE, counts | {"asset": asset.key, "is_data": bool(readings or weather)})
-    if asset.site.kind == "station":
-        connection.execute(_RECORD_WRITE.where(_uses(asset)), counts)
+    _record(connection, [asset], {"outdates": int(outdates), "readings": readings, "weather": weather})
+
+
+def record_readings(connection: sa.Connection, changes: Iterable[tuple[Asset, int]]) -> None:
+    """Assets with the same number of changed values, as a fleet's mostly have, share a statement."""
+    totals: Counter[int] = Counter()
+    known, groups = {}, defaultdict(list)
+    for asset, count in changes:
+        known[asset.key] = asset
+        totals[asset.key] += count
+    for key, count in (+totals).items():
+        groups[count].append(known[key])
+    for count, written in groups.items():
+        _record(connection, written, {"outdates": 0, "readings": count, "weather": 0})
+
+
+def _record(connection: sa.Connection, written: Sequence[Asset], counts: dict[str, int]) -> None:
+    is_data = bool(counts["readings"] or counts["weather"])
+    connection.execute(_RECORD_OWN_WRITE, counts | {"keys": [asset.key for asset in written], "is_data": is_data})
+    for station in (asset for asset in written if asset.site.kind == "station"):
+        connection.execute(_RECORD_WRITE.where(_uses(station)), counts)

@@ -17,7 +17,7 @@ from meltemi import clock
 from meltemi.access.keys import OWNER
 from meltemi.assets.store import find_asset
 from meltemi.deployment import Deployment
-from meltemi.measurements.intake import Delivery
+from meltemi.measurements.intake import Delivery, store
 from meltemi.problems import Invalid, Problem
 from meltemi.reader.formats import GZIP, open_table
 from meltemi.reader.options import ReadOptions
@@ -61,7 +61,7 @@ def import_file(deployment: Deployment, asset_id: str, path: Path, options: Read
             () if options.dry_run else delivery.chunks(VALUES_PER_COMMIT), description="Storing"
         ):
             with database.write() as connection:
-                changed += delivery.store(connection, rows)
+                changed += sum(store(connection, [delivery], rows))
             if database.url.get_backend_name() == "sqlite":
                 # SQLite's writers do not queue: they sleep and try again, so they must be given a gap to find.
                 time.sleep(0.03)

@@ -16,7 +16,7 @@ from meltemi.forecasts.computing import Forecaster
 from meltemi.forecasts.records import Record
 from meltemi.forecasts.requested import supposing
 from meltemi.forecasts.schemas import Scenario
-from meltemi.forecasts.serving import answering, routine_period
+from meltemi.forecasts.serving import routine_period, served_record
 from meltemi.measurements.histories import actuals, cleaning_margin, load_history
 from meltemi.metrics.scoring import Question, Scoring
 from meltemi.problems import Conflict, NotFound
@@ -33,19 +33,20 @@ EARLIER_ISSUES, MOST_TABLE_ROWS = 3, 400
 
 def chosen_record(deployment: Deployment, asset: Asset, day: date | None, replay: str | None, now: int) -> Record:
     """A replay; or what stood at a day's gate; or else the current one."""
+    if replay:
+        with deployment.database.read() as connection:
+            return records.load(connection, asset, replay)
     site = asset.site
     tomorrow = site.market.days.number(now) + 1
     wanted = day_number(day) if day else tomorrow
     as_of = site.market.gate_of(wanted) if wanted < tomorrow else None
     period = site.delivery_day(wanted)
     try:
-        found = replay or answering(deployment, asset, period, now=now, as_of=as_of, keep=wanted == tomorrow)
+        return served_record(deployment, asset, period, now=now, as_of=as_of, keep=wanted == tomorrow)
     except NotFound:
         raise NotFound(
             f"No forecast of {day} was issued by its gate. A backtest shows how one would have done."
         ) from None
-    with deployment.database.read() as connection:
-        return records.load(connection, asset, found) if isinstance(found, str) else found
 
 
 def forecast_view(

@@ -20,6 +20,7 @@ from meltemi.reader.batch import Batch
 from meltemi.training.fitting import store_version
 from meltemi.training.registry import DEFAULT, Recipe
 from meltemi_models.catalog import make_method
+from meltemi_models.history import History
 from meltemi_models.periods import DAY, MINUTE, WEEK
 from meltemi_models.synthetic import SITES, synthetic
 from meltemi_models.training import train
@@ -39,7 +40,7 @@ def seed(deployment: Deployment) -> None:
     for asset_id, (kind, days, days_back) in ASSETS.items():
         site = AssetSettings(**SITES[kind].model_dump(), description=SYNTHETIC)
         moments = _before_gates(site, days_back, now)
-        asset = _with_data(deployment, asset_id, site, days, created_at=moments[0], now=now)
+        asset = add_asset(deployment, asset_id, site, synthetic(site, now, days), created_at=moments[0])
         asset = _trained(deployment, asset, moments[0])
         for moment in moments:
             issue_routine(deployment, asset, now=moment)
@@ -72,23 +73,22 @@ def _before_gates(site: AssetSettings, days_back: range, now: int) -> list[int]:
     return [moment for back in (*days_back, 0) if (moment := site.market.gate_of(today - back + 1) - 30 * MINUTE) < now]
 
 
-def _with_data(
-    deployment: Deployment, asset_id: str, site: AssetSettings, days: int, *, created_at: int, now: int
+def add_asset(
+    deployment: Deployment, asset_id: str, site: AssetSettings, history: History, *, created_at: int
 ) -> Asset:
-    history = synthetic(site, now, days)
     runs = history.runs
     order = np.lexsort((runs.times, runs.issued))
     with deployment.database.write() as connection:
         save_asset(connection, asset_id, site, caller=OWNER, now=created_at)
         asset = find_asset(connection, asset_id, OWNER)
-        store_readings(connection, asset, history.readings)
+        store_readings(connection, [(asset, history.readings)])
         store_runs(
             connection,
             asset,
             runs.issued[order],
             runs.times[order],
             {name: c[order] for name, c in runs.columns.items()},
-            now=now,
+            now=history.now,
         )
         return find_asset(connection, asset_id, OWNER)
 

@@ -1,15 +1,16 @@
 """A forecast as the API shows it."""
 
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import dataclass
+from threading import Lock
 
 import numpy as np
 import orjson
+from cachetools import LRUCache, cached
 
 from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
 from meltemi.forecasts import records
-from meltemi.forecasts.records import Record, rounded
+from meltemi.forecasts.records import Found, Record, rounded
 from meltemi.problems import Invalid
 from meltemi.web import Document, as_csv
 from meltemi_models.daily import daily_figures
@@ -18,8 +19,8 @@ from meltemi_models.issuing import MOST_INTERVALS
 from meltemi_models.periods import DAY, Grid, Period, date_of, step_of
 from meltemi_models.restepping import restepped
 
-# Answers up to this many intervals are kept as bytes: a day of quarter-hours, with room to spare.
-MOST_CACHED_INTERVALS = 128
+# A stored forecast never changes, so its answers are kept as bytes. This holds 1,400 days of quarter-hours.
+CACHED_BYTES = 32 * 2**20
 
 
 @dataclass(frozen=True)
@@ -101,19 +102,11 @@ def _days(asset: Asset, own: Forecast, shown: Forecast) -> list[Document]:
     ]
 
 
-def render_stored(deployment: Deployment, asset: Asset, forecast_id: str, view: View) -> bytes:
-    function = _render_stored if len(view.shown) <= MOST_CACHED_INTERVALS else _render_stored.__wrapped__
-    return function(deployment, _Same(asset), forecast_id, view)
+def rendered(deployment: Deployment, asset: Asset, answer: Found | Record, view: View) -> bytes:
+    return _stored(deployment, asset, answer.id, view) if isinstance(answer, Found) else render(asset, answer, view)
 
 
-@dataclass(frozen=True)
-class _Same:
-    """An asset that is left out of a cache's key."""
-
-    asset: Asset = field(compare=False)
-
-
-@lru_cache(maxsize=2048)
-def _render_stored(deployment: Deployment, same: _Same, forecast_id: str, view: View) -> bytes:
+@cached(LRUCache(CACHED_BYTES, len), key=lambda _, __, forecast_id, view: (forecast_id, view), lock=Lock())
+def _stored(deployment: Deployment, asset: Asset, forecast_id: str, view: View) -> bytes:
     with deployment.database.read() as connection:
-        return render(same.asset, records.load(connection, same.asset, forecast_id), view)
+        return render(asset, records.load(connection, asset, forecast_id), view)

@@ -16,7 +16,7 @@ from meltemi.web import Document
 from meltemi_models.arrays import Floats
 from meltemi_models.forecast import QUANTILES, Forecast
 from meltemi_models.issuing import Status
-from meltemi_models.periods import LATEST, Period
+from meltemi_models.periods import LATEST, WEEK, Period
 
 Source = Literal["live", "replay"]
 Occasion = Literal["routine", "asked", "named"]
@@ -104,6 +104,8 @@ _NEWEST_COVERING = (
     sa.select(_stored.key, _stored.id, _stored.issued_at, _stored.occasion, _stored.basis, _stored.outdated_at)
     .where(_stored.asset_key == sa.bindparam("asset"), SERVED)
     .where(_stored.grid == sa.bindparam("grid"), _stored.issued_at <= sa.bindparam("moment"))
+    # Nothing issued before the longest horizon can reach it, so a miss does not search all history.
+    .where(_stored.issued_at >= sa.bindparam("earliest"))
     .where(_stored.start_time <= sa.bindparam("start"), _stored.end_time >= sa.bindparam("end"))
     .order_by(_stored.issued_at.desc(), _stored.key.desc())
     .limit(1)
@@ -122,11 +124,13 @@ class Found:
     id: str
     routine: bool
     fresh: bool
+    fresh_until: int
 
 
 def newest_covering(connection: sa.Connection, asset: Asset, period: Period, moment: int) -> Found | None:
     """The live forecast of a period that stood at a moment."""
     wanted = {"asset": asset.key, "grid": asset.grid, "moment": moment, "start": period.start, "end": period.end}
+    wanted["earliest"] = period.start - asset.site.longest_horizon.length - WEEK
     row = connection.execute(_NEWEST_COVERING, wanted).first()
     if row is None:
         return None
@@ -136,4 +140,4 @@ def newest_covering(connection: sa.Connection, asset: Asset, period: Period, mom
         members = _stored.asset_key.in_([part.key for part, _ in asset.parts])
         newer = sa.exists().where(members, SERVED, _stored.issued_at >= row.issued_at, _stored.key + 0 > row.key)
         fresh = not connection.scalar(sa.select(newer))
-    return Found(row.id, row.occasion == "routine", fresh)
+    return Found(row.id, row.occasion == "routine", fresh, row.outdated_at if fresh else moment)

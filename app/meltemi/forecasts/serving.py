@@ -9,7 +9,7 @@ from meltemi.deployment import Deployment
 from meltemi.forecasts import records
 from meltemi.forecasts.computing import Forecaster
 from meltemi.forecasts.portfolios import summed_record
-from meltemi.forecasts.records import Record, newest_covering
+from meltemi.forecasts.records import Found, Record, newest_covering
 from meltemi.jobs.running import Job
 from meltemi.problems import NotFound
 from meltemi.web import Document
@@ -32,13 +32,13 @@ def routine_period(site: Site, now: int) -> Period:
 
 def answering(
     deployment: Deployment, asset: Asset, period: Period, *, now: int, as_of: int | None = None, keep: bool = False
-) -> str | Record:
-    """The id of a stored forecast, or one that was computed and not stored. With `keep`, a new one is stored."""
+) -> Found | Record:
+    """A stored forecast, or one that was computed and not stored. With `keep`, a new one is stored."""
     asset.require_forecasts()
     with deployment.database.read() as connection:
         found = newest_covering(connection, asset, period, now if as_of is None else as_of)
     if found and (found.fresh or as_of is not None or period.end <= now):
-        return found.id
+        return found
     if as_of is not None or period.end <= now:
         when = f" by {asset.site.clock.text(as_of)}" if as_of is not None else ""
         raise NotFound(
@@ -53,13 +53,19 @@ def answering(
     return _computed(deployment, asset, period, now=now)
 
 
+def served_record(
+    deployment: Deployment, asset: Asset, period: Period, *, now: int, as_of: int | None = None, keep: bool = False
+) -> Record:
+    found = answering(deployment, asset, period, now=now, as_of=as_of, keep=keep)
+    with deployment.database.read() as connection:
+        return records.load(connection, asset, found.id) if isinstance(found, Found) else found
+
+
 def _computed(deployment: Deployment, asset: Asset, period: Period, *, now: int) -> Record:
     """A portfolio adds up what its members serve, so that the answers agree."""
 
     def served(member: Asset, own: Period) -> Record:
-        found = answering(deployment, member, own, now=now, keep=True)
-        with deployment.database.read() as connection:
-            return records.load(connection, member, found) if isinstance(found, str) else found
+        return served_record(deployment, member, own, now=now, keep=True)
 
     check_period(asset.site, now, period)
     if asset.parts:
@@ -79,26 +85,26 @@ def _renewed(deployment: Deployment, asset: Asset, forecast_id: str, period: Per
     return replace(new, forecast=new.forecast.after(passed).noting(note))
 
 
-def _issue_once(deployment: Deployment, asset: Asset, period: Period, now: int) -> str:
+def _issue_once(deployment: Deployment, asset: Asset, period: Period, now: int) -> Found:
     # A caller who waited may find a forecast that was issued after its own `now`.
     with _TURNS[bool(asset.parts)][asset.key % 64]:
         with deployment.database.read() as connection:
             found = newest_covering(connection, asset, period, clock.now())
-        return found.id if found and found.fresh else issue_routine(deployment, asset, now=now, unless_fresh=period)
+        return found if found and found.fresh else issue_routine(deployment, asset, now=now, unless_fresh=period)
 
 
-def issue_routine(deployment: Deployment, asset: Asset, *, now: int, unless_fresh: Period | None = None) -> str:
+def issue_routine(deployment: Deployment, asset: Asset, *, now: int, unless_fresh: Period | None = None) -> Found:
     record = _computed(deployment, asset, routine_period(asset.site, now), now=now)
     with deployment.database.write() as connection:
         lock_assets(connection, [asset])
         # Another process may have issued it meanwhile.
         found = newest_covering(connection, asset, unless_fresh, clock.now()) if unless_fresh else None
-        return (
-            found.id if found and found.fresh and found.routine else records.store(connection, asset, record, "routine")
-        )
+        if found and found.fresh and found.routine:
+            return found
+        return Found(records.store(connection, asset, record, "routine"), True, True, record.outdated_at)
 
 
 def run_forecast(job: Job) -> Document:
     now = clock.now()
     only_outdated = routine_period(job.asset.site, now) if job.arguments.get("outdated") else None
-    return {"forecast": issue_routine(job.deployment, job.asset, now=now, unless_fresh=only_outdated)}
+    return {"forecast": issue_routine(job.deployment, job.asset, now=now, unless_fresh=only_outdated).id}

@@ -29,7 +29,14 @@ Result = TypeVar("Result")
 # Children fork from a clean process that has the library loaded, and none of the worker's threads.
 _processes = multiprocessing.get_context("forkserver")
 _processes.set_forkserver_preload(
-    [__name__, "meltemi_models.backtest", "holidays.countries", "sklearn.ensemble", "sklearn.neural_network"]
+    [
+        __name__,
+        "meltemi_models.backtest",
+        "holidays.countries",
+        "scipy.stats",
+        "sklearn.ensemble",
+        "sklearn.neural_network",
+    ]
 )
 
 

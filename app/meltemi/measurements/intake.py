@@ -1,6 +1,6 @@
 """From a table to stored rows, and the receipt for them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise, product
@@ -45,19 +45,12 @@ class Delivery:
     def chunks(self, values: int) -> list[slice]:
         """Slices of about this many values, which do not split a weather run."""
         count, issued = len(self.batch.times), self.batch.issued
-        cuts = np.arange(0, count, max(values // max(len(self.batch.values), 1), 1))
-        cuts = cuts if issued is None else np.unique(issued.searchsorted(issued[cuts]))
-        return [slice(first, stop) for first, stop in pairwise([*cuts.tolist(), count])]
+        cuts = list(range(0, count, max(values // max(len(self.batch.values), 1), 1)))
+        cuts = cuts if issued is None else np.unique(issued.searchsorted(issued[cuts])).tolist()
+        return [slice(first, stop) for first, stop in pairwise([*cuts, count])]
 
-    def store(self, connection: sa.Connection, rows: slice = slice(None)) -> int:
-        """How many values were new or different."""
-        batch = self.batch
-        values = {name: column[rows] for name, column in batch.values.items()}
-        lock_assets(connection, [self.asset])
-        if batch.issued is None:
-            given = {name: Series(batch.times[rows], column) for name, column in values.items()}
-            return store_readings(connection, self.asset, given)
-        return store_runs(connection, self.asset, batch.issued[rows], batch.times[rows], values, now=self.now)
+    def series(self, rows: slice = slice(None)) -> dict[str, Series]:
+        return {name: Series(self.batch.times[rows], column[rows]) for name, column in self.batch.values.items()}
 
     def receipt(self, changed: int | None) -> Document:
         """`changed` is None for a dry run, which also shows the first rows."""
@@ -66,16 +59,15 @@ class Delivery:
         # In parts, since judging a whole file at once would copy it several times.
         for rows, (name, column) in product(self.chunks(VALUES_JUDGED_AT_ONCE), batch.values.items()):
             known = Series(batch.times[rows], column[rows])[~np.isnan(column[rows])]
-            count, flagged = count + len(known), flagged + int(plainly_invalid(name, known, site).sum())
+            count, flagged = count + len(known), flagged + int(np.count_nonzero(plainly_invalid(name, known, site)))
         warnings = list(batch.warnings)
         known_from = batch.times if batch.issued is None else batch.issued
-        if early := int((known_from > self.now + 300).sum()):
+        if early := int(np.count_nonzero(known_from > self.now + 300)):
             warnings.append(
                 f"{early:,} rows are dated in the future, and are not used until then. Is their time zone right?"
             )
-        first, last = (
-            site.clock.text(int(pick(batch.times))) if len(batch.times) else None for pick in (np.min, np.max)
-        )
+        ends = batch.times if batch.issued is None else np.sort(batch.times)
+        first, last = (site.clock.text(int(ends[n])) if len(ends) else None for n in (0, -1))
         receipt: Document = {
             "stored": count,
             "changed": changed,
@@ -93,6 +85,19 @@ class Delivery:
             ]
             return receipt | {"stored": 0, "changed": 0, "dry_run": True, "would_store": count, "preview": preview}
         return receipt
+
+
+def store(connection: sa.Connection, deliveries: Sequence[Delivery], rows: slice = slice(None)) -> list[int]:
+    """How many values of each were new or different. They are all readings, or all forecasts."""
+    lock_assets(connection, [each.asset for each in deliveries])
+    forecasts = [(each, each.batch.issued) for each in deliveries if each.batch.issued is not None]
+    if not forecasts:
+        return store_readings(connection, [(each.asset, each.series(rows)) for each in deliveries])
+    return [
+        store_runs(connection, each.asset, issued[rows], each.batch.times[rows], values, now=each.now)
+        for each, issued in forecasts
+        for values in [{name: column[rows] for name, column in each.batch.values.items()}]
+    ]
 
 
 def by_asset(table: Table, column: str) -> Iterator[tuple[str, Table]]:

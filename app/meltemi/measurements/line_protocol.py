@@ -12,7 +12,7 @@ from line_protocol_parser import LineFormatError, parse_line
 
 from meltemi.access.keys import Caller
 from meltemi.assets.store import Asset, assets_named, lock_assets
-from meltemi.measurements.readings import MOST_VARIABLES, store_readings
+from meltemi.measurements.readings import MOST_VARIABLES, store_readings, stored_series
 from meltemi.measurements.tables import series
 from meltemi.reader.batch import READINGS_AHEAD
 from meltemi.reader.headers import slug
@@ -24,7 +24,9 @@ Precision = Literal["ns", "us", "ms", "s"]
 PER_SECOND = {"ns": 10**9, "us": 10**6, "ms": 10**3, "s": 1}
 # Telegraf adds the name of the machine that it runs on, which says nothing of the meter.
 IGNORED_TAGS = ("host",)
-_OWNERS = sa.select(series.c.variable, series.c.tags).where(series.c.asset_key == sa.bindparam("asset"))
+Owners = dict[str, dict[str, str] | None]
+_CLAIM = series.update().filter_by(asset_key=sa.bindparam("asset"), variable=sa.bindparam("name"))
+_CLAIM = _CLAIM.values(tags=sa.bindparam("owner"))
 _UNESCAPED_QUOTE = re.compile(r'(?<!\\)(?:\\\\)*"')
 
 
@@ -101,11 +103,17 @@ def store_lines(connection: sa.Connection, lines: Lines, caller: Caller) -> list
     names = frozenset(asset_id for asset_id, _ in lines.feeds if caller.sees(asset_id) and re.fullmatch(NAME, asset_id))
     known = {asset.id: asset for asset in assets_named(connection, names) if not asset.site.members}
     lock_assets(connection, list(known.values()))
-    faults = list(lines.faults)
+    faults, batches = list(lines.faults), []
+    owners: dict[int, Owners] = defaultdict(dict)
+    for (key, name), row in stored_series(connection, known.values()).items():
+        owners[key][name] = row.tags
+    owned = {(key, name) for key, names in owners.items() for name, tags in names.items() if tags is not None}
     for (asset_id, tags), feed in lines.feeds.items():
-        if asset_id in known:
+        if asset := known.get(asset_id):
             identity = {name: value for name, value in tags if name not in IGNORED_TAGS}
-            faults += [(feed.first_line, fault) for fault in _store_feed(connection, known[asset_id], identity, feed)]
+            accepted, refusals = _sorted_out(asset, owners[asset.key], identity, feed)
+            batches.append((asset, accepted))
+            faults += [(feed.first_line, refusal) for refusal in refusals]
         else:
             faults.append(
                 (
@@ -113,28 +121,35 @@ def store_lines(connection: sa.Connection, lines: Lines, caller: Caller) -> list
                     f"names the asset {asset_id[:100]!r}, which does not exist, is a portfolio, or this key cannot see",
                 )
             )
+    store_readings(connection, batches)
+    claims = [
+        {"asset": key, "name": name, "owner": tags}
+        for key, names in owners.items()
+        for name, tags in names.items()
+        if tags is not None and (key, name) not in owned
+    ]
+    if claims:
+        connection.execute(_CLAIM, claims)
     return sorted(faults)
 
 
-def _store_feed(connection: sa.Connection, asset: Asset, tags: dict[str, str], feed: Feed) -> Iterator[str]:
-    owners = {row.variable: row.tags for row in connection.execute(_OWNERS, {"asset": asset.key})}
-    accepted: dict[str, Series] = {}
+def _sorted_out(asset: Asset, owners: Owners, tags: dict[str, str], feed: Feed) -> tuple[dict[str, Series], list[str]]:
+    """The fields to store, which the feed then owns; and the cause of each refusal."""
+    accepted, refusals = {}, []
     for given, points in feed.fields.items():
         name = slug(given)[:100]
         if (owner := owners.get(name)) is not None and owner != tags:
             tag = min(key for key in owner.keys() | tags.keys() if owner.get(key) != tags.get(key))
-            yield (
+            refusals.append(
                 f"would overwrite {name} of {asset.id}, which has {tag}={owner.get(tag)} and not {tags.get(tag)}. "
                 "Give each meter an asset or field names of its own"
             )
         elif not name or (name not in owners and len(owners) >= MOST_VARIABLES):
-            yield f"has the field {given[:100]!r}, which is no name, or is past the limit of {MOST_VARIABLES} variables"
+            refusals.append(
+                f"has the field {given[:100]!r}, which is no name, or is past the limit of {MOST_VARIABLES} variables"
+            )
         else:
-            owners.setdefault(name, None)
-            accepted[name] = Series(np.array(list(points)), np.array(list(points.values()), float))
+            owners[name], accepted[name] = tags, Series(np.array(list(points)), np.array(list(points.values()), float))
             if not np.isfinite(accepted[name].values).all():
-                yield f"begins a feed in which {name} is not always finite"
-    store_readings(connection, asset, accepted)
-    if unowned := [name for name in accepted if owners[name] is None]:
-        claimed = (series.c.asset_key == asset.key) & series.c.variable.in_(unowned)
-        connection.execute(series.update().where(claimed).values(tags=tags))
+                refusals.append(f"begins a feed in which {name} is not always finite")
+    return accepted, refusals

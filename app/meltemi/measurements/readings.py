@@ -1,17 +1,18 @@
 """Storing and loading readings, as they were sent."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 import orjson
 import sqlalchemy as sa
 
-from meltemi.assets.store import Asset, lock_assets, record_write
+from meltemi.assets.store import Asset, lock_assets, record_readings, record_write
 from meltemi.assets.tables import assets
 from meltemi.measurements.tables import readings, rival_forecasts, series, weather_runs
 from meltemi.problems import Invalid
-from meltemi_models.arrays import Floats, Ints
 from meltemi_models.periods import EARLIEST, LATEST
 from meltemi_models.quantities import variable
 from meltemi_models.series import Series
@@ -23,6 +24,7 @@ _ON_CONFLICT = (
 )
 
 _SERIES = sa.select(series.c.variable, series.c.key).where(series.c.asset_key == sa.bindparam("asset"))
+_SERIES_OF_MANY = series.select().where(series.c.asset_key.in_(sa.bindparam("assets", expanding=True)))
 _OF_SERIES = sa.select(readings.c.time, readings.c.value).where(readings.c.series_key == sa.bindparam("series"))
 _BEFORE = _OF_SERIES.where(readings.c.time < sa.bindparam("end"))
 _BETWEEN = _BEFORE.where(readings.c.time >= sa.bindparam("start")).order_by(readings.c.time).limit(sa.bindparam("most"))
@@ -33,36 +35,71 @@ def series_keys(connection: sa.Connection, asset: Asset) -> dict[str, int]:
     return dict(sorted(connection.execute(_SERIES, {"asset": asset.key}).all()))
 
 
-def store_readings(connection: sa.Connection, asset: Asset, given: Mapping[str, Series]) -> int:
-    """How many values were new or different. The asset must be locked, and a variable's times must not repeat."""
-    known = {name: rows for name, each in given.items() if len(rows := each[np.isfinite(each.values)])}
-    keys = _with_series(connection, asset, known)
-    changed = sum(_upsert(connection, keys[name], rows.times, rows.values) for name, rows in known.items())
-    if changed:
-        record_write(connection, asset, outdates=False, readings=changed)
+def store_readings(connection: sa.Connection, batches: Sequence[tuple[Asset, Mapping[str, Series]]]) -> list[int]:
+    """How many values of each batch were new or different.
+
+    The assets must be locked, and a variable's times must not repeat within a batch.
+    """
+    given = [
+        (n, asset, name, rows)
+        for n, (asset, variables) in enumerate(batches)
+        for name, each in variables.items()
+        if len(rows := each[np.isfinite(each.values)])
+    ]
+    keys, changed = _with_series(connection, [(asset, name) for _, asset, name, _ in given]), [0] * len(batches)
+    counts = _upsert(connection, [(keys[asset.key, name], rows) for _, asset, name, rows in given])
+    for (n, *_), count in zip(given, counts, strict=True):
+        changed[n] += count
+    record_readings(connection, zip((asset for asset, _ in batches), changed, strict=True))
     return changed
 
 
-def _with_series(connection: sa.Connection, asset: Asset, names: Iterable[str]) -> dict[str, int]:
-    keys = series_keys(connection, asset)
-    if not (new := [name for name in names if name not in keys]):
-        return keys
-    if len(keys) + len(new) > MOST_VARIABLES:
-        raise Invalid.field(new[0], f"would take {asset.id} past {MOST_VARIABLES} variables, which is the limit")
-    connection.execute(series.insert(), [{"asset_key": asset.key, "variable": name} for name in new])
-    return series_keys(connection, asset)
+def stored_series(
+    connection: sa.Connection, assets: Iterable[Asset]
+) -> dict[tuple[int, str], sa.Row[*tuple[Any, ...]]]:
+    """The `key` and `tags` of each, by asset key and variable."""
+    rows = connection.execute(_SERIES_OF_MANY, {"assets": list({asset.key for asset in assets})})
+    return {(row.asset_key, row.variable): row for row in rows}
 
 
-def _upsert(connection: sa.Connection, key: int, times: Ints, values: Floats) -> int:
-    """The one statement that differs between the databases, each in its fastest form."""
+def _with_series(connection: sa.Connection, wanted: list[tuple[Asset, str]]) -> dict[tuple[int, str], int]:
+    stored = stored_series(connection, (asset for asset, _ in wanted))
+    if not (new := {(asset.key, name): asset for asset, name in wanted if (asset.key, name) not in stored}):
+        return {which: row.key for which, row in stored.items()}
+    counts = Counter(key for key, _ in (*stored, *new))
+    for (key, name), asset in new.items():
+        if counts[key] > MOST_VARIABLES:
+            raise Invalid.field(name, f"would take {asset.id} past {MOST_VARIABLES} variables, which is the limit")
+    connection.execute(series.insert(), [{"asset_key": key, "variable": name} for key, name in new])
+    return _with_series(connection, wanted)
+
+
+def _upsert(connection: sa.Connection, parts: list[tuple[int, Series]]) -> list[int]:
+    """The one step that differs between the databases, each in its fastest form. It counts each part's changes."""
+    execute = connection.exec_driver_sql
     if connection.dialect.name == "sqlite":
-        rows = list(zip(repeat(key), times.tolist(), values.tolist()))
-        return connection.exec_driver_sql(f"INSERT INTO readings VALUES (?, ?, ?) {_ON_CONFLICT}", rows).rowcount
-    arrays = (
-        f"{{{orjson.dumps(array, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode()}}}" for array in (times, values)
-    )
+        statement = f"INSERT INTO readings VALUES (?, ?, ?) {_ON_CONFLICT}"
+        return [execute(statement, _rows(key, rows)).rowcount for key, rows in parts]
+    # A round trip costs as much as a hundred values, so short parts go in one statement.
+    short = {row[:2]: row for key, rows in parts if len(rows) < 100 for row in _rows(key, rows)}
+    statement = f"INSERT INTO readings SELECT * FROM unnest(%s::bigint[], %s::bigint[], %s::float8[]) {_ON_CONFLICT}"
+    arrays = tuple(map(_array, zip(*short.values(), strict=True)))
+    written = set(map(tuple, execute(f"{statement} RETURNING series_key, time", arrays))) if short else set()
     statement = f"INSERT INTO readings SELECT %s, * FROM unnest(%s::bigint[], %s::float8[]) {_ON_CONFLICT}"
-    return connection.exec_driver_sql(statement, (key, *arrays)).rowcount
+    return [
+        sum((key, time) in written for time in rows.times.tolist())
+        if len(rows) < 100
+        else execute(statement, (key, _array(rows.times), _array(rows.values))).rowcount
+        for key, rows in parts
+    ]
+
+
+def _rows(key: int, rows: Series) -> list[tuple[int, int, float]]:
+    return list(zip(repeat(key), rows.times.tolist(), rows.values.tolist()))
+
+
+def _array(values: object) -> str:
+    return f"{{{orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode()}}}"
 
 
 def load_readings(

@@ -1,20 +1,25 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
 
+from meltemi import clock
 from meltemi.access.guards import Reader, Writer
 from meltemi.access.keys import Caller
-from meltemi.assets.guards import ManagedAsset, ReadableAsset, WritableAsset
-from meltemi.assets.store import find_asset, lock_assets, stations_of
+from meltemi.assets.guards import ManagedAsset, ReadableAsset, WritableAsset, visible
+from meltemi.assets.store import find_asset, stations_of
 from meltemi.measurements.availability import AvailabilityEntry, add_entry, delete_entry, list_entries
 from meltemi.measurements.feed import credits_of
-from meltemi.measurements.intake import Delivery, by_asset, joined_receipt
+from meltemi.measurements.grouping import group_commit
+from meltemi.measurements.intake import Delivery, by_asset, joined_receipt, store
 from meltemi.measurements.points import points_of, weather_points
 from meltemi.measurements.quality import quality_of
 from meltemi.measurements.readings import delete_readings
 from meltemi.measurements.schemas import Deleted, Fleet, FleetOptions, Options, Points, Quality, Receipt, StoredEntry
-from meltemi.measurements.uploads import Upload, Uploaded, body_docs
+from meltemi.measurements.uploads import OPTION_DOCS, Upload, Uploaded, body_docs, upload_of
+from meltemi.reader.batch import Window
 from meltemi.reader.options import ReadOptions
+from meltemi.reader.plain import read_plain
 from meltemi.web import (
     Document,
     Listing,
@@ -25,6 +30,7 @@ from meltemi.web import (
     Time,
     answer,
     bounds,
+    deployment_of,
     etag_of,
     holds,
     table,
@@ -46,10 +52,8 @@ def _accept(service: Service, deliveries: list[Delivery], options: ReadOptions) 
     if options.dry_run:
         return {each.asset.id: each.receipt(None) for each in deliveries}
     with service.database.write() as connection:
-        if len(deliveries) > 1:
-            lock_assets(connection, [each.asset for each in deliveries])
-        changed = {each.asset.id: each.store(connection) for each in deliveries}
-    return {each.asset.id: each.receipt(changed[each.asset.id]) for each in deliveries}
+        changed = store(connection, deliveries)
+    return {each.asset.id: each.receipt(count) for each, count in zip(deliveries, changed, strict=True)}
 
 
 def _accept_fleet(
@@ -64,11 +68,29 @@ def _accept_fleet(
     return answer(joined_receipt(_accept(service, deliveries, options)))
 
 
-@router.post("/assets/{id}/readings", response_model=Receipt, openapi_extra=body_docs([READING]))
-def push_readings(asset: WritableAsset, upload: Uploaded, options: Options, service: Service, now: Now) -> Response:
+@router.post("/assets/{id}/readings", response_model=Receipt, openapi_extra=body_docs([READING]) | OPTION_DOCS)
+async def push_readings(caller: Writer, id: NameInPath, request: Request) -> Response:
     """Answers after the commit. A batch that is sent again changes nothing, and a new value for a time corrects it."""
-    delivery = Delivery.read(upload.table(options), asset, options, forecasts=False, now=now)
-    return answer(_accept(service, [delivery], options)[asset.id])
+    # The busiest route, so it fetches for itself what others take as dependencies.
+    service, now, upload = await deployment_of(request), clock.now(), await upload_of(request)
+    together = group_commit(service)
+    if (
+        (asset := together.assets.get(id))
+        and caller.sees(id)
+        and not upload.encoded
+        and not request.scope["query_string"]
+    ):
+        batch = read_plain(upload.body, asset.site, Window.of(asset.site, now, forecasts=False))
+        if batch and (changed := await together.store(delivery := Delivery(asset, batch, now))) is not None:
+            return answer(delivery.receipt(changed))
+
+    def alone() -> Response:
+        asset, options = visible(service, id, caller), ReadOptions.of_query(request.query_params.multi_items())
+        delivery = Delivery.read(upload.table(options), asset, options, forecasts=False, now=now)
+        together.remember(asset)
+        return answer(_accept(service, [delivery], options)[asset.id])
+
+    return await run_in_threadpool(alone)
 
 
 @router.post("/assets/{id}/weather-forecasts", response_model=Receipt, openapi_extra=body_docs([WEATHER]))

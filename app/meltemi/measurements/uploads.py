@@ -25,7 +25,7 @@ class Upload:
         return open_table(io.BytesIO(self.content()), options, is_json=self.media_type == "application/json")
 
 
-async def _upload(request: Request) -> Upload:
+async def upload_of(request: Request) -> Upload:
     """A route takes this after its guard, so that only a caller with a key can send a large body."""
     encoding = request.headers.get("content-encoding", "identity").lower()
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
@@ -37,7 +37,13 @@ async def _upload(request: Request) -> Upload:
     return Upload(await request.body(), encoding == "gzip", media_type)
 
 
-Uploaded = Annotated[Upload, Depends(_upload)]
+Uploaded = Annotated[Upload, Depends(upload_of)]
+OPTION_DOCS = {
+    "parameters": [
+        {"name": name, "in": "query", "description": schema["description"], "schema": schema}
+        for name, schema in ReadOptions.model_json_schema()["properties"].items()
+    ]
+}
 
 
 def body_docs(example: list[dict[str, object]]) -> dict[str, object]:

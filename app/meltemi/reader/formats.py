@@ -5,6 +5,7 @@ import io
 import re
 import zlib
 from collections.abc import Iterator
+from itertools import chain
 from typing import IO, Any
 
 import charset_normalizer
@@ -83,9 +84,9 @@ def _json(text: str) -> Table:
     if len(text) > MOST_BYTES:
         raise TooLarge(f"JSON is read up to {MOST_BYTES >> 20} MiB: use CSV or Parquet for more")
     # Counted before parsing, which takes some hundred bytes for each object.
-    if text.count("{") + text.count("[") > MOST_JSON_ROWS + 1:
+    if len(text) > MOST_JSON_ROWS and text.count("{") + text.count("[") > MOST_JSON_ROWS + 1:
         raise TooLarge(f"JSON is read up to {MOST_JSON_ROWS:,} rows: use CSV or Parquet for more")
-    if text.count(",") > 2 * MOST_VALUES:
+    if len(text) > 2 * MOST_VALUES and text.count(",") > 2 * MOST_VALUES:
         raise TooLarge(f"JSON is read up to {2 * MOST_VALUES:,} cells: use CSV or Parquet for more")
     try:
         document = orjson.loads(text)
@@ -106,12 +107,11 @@ def table_of_records(document: Any) -> Table:
         document = lists[0] if len(lists) == 1 and "time" not in document else [document]
     if not isinstance(document, list):
         raise Invalid('send a row such as {"time": "2026-07-15T10:00:00Z", "load": 412.3}, or a list of rows')
-    names: dict[str, object] = {}
-    for number, record in enumerate(document, 1):
-        if not isinstance(record, dict):
-            raise Invalid.listing([Fault(row=number, field=None, message="must be an object with `time` and values")])
-        names |= record
-        check_width(len(names))
+    if set(map(type, document)) - {dict}:
+        number = next(n for n, record in enumerate(document, 1) if not isinstance(record, dict))
+        raise Invalid.listing([Fault(row=number, field=None, message="must be an object with `time` and values")])
+    names = dict.fromkeys(chain.from_iterable(document))
+    check_width(len(names))
     check_cells(len(names) * len(document))
     columns = [column_of([record.get(name) for record in document]) for name in names]
     return Table(list(names), [Chunk(np.arange(1, len(document) + 1), columns)], is_file=False)

@@ -1,7 +1,7 @@
 """How to read a file, where the file cannot say; and how much is read at most."""
 
 import codecs
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
@@ -47,3 +47,8 @@ class ReadOptions(BaseModel):
         "refuse", description="What a row that cannot be read does to the batch"
     )
     dry_run: bool = Field(False, description="Show how the rows would be read, and store nothing")
+
+    @classmethod
+    def of_query(cls, pairs: list[tuple[str, str]]) -> Self:
+        repeated = {name: [value for key, value in pairs if key == name] for name in ("where", "column")}
+        return cls.model_validate(dict(pairs) | repeated)

@@ -57,6 +57,7 @@ def create_app() -> ASGIApp:
         version=version("meltemi"),
         description=DESCRIPTION,
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
         responses={"4XX": failure, "503": failure},
         generate_unique_id_function=lambda route: route.name,
@@ -67,9 +68,9 @@ def create_app() -> ASGIApp:
     logs.hide(deployment.admin_key)
     for subject in (
         forecasts,
+        measurements,
         metrics,
         assets,
-        measurements,
         influx_routes,
         rival_routes,
         analysis_routes,

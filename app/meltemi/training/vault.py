@@ -3,10 +3,12 @@
 import hmac
 import pickle
 import zlib
-from functools import lru_cache
 from importlib.metadata import version as release
+from operator import itemgetter
+from threading import Lock
 
 import sqlalchemy as sa
+from cachetools import LRUCache, cached
 
 from meltemi.deployment import Deployment
 from meltemi.training.registry import Version
@@ -18,7 +20,7 @@ RUNTIME = ", ".join(
     [f"format {FITTED_FORMAT}"]
     + [f"{name} {'.'.join(release(name).split('.')[:parts])}" for name, parts in (("numpy", 1), ("scikit-learn", 2))]
 )
-MODELS_IN_MEMORY = 32
+BYTES_IN_MEMORY = 24 * 2**20
 
 
 class Unusable(Exception):
@@ -47,17 +49,17 @@ def known_fault(deployment: Deployment, version: Version) -> str | None:
 def unpack(deployment: Deployment, version: Version) -> Method:
     if fault := known_fault(deployment, version):
         raise Unusable(fault)
-    return _unpacked(deployment, version.key, version.asset_key, version.signature)
+    return _unpacked(deployment, version.key, version.asset_key, version.signature)[0]
 
 
-@lru_cache(maxsize=MODELS_IN_MEMORY)
-def _unpacked(deployment: Deployment, key: int, asset_key: int, signature: str) -> Method:
+@cached(LRUCache(BYTES_IN_MEMORY, itemgetter(1)), lock=Lock())
+def _unpacked(deployment: Deployment, key: int, asset_key: int, signature: str) -> tuple[Method, int]:
+    """With its size."""
     with deployment.database.read() as connection:
         packed = connection.scalar(sa.select(fitted.c.packed).where(fitted.c.version_key == key)) or b""
     if not hmac.compare_digest(sign(deployment, packed, asset_key).encode(), signature.encode()):
         raise Unusable("its stored bytes do not match their signature")
     try:
-        method: Method = pickle.loads(zlib.decompress(packed))
+        return pickle.loads(pickled := zlib.decompress(packed)), len(pickled)
     except Exception as error:
         raise Unusable(f"it cannot be loaded ({type(error).__name__})") from error
-    return method

@@ -3,7 +3,6 @@
 import warnings
 
 import numpy as np
-from scipy.optimize import nnls
 
 from meltemi_models.aquifer.responses import BUCKET_COLUMNS, PUMPING_DAYS
 from meltemi_models.arrays import Floats, spread
@@ -21,6 +20,8 @@ class Buckets:
 
     def __init__(self, columns: Floats, heads: Floats, days: Floats, pumps: int) -> None:
         """`columns` are [head, soil, column]."""
+        from scipy.optimize import nnls  # slow to import, and only a fit needs it
+
         self.pumping = slice(columns.shape[-1] - pumps * len(PUMPING_DAYS), None)
         self.centre, self.level = columns.mean(axis=0), heads.mean()
         # The floor keeps a nearly constant column from getting a huge weight.

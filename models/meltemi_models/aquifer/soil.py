@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import qmc
 
 from meltemi_models.arrays import Floats, Ints
 
@@ -25,6 +24,8 @@ class Soils:
 
     @staticmethod
     def sample(count: int, seed: int) -> "Soils":
+        from scipy.stats import qmc  # slow to import, and only a fit needs it
+
         return Soils(qmc.Sobol(7, rng=seed).random(count).T)
 
     def __getitem__(self, chosen: Ints) -> "Soils":

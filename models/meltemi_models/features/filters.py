@@ -1,16 +1,26 @@
 """Exponential smoothing along the first axis."""
 
 import numpy as np
-from scipy.signal import lfilter
+from scipy.linalg.lapack import dtbtrs
 
 from meltemi_models.arrays import Floats, ratio
+
+
+def _accumulated(values: Floats, keep: float) -> Floats:
+    """y[n] = values[n] + keep * y[n - 1], as a banded solve: `scipy.signal` would add 40 MB to every process."""
+    if not values.size:
+        return values.astype(float)
+    bands = np.full((len(values), 2), -keep).T
+    solved, _ = dtbtrs(bands, np.asfortranarray(values.reshape(len(values), -1), float), uplo="L", diag="U")
+    return np.ascontiguousarray(solved).reshape(values.shape)
 
 
 def lagged(values: Floats, time: float, start: Floats | float = 0.0) -> Floats:
     """The response of a store that drains with this time constant, in rows, and held `start` before the first."""
     keep = np.exp(-1 / time)
-    state = np.broadcast_to(keep * np.asarray(start), (1, *values.shape[1:]))
-    return np.asarray(lfilter([1 - keep], [1, -keep], values, axis=0, zi=state)[0])
+    inflow = (1 - keep) * values.astype(float)
+    inflow[:1] += keep * np.asarray(start)
+    return _accumulated(inflow, keep)
 
 
 def running_mean(values: Floats, half_life: float) -> Floats:
@@ -19,11 +29,11 @@ def running_mean(values: Floats, half_life: float) -> Floats:
     >>> running_mean(np.array([3.0, np.nan, 8.0]), half_life=1).tolist()
     [3.0, 3.0, 7.0]
     """
-    known, decay = np.isfinite(values), [1, -(0.5 ** (1 / half_life))]
+    known, keep = np.isfinite(values), 0.5 ** (1 / half_life)
     if known.all():
-        weights = lfilter([1.0], decay, np.ones(len(values))).reshape(-1, *[1] * (values.ndim - 1))
-        return np.asarray(lfilter([1.0], decay, values, axis=0) / weights)
-    totals, weights = (lfilter([1.0], decay, part, axis=0) for part in (np.where(known, values, 0.0), known * 1.0))
+        weights = _accumulated(np.ones(len(values)), keep).reshape(-1, *[1] * (values.ndim - 1))
+        return _accumulated(values, keep) / weights
+    totals, weights = (_accumulated(part, keep) for part in (np.where(known, values, 0.0), known * 1.0))
     return ratio(totals, np.where(weights > 1e-200, weights, 0))
 
 

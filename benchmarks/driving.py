@@ -1,0 +1,66 @@
+"""What the speed benchmarks share: a bare HTTP client, a durable service, and CPU time."""
+
+import http.client
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.postgres import Postgres
+from support.processes import ADMIN_KEY, Api, Installation
+
+
+class Caller:
+    """A bare client on one connection, since a richer one would take longer than the server."""
+
+    def __init__(self, api: Api, key: str = ADMIN_KEY) -> None:
+        self.connection, self.key = http.client.HTTPConnection("127.0.0.1", api.base_url.port), key
+
+    def __call__(self, method: str, path: str, body: str | None = None, **headers: str) -> bytes:
+        given = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
+        given |= {name.replace("_", "-").title(): value for name, value in headers.items()}
+        try:
+            self.connection.request(method, path, body and body.encode(), given)
+            response = self.connection.getresponse()
+        except (BrokenPipeError, http.client.RemoteDisconnected):
+            # The server closes a connection that has been idle.
+            self.connection.close()
+            self.connection.request(method, path, body and body.encode(), given)
+            response = self.connection.getresponse()
+        content = response.read()
+        assert response.status < 400, content
+        return content
+
+
+@contextmanager
+def installed(*, on_postgres: bool) -> Iterator[tuple[Installation, Postgres | None]]:
+    """With default settings, so commits are durable and every request is logged."""
+    with ExitStack() as stack:
+        postgres = stack.enter_context(Postgres(durable=True)) if on_postgres else None
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        yield stack.enter_context(Installation(folder, postgres and postgres.new_database())), postgres
+
+
+def cpu_seconds(roots: Iterable[int]) -> float:
+    """Of some processes and all their descendants, those that have ended too."""
+    total = 0.0
+    for root in map(psutil.Process, roots):
+        for process in (root, *root.children(recursive=True)):
+            with suppress(psutil.NoSuchProcess):
+                total += sum(process.cpu_times()[:4])
+    return total
+
+
+def median_ms(work: Callable[[int], object], repeats: int) -> float:
+    times = []
+    for n in range(repeats):
+        started = time.perf_counter()
+        work(n)
+        times.append(time.perf_counter() - started)
+    return 1000 * float(np.median(times))
