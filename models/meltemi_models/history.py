@@ -87,11 +87,13 @@ class History:
             return series[max(int(series.times.searchsorted(moment)) - held, 0) :]
 
         readings = {name: recent(name, series) for name, series in self.readings.items()}
-        return replace(
-            self,
-            readings={name: series for name, series in readings.items() if len(series)},
-            runs=self.runs[int(self.runs.times.searchsorted(moment)) :],
-        )
+        runs = self.runs[int(self.runs.times.searchsorted(moment)) :]
+        # If nothing is cut, what has been cleaned need not be cleaned again.
+        if len(runs.times) == len(self.runs.times) and all(
+            len(readings[k]) == len(v) for k, v in self.readings.items()
+        ):
+            return self
+        return replace(self, readings={name: series for name, series in readings.items() if len(series)}, runs=runs)
 
     def as_needed_by(self, looks_back_to: Callable[[Site, int], int]) -> "History":
         """Cut to what a method looks back on, so that its answer does not depend on how much more was loaded."""

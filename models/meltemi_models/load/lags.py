@@ -7,7 +7,7 @@ suits any issue time and any delay, and follows a break without a retraining.
 import numpy as np
 from scipy import ndimage
 
-from meltemi_models.arrays import Floats, Mask, first_known, mean_of_known, spread
+from meltemi_models.arrays import Floats, Ints, Mask, first_known, mean_of_known, spread
 from meltemi_models.features.filters import age_weights, running_mean
 from meltemi_models.learners.pooled_ridge import apply, moments, pooling, robust_weights, solve
 from meltemi_models.load.days import days_ago
@@ -40,19 +40,32 @@ class Lags:
         """For the day `ahead` of each origin [origin, slot]: the residuals expected, and the errors where known."""
         hours = (ahead * self.slots + np.arange(self.slots) - self.slot) * 24 / self.slots
         target = self._later(ahead) - self.anchor
-        columns = [*self._columns(ahead, np.maximum(hours, 0)), np.nan_to_num(target)]
-        table = np.empty((self.slots, len(columns), self.days), np.float32)
-        for n, column in enumerate(columns):
-            table[:, n] = column.T
+        columns = self._columns(ahead, np.maximum(hours, 0))
+        knots, between, pool = self._knots(hours)
+        table = np.empty((len(knots), len(columns) + 1, self.days), np.float32)
+        for n, column in enumerate((*columns, np.nan_to_num(target))):
+            table[:, n] = column.T[knots] if column.shape[1] > 1 else column.T
         table /= self.scale
-        # Within hours of the origin, each lead needs coefficients of its own.
-        width = np.minimum(np.interp(self.days, [90, 365], [5, 0.4]), np.maximum(hours, 0) / 3)
-        pool = pooling(width * self.slots / 24)
-        weights = np.isfinite(target).T * age_weights(self.days, half_life).astype(np.float32)
+
+        weights = np.isfinite(target).T[knots] * age_weights(self.days, half_life).astype(np.float32)
         penalty *= 1 + 300 / self.days
         weights = robust_weights(table[:, -1] - apply(solve(moments(table, weights, pool), penalty), table), weights)
-        change = apply(solve(moments(table, weights, pool), penalty), table).T * self.scale
+        coefficients, change = (between @ solve(moments(table, weights, pool), penalty)).T.copy(), np.zeros_like(target)
+        for column, coefficient in zip(columns, coefficients, strict=True):
+            change += column * coefficient
         return self.anchor + change, target - change
+
+    def _knots(self, hours: Floats) -> tuple[Ints, Floats, Floats]:
+        """The slots to fit; how every slot lies between them; and how they pool.
+
+        Within hours of the origin, each lead needs coefficients of its own. Later, one slot an hour loses nothing.
+        """
+        slots = np.arange(self.slots)
+        hourly = (hours > 0) & ((hours <= 2) | (slots % max(self.slots // 24, 1) == 0))
+        knots = slots[hourly | (slots == slots[-1])]
+        between = np.array([np.interp(slots, knots, knots == knot) for knot in knots], np.float32).T
+        width = np.minimum(np.interp(self.days, [90, 365], [5, 0.4]), np.maximum(hours, 0) / 3)
+        return knots, between, pooling(width * self.slots / 24)[knots] @ between
 
     def _later(self, ahead: int) -> Floats:
         """The residuals that each origin has to forecast."""
@@ -87,7 +100,7 @@ class Lags:
         ]
         columns += [(off != off_now) * x for x in (morning - week, surprise_morning, latest - usual_now)]
         columns.append((off != np.where(self.late, days_ago(off_now, 1), off_now)) * (latest - anchor))
-        columns += [0.5 * self.scale * (np.arange(-self.days, 0)[:, None] % 7 == n) for n in range(7)]
+        columns += [np.float32(0.5 * self.scale) * (np.arange(-self.days, 0)[:, None] % 7 == n) for n in range(7)]
         # A lone surprise is mostly noise or an unlisted holiday, so it comes clipped too. Two that agree are a break.
         lone = (latest - anchor, same_weekday(filled) - anchor, kin_mean - anchor, kin_last - kin_median)
         columns += [x.clip(-self.scale, self.scale) for x in (surprise_morning, surprise_day, *lone)]
