@@ -181,7 +181,11 @@ _zone_names = cache(available_timezones)
 @cache
 def clock(name: str) -> Clock:
     if name not in _zone_names() or name == "localtime":
-        raise ValueError(f"{name[:60]!r} is not an IANA time zone, such as Europe/Athens or UTC")
+        alike = (
+            zone for zone in _zone_names() if f"/{zone}".casefold().endswith(f"/{name.replace(' ', '_')}".casefold())
+        )
+        hint = min(set(alike) - {"localtime"}, key=len, default="Europe/Athens or UTC")
+        raise ValueError(f"{name[:60]!r} is not an IANA time zone, such as {hint}")
     return Clock(name)
 
 

@@ -60,6 +60,24 @@ def test_one_day_of_a_real_export_is_stored_and_scored(visit, shared):
     expect(page.get_by_text("over 12 intervals")).to_be_visible()
 
 
+def test_a_file_that_was_stored_by_mistake_is_warned_of_and_can_be_deleted(visit, api):
+    farm = api.new_asset(SITES["wind"])
+    ok(api.post(f"{farm}/readings", json=[{"time": f"2026-01-0{day}", "power": 3} for day in (1, 3)]))
+    page = visit(f"/console{farm}/data")
+    drop(page, "other.csv", "time,power\n2026-01-02T00:00,3000\n")
+    for warning in ("1 values are out of range", "are stored already"):
+        expect(page.get_by_text(warning)).to_be_visible()
+    press(page, "Store these values")
+    expect(page.get_by_text("Stored 1 values")).to_be_visible()
+    page.get_by_text("Delete readings that").click()
+    for name, time in (("start", "2026-01-02T00:00"), ("end", "2026-01-02T12:00")):
+        page.locator(f"details [name={name}]").fill(time)
+    page.on("dialog", lambda dialog: dialog.accept())
+    with page.expect_navigation():
+        press(page, "Delete these readings")
+    assert [point["power"] for point in ok(api.get(f"{farm}/readings"))["points"]] == [3, 3]
+
+
 @pytest.fixture(scope="module")
 def trained(api, service):
     made = {}
@@ -173,7 +191,7 @@ def test_another_site_can_neither_spend_the_cookie_nor_send_the_forms(api, train
     assert browser.get("/").status_code == 200
     refused(browser.post(f"{trained['wind']}/train"), 401)
     assert browser.post("/logout", headers={"Sec-Fetch-Site": "same-site"}).status_code == 403
-    owner, until, signature = browser.cookies["meltemi_visit"].split(".")
+    owner, until, signature = next(iter(browser.cookies.values())).split(".")
     assert "expired" in browser.get("/login", params={"token": f"{owner}.{int(until) + 1}.{signature}"}).text
     browser.post("/logout")
     assert browser.get("/").status_code == 303

@@ -8,7 +8,7 @@ from fastapi.security import HTTPBearer
 from meltemi import clock
 from meltemi.access.keyring import keyring
 from meltemi.access.keys import Caller, Role
-from meltemi.access.visits import COOKIE, key_id_in
+from meltemi.access.visits import cookie_name, key_id_in
 from meltemi.deployment import Deployment
 from meltemi.problems import Forbidden, Unauthorized
 
@@ -19,7 +19,7 @@ def _key(request: Request) -> str:
 
 
 def _visitor(deployment: Deployment, request: Request) -> str | None:
-    token = request.cookies.get(COOKIE)
+    token = request.cookies.get(cookie_name(deployment))
     return key_id_in(deployment, token, now=clock.now()) if token else None
 
 

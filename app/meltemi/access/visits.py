@@ -5,8 +5,12 @@ import hmac
 from meltemi.deployment import Deployment
 from meltemi_models.periods import HOUR
 
-COOKIE = "meltemi_visit"
 VISIT_SECONDS = 12 * HOUR
+
+
+def cookie_name(deployment: Deployment) -> str:
+    """Browsers share cookies between a host's ports, so each deployment has a name of its own."""
+    return f"meltemi_{deployment.fingerprint[:6]}"
 
 
 def _signature(deployment: Deployment, claim: str) -> str:

@@ -107,7 +107,8 @@ def _check_meaning(connection: sa.Connection, old: Asset, site: AssetSettings) -
     for name in ("kind", "unit"):
         if old.holds_data and getattr(old.site, name) != getattr(site, name):
             raise Conflict(
-                f"another {name} would change the meaning of the stored data: make a new asset, or purge this one"
+                f"another {name} would change the meaning of the stored data: make a new asset, "
+                "or delete this one with its data"
             )
         if getattr(old.site, name) != getattr(site, name):
             _check_unheld(connection, old)

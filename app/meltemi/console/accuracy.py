@@ -1,5 +1,7 @@
 """How good an asset's forecasts were, and its backtests."""
 
+from dataclasses import replace
+
 import numpy as np
 import sqlalchemy as sa
 
@@ -29,7 +31,11 @@ LISTED_BACKTESTS = 5
 
 
 def accuracy_view(connection: sa.Connection, asset: Asset, caller: Caller, question: Question, now: int) -> Document:
-    site, scoring = asset.site, Scoring.of(connection, asset, question, now)
+    site, extent = asset.site, target_extent(connection, asset, now)
+    if question.source == "replay" and extent and not question.end:
+        # Replays are of the record, which may have ended long ago.
+        question = replace(question, end=site.clock.text(extent[1] + 1))
+    scoring = Scoring.of(connection, asset, question, now)
     outcomes, charts = scoring.by_gate(scoring.stored), []
     if len(outcomes):
         groupings: list[Grouping] = ["day", "hour"] if site.step < DAY else ["day"]
@@ -44,7 +50,7 @@ def accuracy_view(connection: sa.Connection, asset: Asset, caller: Caller, quest
         "jobs": jobs,
         "backtest": done,
         "backtest_charts": [*_excerpt(site, done), *backtest_charts(site, done["models"])] if done else [],
-        "trial": _trial(site, target_extent(connection, asset, now)),
+        "trial": _trial(site, extent),
     }
 
 

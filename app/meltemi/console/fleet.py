@@ -86,4 +86,6 @@ def _miniature(connection: sa.Connection, state: State) -> Document | None:
     heights = 1 + (MINIATURE_HEIGHT - 2) * (table.max() - table) / (np.ptp(table) or 1)
     value, low, high = ([f"{a:.1f},{b:.1f}" for a, b in zip(x, each, strict=True)] for each in heights)
     least, greatest = float(forecast.value.min()), float(forecast.value.max())
-    return {"line": " ".join(value), "band": " ".join(high + low[::-1]), "least": least, "greatest": greatest}
+    return {"line": " ".join(value), "band": " ".join(high + low[::-1]), "least": least, "greatest": greatest} | {
+        "seconds": forecast.period.end - forecast.period.start
+    }

@@ -44,9 +44,7 @@ def chosen_record(deployment: Deployment, asset: Asset, day: date | None, replay
     try:
         return served_record(deployment, asset, period, now=now, as_of=as_of, keep=wanted == tomorrow)
     except NotFound:
-        raise NotFound(
-            f"No forecast of {day} was issued by its gate. A backtest shows how one would have done."
-        ) from None
+        raise NotFound(f"No forecast of {day} was issued by its gate.") from None
 
 
 def forecast_view(
@@ -88,6 +86,7 @@ def forecast_view(
     numbers = np.column_stack([forecast.value, forecast.quantiles[:, [0, 1, -2, -1]]])[:MOST_TABLE_ROWS].tolist()
     return {
         "record": record,
+        "unread": not np.isfinite(actual).any(),
         "days": [(date_of(each.day), each) for each in daily_figures(site, forecast, forecast)],
         "scores": score(Outcomes.of(forecast, record.issued_at, actual[before:], record.baseline), site),
         "chart": chart("Forecast and readings", traces, along, target_axis(site), shapes=shapes, hovermode="x unified"),

@@ -1,5 +1,6 @@
 """What every page shares: templates, who is looking, and failures as pages."""
 
+import re
 from collections.abc import Callable, Coroutine
 from datetime import datetime
 from functools import cache
@@ -14,7 +15,8 @@ from fastapi.routing import APIRoute
 from meltemi.access.guards import caller_of
 from meltemi.access.keys import Caller
 from meltemi.charts import figure
-from meltemi.failures import DATABASE_AWAY, as_problem
+from meltemi.database import DATABASE_AWAY
+from meltemi.failures import as_problem
 from meltemi.problems import Unauthorized
 from meltemi_models.periods import DAY, HOUR, MINUTE, YEAR
 
@@ -36,6 +38,29 @@ def span(seconds: float) -> str:
     return f"{max(seconds, 0) // length:.0f} {name}"
 
 
+def step(text: str) -> str:
+    """
+    >>> step("PT15M"), step("P1DT12H")
+    ('15 minutes', '1 day 12 hours')
+    """
+    names = ({"Y": "year", "M": "month", "D": "day"}, {"H": "hour", "M": "minute", "S": "second"})
+    return " ".join(
+        f"{count} {units[letter]}{'s' * (count != '1')}"
+        for part, units in zip(text.split("T"), names, strict=False)
+        for count, letter in re.findall(r"(\d+)([A-Z])", part)
+    )
+
+
+def when(text: str) -> str:
+    return f"{datetime.fromisoformat(text):%d %b %Y, %H:%M}".lstrip("0")
+
+
+def readable(message: str) -> str:
+    """A message of the API, with its times and durations as people write them."""
+    message = re.sub(r"\d{4}-\d\d-\d\dT[\d:]{8}[-+][\d:]{5}", lambda time: when(time[0]), message)
+    return re.sub(r"reading_delay to (P\w+)", lambda delay: f"the reading delay to {step(delay[1])}", message)
+
+
 @cache
 def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -45,7 +70,9 @@ def _templates() -> jinja2.Environment:
         "figure": lambda value: figure(None if isinstance(value, jinja2.Undefined) else value),
         "span": span,
         "percent": lambda share: f"{100 * share:.0f} %" if isinstance(share, int | float) else "-",
-        "when": lambda text: f"{datetime.fromisoformat(text):%d %b %Y, %H:%M}".lstrip("0"),
+        "when": when,
+        "step": step,
+        "readable": readable,
     }
     return environment
 

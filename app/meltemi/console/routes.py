@@ -108,7 +108,7 @@ def accuracy(
 ) -> Response:
     with service.database.read() as connection:
         view = accuracy_view(connection, asset, caller, Question(start, end, source), now)
-    return page("accuracy", source=source, **frame, **view)
+    return page("accuracy", source=source, start=start, end=end, **frame, **view)
 
 
 @router.get("/console/assets/{id}/data")

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from meltemi.access.keyring import keyring
-from meltemi.access.visits import COOKIE, VISIT_SECONDS, key_id_in, new_token
+from meltemi.access.visits import VISIT_SECONDS, cookie_name, key_id_in, new_token
 from meltemi.console.rendering import PageRoute, page
 from meltemi.problems import Forbidden, Unauthorized
 from meltemi.web import Now, Service
@@ -26,7 +26,12 @@ def _signed_in(request: Request, token: str) -> Response:
     wanted = request.query_params.get("next", "")
     response = RedirectResponse(wanted if re.fullmatch(r"/console/[\w./-]*", wanted) else "/", 303)
     response.set_cookie(
-        COOKIE, token, VISIT_SECONDS, httponly=True, samesite="lax", secure=request.url.scheme == "https"
+        cookie_name(request.app.state.deployment),
+        token,
+        VISIT_SECONDS,
+        httponly=True,
+        samesite="lax",
+        secure=request.url.scheme == "https",
     )
     return response
 
@@ -54,5 +59,5 @@ async def sign_in(request: Request, service: Service, now: Now) -> Response:
 async def sign_out(request: Request) -> Response:
     _require_own_page(request)
     response = RedirectResponse("/login", 303)
-    response.delete_cookie(COOKIE)
+    response.delete_cookie(cookie_name(request.app.state.deployment))
     return response

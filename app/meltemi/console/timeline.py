@@ -63,6 +63,11 @@ def input_charts(history: History, period: Period) -> list[Document]:
         }
         for name, values in (speeds | {k: v for k, v in inputs.items() if not k.startswith("wind_")}).items():
             quantity = variable(name).quantity
+            if basis == "measured" and quantity.extent == "held":
+                # It holds for the models, but was not measured after its last row.
+                values = np.where(period.starts <= history.readings[name].times[-1], values, np.nan)
+            if not np.isfinite(values).any():
+                continue
             group = name if name in site.inputs else "temperature" if quantity.unit == "degC" else quantity.name
             style = {"dash": "dot" if basis == "forecast" else "solid", "width": 1.5}
             traces.setdefault((group, quantity.unit), []).append(line(x, values, f"{name}, {basis}", line=style))

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from meltemi.jobs.queue import live_workers
 from meltemi.metrics.states import State
+from meltemi_models.forecast import least_history
 from meltemi_models.issuing import staleness
 from meltemi_models.periods import DAY, HOUR
 from meltemi_models.weather import COARSEST_RUN
@@ -54,8 +55,13 @@ def _troubles(state: State, now: int) -> Iterator[tuple[Kind, str]]:
             f"No forecast was issued by the gate at {text(state.closed.gate)}. Check the worker's jobs.",
         )
     if state.forecast and state.forecast.status == "fallback":
-        who = "a member's" if site.members else "tomorrow's"
-        yield "fallback", f"The baseline stands in for {who} forecast, whose notes say why. Training usually mends it."
+        days = -(-least_history(site) // DAY)
+        cause = (
+            "in a member"
+            if site.members
+            else f"as it does until a model has {days:,} days to learn from, or if one fails"
+        )
+        yield "fallback", f"The baseline stands in for tomorrow's forecast, {cause}. The forecast's notes say which."
     if ended is not None and (late := staleness(site, now, ended, state.spacing)):
         yield "silent_feed", f"{late} Check the feed."
     if stale := _stale_weather(state, now):

@@ -17,7 +17,7 @@ from meltemi.jobs.tables import jobs
 from meltemi.measurements.tables import readings, series, weather_runs
 from meltemi.metrics.scorecards import scorecards_of
 from meltemi.web import Document
-from meltemi_models.periods import Grid, Market
+from meltemi_models.periods import DAY, Grid, Market
 from meltemi_models.quantities import TARGETS
 from meltemi_models.site import Site
 
@@ -58,7 +58,10 @@ class State:
 
     @property
     def readings_end(self) -> int | None:
-        return None if self.last_reading is None else self.last_reading + min(self.spacing, self.asset.site.step)
+        site, last = self.asset.site, self.last_reading
+        if last is not None and self.spacing > 0.9 * site.step >= 0.9 * DAY:
+            return site.grid.start(site.grid.number(last) + 1)
+        return None if last is None else last + min(self.spacing, site.step)
 
 
 def states_of(connection: sa.Connection, fleet: Sequence[Asset], now: int) -> list[State]:

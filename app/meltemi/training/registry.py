@@ -64,11 +64,12 @@ class Version:
         return {trial: (ours, baseline) for trial, ours, baseline in self.validation["losses"]}
 
     def document(self, asset: Asset) -> Document:
+        unfit = "it was trained at another step, or in another unit or time zone" if self.grid != asset.grid else None
         times = {"as_of": self.as_of, "trained_at": self.trained_at, "start": self.start_time, "end": self.end_time}
         return (
             {"model": self.model, "version": self.number, "method": self.method, "parameters": self.parameters}
             | {name: asset.site.clock.text(moment) for name, moment in times.items()}
-            | {"weather": self.weather, "validation": self.validation["scores"], "fault": self.fault}
+            | {"weather": self.weather, "validation": self.validation["scores"], "fault": self.fault or unfit}
         )
 
 

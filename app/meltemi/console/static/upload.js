@@ -4,7 +4,6 @@ import { call, element, refusal } from "./api.js";
 const count = (number) => number.toLocaleString("en");
 const local = (time) => time.slice(0, 16).replace("T", " ");
 const button = (label, onclick, className = "") => element("button", { type: "button", onclick, className }, label);
-const warnings = (receipt) => receipt.warnings.map((warning) => element("p", { className: "note warning" }, warning));
 
 function table(caption, header, rows) {
   const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell ?? "")));
@@ -74,6 +73,12 @@ export function wireUpload(form) {
     return field;
   }
 
+  function* doubts({ flagged, first, last }) {
+    if (flagged) yield `${count(flagged)} values are out of range, or a code for no data. Are the asset and the unit right?`;
+    const overlaps = new Date(first) <= new Date(form.dataset.last) && new Date(last) >= new Date(form.dataset.first);
+    if (overlaps && holds.value === "readings") yield "Readings of this period are stored already. Values at the same times will be replaced.";
+  }
+
   function previewed(receipt) {
     if (!receipt.would_store) return [refusal(new Error("The file has no values to store."))];
     const use = (each) => (each.from_unit && each.from_unit !== each.unit ? `converted from ${each.from_unit} to ${each.unit}`
@@ -81,7 +86,7 @@ export function wireUpload(form) {
     const digits = (cell) => (typeof cell === "number" ? String(Number(cell.toPrecision(7))) : cell);
     return [
       element("p", { className: "note" }, `${count(receipt.would_store)} values, from ${local(receipt.first)} to ${local(receipt.last)}. Nothing is stored yet.`),
-      ...warnings(receipt),
+      ...[...receipt.warnings, ...doubts(receipt)].map((warning) => element("p", { className: "note warning" }, warning)),
       table("How each column is read", ["In the file", "Read as", ""], receipt.columns.map((each) => [each.column, renaming(each), use(each)])),
       table("The first rows", Object.keys(receipt.preview[0]), receipt.preview.map((row) => Object.values(row).map(digits))),
       element("div", { className: "inline" }, button("Store these values", () => show("Storing…", send([]), stored), "primary"), ...madeChoices()),
