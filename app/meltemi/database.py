@@ -1,5 +1,6 @@
 """Connections to SQLite or Postgres."""
 
+import select
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -8,12 +9,17 @@ from pathlib import Path
 from typing import Any
 
 import orjson
+import psycopg
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from meltemi.problems import CannotStart
 from meltemi.settings import Settings
 
+# It is down, restarting, overloaded or out of space.
+DATABASE_AWAY = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
+# A server that has vanished from the network is given up on within half a minute.
+POSTGRES_OPTIONS = {"connect_timeout": 5, "tcp_user_timeout": 30_000, "keepalives_idle": 10, "keepalives_interval": 5}
 metadata = sa.MetaData()
 # SQLite numbers rows by itself only in a column of exactly this type.
 RowId = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
@@ -60,7 +66,7 @@ class Database:
         options: dict[str, Any] = {
             "json_serializer": lambda value: orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
             "json_deserializer": orjson.loads,
-            "connect_args": {"timeout": 60} if is_sqlite else {"connect_timeout": 5},
+            "connect_args": {"timeout": 60} if is_sqlite else POSTGRES_OPTIONS,
             "hide_parameters": True,
             "pool_size": 10,
             "max_overflow": 5,
@@ -69,7 +75,11 @@ class Database:
         self.writer = sa.create_engine(url, **options)
         # SQLite's own writers wait by sleeping; a lock hands over at once.
         self._turn: AbstractContextManager[object] = threading.Lock() if is_sqlite else nullcontext()
-        if is_sqlite:
+        if not is_sqlite:
+            sa.event.listen(self.reader, "connect", _read_in_binary)
+            for engine in (self.reader, self.writer):
+                sa.event.listen(engine, "checkout", _check_open)
+        else:
             if not Path(url.database or "").exists():
                 Path(url.database or "").touch(mode=0o600)
             for engine in (self.reader, self.writer):
@@ -84,9 +94,39 @@ class Database:
         with self._turn, self.writer.begin() as connection:
             yield connection
 
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """Reads that all see one moment, and hold up no writer."""
+        if self.url.get_backend_name() == "sqlite":
+            with self.read() as connection:
+                connection.exec_driver_sql("BEGIN")
+                yield connection
+        else:
+            with self.writer.connect() as connection:
+                yield connection.execution_options(isolation_level="REPEATABLE READ")
+
     def close(self) -> None:
         self.reader.dispose()
         self.writer.dispose()
+
+
+def _check_open(connection: psycopg.Connection, *_: object) -> None:
+    """An idle connection has something to read only if the server has closed it. This costs no round trip."""
+    waiting = select.poll()
+    waiting.register(connection.fileno(), select.POLLIN)
+    if waiting.poll(0):
+        raise sa.exc.DisconnectionError
+
+
+def _read_in_binary(connection: psycopg.Connection, _: object) -> None:
+    """As text, a stored model would travel in hexadecimal."""
+    connection.cursor_factory = _BinaryCursor
+
+
+class _BinaryCursor(psycopg.Cursor):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.format = psycopg.pq.Format.BINARY
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:

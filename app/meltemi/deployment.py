@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
 import sqlalchemy as sa
 
-from meltemi.database import Database, database_url, metadata
+from meltemi.database import Database, database_url, metadata, upsert
 from meltemi.problems import CannotStart
 from meltemi.settings import Settings
 
@@ -46,17 +47,23 @@ class Deployment:
         return hmac.digest(self.secret, b"fingerprint", "sha256").hex()[:32]
 
 
-def open_deployment(*, rotate_secret: bool = False) -> Deployment:
+def open_deployment(*, rotate_secret: bool = False, must_exist: bool = False) -> Deployment:
     """Read the settings, bring the schema up to date and check the secret."""
     deployment = Deployment(Settings())
-    with _alone(deployment.database):
-        _migrate(deployment.database)
+    with alone(deployment.database):
+        with deployment.database.read() as connection:
+            if must_exist and revision_of(connection) is None:
+                raise CannotStart(
+                    "this database is empty: are MELTEMI_DATABASE_URL and MELTEMI_DATA_DIR the service's?"
+                )
+        if not _is_current(deployment.database):
+            migrate(deployment.database)
         _check_secret(deployment, rotate=rotate_secret)
     return deployment
 
 
 @contextmanager
-def _alone(database: Database) -> Iterator[None]:
+def alone(database: Database) -> Iterator[None]:
     """Processes that start at once take turns."""
     if database.url.get_backend_name() == "sqlite":
         with Path(f"{database.url.database}.lock").open("w") as lock:
@@ -73,37 +80,62 @@ def _alone(database: Database) -> Iterator[None]:
             connection.execute(sa.select(sa.func.pg_advisory_unlock(MIGRATION_LOCK)))
 
 
-def _migrate(database: Database) -> None:
+def _schemas() -> str:
+    """Ours and the job queue's, as this release has them."""
+    newest = max(
+        each.name for each in files("meltemi_migrations").joinpath("versions").iterdir() if each.name[0].isdigit()
+    )
+    return f"{newest[:4]}, DBOS {version('dbos')}"
+
+
+def _is_current(database: Database) -> bool:
+    """Told without Alembic and DBOS, which would add a second to each start and stay in memory."""
+    with database.read() as connection:
+        return revision_of(connection) == _schemas()[:4] and _fact(connection, "schemas") == _schemas()
+
+
+def _fact(connection: sa.Connection, name: str) -> str | None:
+    value: str | None = connection.scalar(sa.select(deployment_facts.c.value).filter_by(name=name))
+    return value
+
+
+def revision_of(connection: sa.Connection) -> str | None:
+    """None for a database that has never been used."""
+    exists = sa.inspect(connection).has_table("alembic_version")
+    return connection.scalar(sa.text("SELECT version_num FROM alembic_version")) if exists else None
+
+
+def upgrade(connection: sa.Connection, revision: str) -> None:
     from alembic import command
     from alembic.config import Config
-    from alembic.migration import MigrationContext
     from alembic.script import ScriptDirectory
-    from dbos import DBOS
 
-    config = Config()
+    config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(files("meltemi_migrations")).replace("%", "%%"))
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+    for newer in {revision_of(connection) or "head", revision} - {*known, "head"}:
+        raise CannotStart(
+            f"this data was written by a newer release of Meltemi (its schema is {newer}, and this release "
+            f"knows up to {max(known)}). Nothing was changed: upgrade Meltemi, or restore an older backup"
+        )
+    command.upgrade(config, revision)
+
+
+def migrate(database: Database) -> None:
+    from dbos import DBOS
+
     with database.write() as connection:
-        current = MigrationContext.configure(connection).get_current_revision()
-        if current is not None and current not in known:
-            raise CannotStart(
-                f"this database was written by a newer release of Meltemi (its schema is {current}, and this release "
-                f"knows up to {max(known)}). Nothing was changed: upgrade Meltemi, or restore a backup"
-            )
-        config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+        upgrade(connection, "head")
     DBOS.migrate(database.url.render_as_string(hide_password=False))
+    with database.write() as connection:
+        upsert(connection, deployment_facts, [{"name": "schemas", "value": _schemas()}])
 
 
 def _check_secret(deployment: Deployment, *, rotate: bool) -> None:
-    row = deployment_facts.c.name == "secret_fingerprint"
     with deployment.database.write() as connection:
-        recorded = connection.scalar(sa.select(deployment_facts.c.value).where(row))
+        recorded = _fact(connection, "secret_fingerprint")
         if recorded is None or rotate:
-            connection.execute(deployment_facts.delete().where(row))
-            connection.execute(
-                deployment_facts.insert().values(name="secret_fingerprint", value=deployment.fingerprint)
-            )
+            upsert(connection, deployment_facts, [{"name": "secret_fingerprint", "value": deployment.fingerprint}])
         elif recorded != deployment.fingerprint:
             raise CannotStart(
                 "the secret does not match this database. Set MELTEMI_SECRET to the one that the other processes use "

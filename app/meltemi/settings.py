@@ -26,6 +26,8 @@ class Settings(BaseSettings):
     log_level: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(str.upper)] = "INFO"
     requests_per_second: float = Field(2000, gt=0)
     fit_seconds: float = Field(1800, gt=0)
+    fit_megabytes: int = Field(4096, gt=0)
+    keep_superseded_days: int | None = Field(None, ge=1)
 
     def file(self, name: str) -> Path:
         """A path in the data folder, which is made if it is missing."""
@@ -33,15 +35,15 @@ class Settings(BaseSettings):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder / name
 
-    def given_or_kept(self, given: SecretStr | None, name: str) -> str:
-        """A secret from the environment, or else one made at first start and kept in the data folder."""
+    def given_or_kept(self, given: SecretStr | None, name: str, first: str | None = None) -> str:
+        """A secret from the environment, or else the one in the data folder, which at first is `first` or made up."""
         if given:
             return given.get_secret_value()
         path = self.file(name)
         if not path.exists():
             # A link appears whole or not at all, so two processes that start together agree.
             with NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
-                draft.write(secrets.token_hex(32))
+                draft.write(first or secrets.token_hex(32))
                 draft.flush()
                 os.fsync(draft.fileno())
                 os.link(draft.name, path)

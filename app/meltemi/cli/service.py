@@ -120,6 +120,7 @@ def _run(
             port=port,
             workers=workers,
             access_log=False,
+            timeout_graceful_shutdown=30,
             log_config=logs.configuration(deployment.settings.log_level),
         )
 

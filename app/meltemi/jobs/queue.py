@@ -45,12 +45,16 @@ def submit(connection: sa.Connection, kind: Kind, asset: Asset, arguments: Docum
     connection.execute(
         jobs.insert().values(id=job_id, asset_key=asset.key, kind=kind, arguments=arguments, created_at=now)
     )
+    enqueue(connection, kind, job_id)
+    return job_id
+
+
+def enqueue(connection: sa.Connection, kind: Kind, job_id: str) -> None:
     _client(connection.engine).enqueue_in_transaction(
         connection,
         {"workflow_name": WORKFLOW, "queue_name": kind, "workflow_id": job_id, "app_version": APPLICATION_VERSION},
         job_id,
     )
-    return job_id
 
 
 def queue_depths(connection: sa.Connection) -> dict[tuple[str, str], int]:

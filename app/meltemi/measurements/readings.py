@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import orjson
 import sqlalchemy as sa
+from numpy.typing import NDArray
 
 from meltemi.assets.store import Asset, lock_assets, record_readings, record_write
 from meltemi.assets.tables import assets
@@ -28,6 +29,10 @@ _SERIES_OF_MANY = series.select().where(series.c.asset_key.in_(sa.bindparam("ass
 _OF_SERIES = sa.select(readings.c.time, readings.c.value).where(readings.c.series_key == sa.bindparam("series"))
 _BEFORE = _OF_SERIES.where(readings.c.time < sa.bindparam("end"))
 _BETWEEN = _BEFORE.where(readings.c.time >= sa.bindparam("start")).order_by(readings.c.time).limit(sa.bindparam("most"))
+_rows_between = _BETWEEN.subquery().c
+_PACKED = sa.select(
+    sa.func.string_agg(sa.func.int8send(_rows_between.time).op("||")(sa.func.float8send(_rows_between.value)), b"")
+)
 _LAST_BEFORE = _BEFORE.order_by(readings.c.time.desc()).limit(1)
 
 
@@ -47,7 +52,7 @@ def store_readings(connection: sa.Connection, batches: Sequence[tuple[Asset, Map
         if len(rows := each[np.isfinite(each.values)])
     ]
     keys, changed = _with_series(connection, [(asset, name) for _, asset, name, _ in given]), [0] * len(batches)
-    counts = _upsert(connection, [(keys[asset.key, name], rows) for _, asset, name, rows in given])
+    counts = upsert_readings(connection, [(keys[asset.key, name], rows) for _, asset, name, rows in given])
     for (n, *_), count in zip(given, counts, strict=True):
         changed[n] += count
     record_readings(connection, zip((asset for asset, _ in batches), changed, strict=True))
@@ -74,7 +79,7 @@ def _with_series(connection: sa.Connection, wanted: list[tuple[Asset, str]]) -> 
     return _with_series(connection, wanted)
 
 
-def _upsert(connection: sa.Connection, parts: list[tuple[int, Series]]) -> list[int]:
+def upsert_readings(connection: sa.Connection, parts: list[tuple[int, Series]]) -> list[int]:
     """The one step that differs between the databases, each in its fastest form. It counts each part's changes."""
     execute = connection.exec_driver_sql
     if connection.dialect.name == "sqlite":
@@ -117,11 +122,19 @@ def load_readings(
         if wanted(name):
             held = last_time(connection, key, start + 1) if variable(name).quantity.extent == "held" else None
             bounds = {"series": key, "start": start if held is None else held, "end": end, "most": most}
-            with connection.execute(_BETWEEN, bounds) as result:
-                rows = np.fromiter(result.cursor, _ROW)  # type: ignore[call-overload]
-            if len(rows):
-                loaded[name] = Series(rows["time"].copy(), rows["value"].copy())
+            if len(rows := _between(connection, bounds)):
+                loaded[name] = Series(rows["time"].astype(np.int64), rows["value"].astype(float))
     return loaded
+
+
+def _between(connection: sa.Connection, bounds: dict[str, int]) -> NDArray[np.void]:
+    """Postgres packs the rows into one value, which spares making Python objects of them."""
+    if connection.dialect.name == "sqlite":
+        with connection.execute(_BETWEEN, bounds) as result:
+            rows: NDArray[np.void] = np.fromiter(result.cursor, _ROW)  # type: ignore[call-overload]
+        return rows
+    rows = np.frombuffer(connection.scalar(_PACKED, bounds) or b"", _ROW.newbyteorder(">"))
+    return rows[np.argsort(rows["time"], kind="stable")]
 
 
 def last_time(connection: sa.Connection, series_key: int | None, before: int) -> int | None:
