@@ -7,19 +7,19 @@ from collections.abc import Sequence
 from http import HTTPStatus
 from typing import Any
 
-import sqlalchemy as sa
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field, ValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
+from meltemi.database import DATABASE_AWAY
 from meltemi.problems import Conflict, Fault, Invalid, Problem
 from meltemi_models.errors import BadRequestError, NotEnoughHistoryError
 
 log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
-DATABASE_AWAY = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 
 
 class ProblemDocument(BaseModel):
@@ -86,16 +86,18 @@ async def respond(request: Request, error: Exception) -> Response:
         response = problem(request, error.status_code, f"{error.detail}{hint}")
         response.headers.update(error.headers or {})
         return response
+    if isinstance(error, ClientDisconnect):
+        return problem(request, 400, "the body was cut off, and nothing was stored")
     # FastAPI wraps whatever is raised while it reads a body.
     if known := as_problem(error.__cause__ if isinstance(error, HTTPException) else error):  # type: ignore[arg-type]
         return problem(request, known.status, known.detail, known.errors)
     if isinstance(error, DATABASE_AWAY):
         log.warning("the database does not answer: %s", getattr(error, "orig", error))
-        return problem(request, 503, "the database does not answer: try again shortly")
+        return problem(request, 503, "the database does not answer, or its disk is full: try again shortly")
     return problem(request, 500, "the service failed; its log has the cause")
 
 
 def handle_failures(app: FastAPI) -> None:
     expected = (Problem, HTTPException, RequestValidationError, ValidationError, BadRequestError, NotEnoughHistoryError)
-    for kind in (*expected, *DATABASE_AWAY, Exception):
+    for kind in (*expected, ClientDisconnect, *DATABASE_AWAY, Exception):
         app.add_exception_handler(kind, respond)

@@ -71,6 +71,8 @@ def _parsed(settings: str) -> AssetSettings:
 
 
 _IN_ORDER = assets.select().order_by(assets.c.id)
+_BY_KEY = assets.select().filter_by(key=sa.bindparam("key"))
+_BY_KEY_LOCKED = _BY_KEY.with_for_update(key_share=True)
 _BY_ID = assets.select().where(assets.c.id == sa.bindparam("id"))
 
 
@@ -87,8 +89,7 @@ def find_asset(connection: sa.Connection, asset_id: str, caller: Caller) -> Asse
 
 def asset_by_key(connection: sa.Connection, key: int, *, lock: bool = False) -> Asset:
     """With `lock`, other writers of the asset wait until this transaction ends."""
-    query = assets.select().where(assets.c.key == key)
-    row = connection.execute(query.with_for_update(key_share=True) if lock else query).first()
+    row = connection.execute(_BY_KEY_LOCKED if lock else _BY_KEY, {"key": key}).first()
     if row is None:
         raise NotFound("the asset has just been deleted")
     return with_parts(connection, Asset.of(row))

@@ -1,6 +1,8 @@
 """Computing a forecast from what the database holds."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import sqlalchemy as sa
 
@@ -15,6 +17,7 @@ from meltemi.training import vault
 from meltemi.training.champion import Champion, champion_at
 from meltemi.training.fitting import record_fault
 from meltemi_models.champion import BASELINE
+from meltemi_models.errors import NotEnoughHistoryError
 from meltemi_models.forecast import Method
 from meltemi_models.history import History
 from meltemi_models.issuing import issue, looks_back_to
@@ -42,10 +45,10 @@ class Forecaster:
             champion = champion_at(connection, asset, moment, named)
         method, fallback = _fitted(deployment, champion)
         with deployment.database.read() as connection:
-            history = _history(connection, asset, method, moment, live=source == "live")
-            keys = [each.key for each in (asset, *stations_of(connection, asset))]
-            outdated_at = next_issue(connection, keys, moment) or LATEST
-            notes = (*filter(None, [champion.note]), *credits_of(connection, asset))
+            stations = stations_of(connection, asset)
+            history = _history(connection, asset, stations, method, moment, live=source == "live")
+            outdated_at = next_issue(connection, [each.key for each in (asset, *stations)], moment) or LATEST
+        notes = (*filter(None, [champion.note]), *credits_of([asset, *stations]))
         return Forecaster(champion, method, fallback, history, source, outdated_at, notes)
 
     def forecast(self, period: Period) -> Record:
@@ -69,6 +72,8 @@ class Forecaster:
 def _fitted(deployment: Deployment, champion: Champion) -> tuple[Method | None, str | None]:
     """The fitted method, or why there is none."""
     version = champion.version
+    if version is None and champion.pinned and champion.model != BASELINE:
+        return None, f"What is pinned of {champion.model} no longer fits the asset: unpin it."
     if version is None:
         return None, None if champion.model == BASELINE else f"The model {champion.model} has no trained version yet."
     try:
@@ -77,17 +82,22 @@ def _fitted(deployment: Deployment, champion: Champion) -> tuple[Method | None, 
         if not vault.known_fault(deployment, version):
             with deployment.database.write() as connection:
                 record_fault(connection, version, str(fault))
-        return None, f"Version {version.number} of {version.model} cannot be used: {fault}."
+        return (
+            None,
+            f"Version {version.number} of {version.model} cannot be used: {fault}.{' Unpin it.' * champion.pinned}",
+        )
 
 
-def _history(connection: sa.Connection, asset: Asset, method: Method | None, moment: int, *, live: bool) -> History:
+def _history(
+    connection: sa.Connection, asset: Asset, stations: list[Asset], method: Method | None, moment: int, *, live: bool
+) -> History:
     """Only as much as the method looks back on, unless none of that is usable."""
-    site = asset.site
+    site, reach = asset.site, partial(looks_back_to, method)
     # The margin passes over a reading whose interval has not ended.
     settled = moment - site.delay - max(site.step, DAY)
     latest = last_time(connection, series_keys(connection, asset).get(site.target), settled)
     if latest is not None:
-        history = load_history(connection, asset, moment, looks_back_to(method, site, latest), live=live)
-        if history.has_target:
-            return history
-    return load_history(connection, asset, moment, live=live)
+        with suppress(NotEnoughHistoryError):
+            history = load_history(connection, asset, moment, reach(site, latest), live=live, stations=stations)
+            return history.as_needed_by(reach)
+    return load_history(connection, asset, moment, live=live, stations=stations)

@@ -13,7 +13,7 @@ from meltemi.assets.store import Asset
 from meltemi.forecasts.tables import forecasts
 from meltemi.problems import NotFound
 from meltemi.web import Document
-from meltemi_models.arrays import Floats
+from meltemi_models.arrays import Floats, Ints
 from meltemi_models.forecast import QUANTILES, Forecast
 from meltemi_models.issuing import Status
 from meltemi_models.periods import LATEST, WEEK, Period
@@ -110,6 +110,15 @@ _NEWEST_COVERING = (
     .order_by(_stored.issued_at.desc(), _stored.key.desc())
     .limit(1)
 )
+
+
+def standing_at_gates(stored: Sequence[sa.Row[*tuple[Any, ...]]], starts: Ints, gates: Ints) -> Ints:
+    """For each interval, which of some forecasts in order of issue was the last by its gate, or -1."""
+    owners = np.full(len(starts), -1)
+    for n, row in enumerate(stored):
+        first, stop = starts.searchsorted([row.start_time, row.end_time])
+        owners[max(first, gates.searchsorted(row.issued_at)) : stop] = n
+    return owners
 
 
 def earlier_than(connection: sa.Connection, asset: Asset, record: Record) -> Sequence[str]:

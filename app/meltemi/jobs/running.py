@@ -12,8 +12,12 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from typing import TypeVar
 
+import psutil
+import sqlalchemy as sa
+
 from meltemi import clock, logs
 from meltemi.assets.store import Asset, asset_by_key
+from meltemi.database import DATABASE_AWAY
 from meltemi.deployment import Deployment
 from meltemi.jobs.queue import UNFINISHED, finish
 from meltemi.jobs.tables import jobs
@@ -62,20 +66,22 @@ class Job:
             )
 
     def isolated(self, work: Callable[[], Result]) -> Result:
-        """Run in a child process, which is ended if it takes too long or the job is cancelled."""
+        """Run in a child process, which is ended if it takes too long or too much memory, or the job is cancelled."""
         receiver, sender = _processes.Pipe(duplex=False)
         child = _processes.Process(target=_child, args=(work, sender, logs.context.get()), daemon=True)
-        limit = self.deployment.settings.fit_seconds
+        limit, megabytes = self.deployment.settings.fit_seconds, self.deployment.settings.fit_megabytes
         deadline = time.monotonic() + limit
         with receiver:
             with sender:
                 child.start()
             try:
                 self._check_wanted()
-                while not receiver.poll(min(limit, 0.5)):
+                while not receiver.poll(min(limit, 0.25)):
                     self._check_wanted()
                     if time.monotonic() > deadline:
                         raise JobFailed(f"it was ended after {limit:g} s, the limit set by MELTEMI_FIT_SECONDS")
+                    if _resident_bytes(child.pid) > megabytes * 2**20:
+                        raise JobFailed(f"it was ended at {megabytes} MB, the limit set by MELTEMI_FIT_MEGABYTES")
                 result: Result
                 result, error = receiver.recv()
             except EOFError:
@@ -91,6 +97,13 @@ class Job:
         with self.deployment.database.read() as connection:
             if not connection.execute(jobs.select().where(jobs.c.id == self.id, UNFINISHED)).first():
                 raise JobCancelled
+
+
+def _resident_bytes(pid: int | None) -> int:
+    try:
+        return psutil.Process(pid).memory_info().rss
+    except psutil.NoSuchProcess:
+        return 0
 
 
 def _child(work: Callable[[], object], sender: Connection, context: dict[str, str] | None) -> None:
@@ -115,13 +128,29 @@ def explain(error: Exception) -> str:
     return f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
 
 
-def run(deployment: Deployment, job_id: str, handlers: Mapping[str, Callable[[Job], Document]]) -> None:
-    """Safe to repeat: a worker that froze may wake and finish a job that another has taken over."""
+Handlers = Mapping[str, Callable[[Job], Document]]
+_START = jobs.update().where(jobs.c.id == sa.bindparam("job"), UNFINISHED).returning(jobs)
+_START = _START.values(status="running", attempts=jobs.c.attempts + sa.bindparam("counted"))
+
+
+def run(deployment: Deployment, job_id: str, handlers: Handlers) -> None:
+    """Safe to repeat: a worker that froze may wake and finish a job that another has taken over.
+
+    It outlasts a database that is away or full, which is no fault of the job's and so costs it no attempt.
+    """
+    counted = True
+    while True:
+        try:
+            return _run(deployment, job_id, handlers, counted=counted)
+        except DATABASE_AWAY as error:
+            counted = False
+            log.warning("the database does not answer: %s", getattr(error, "orig", error))
+            time.sleep(2)
+
+
+def _run(deployment: Deployment, job_id: str, handlers: Handlers, *, counted: bool) -> None:
     with deployment.database.write() as connection:
-        start = (
-            jobs.update().where(jobs.c.id == job_id, UNFINISHED).values(status="running", attempts=jobs.c.attempts + 1)
-        )
-        row = connection.execute(start.returning(jobs)).first()
+        row = connection.execute(_START, {"job": job_id, "counted": int(counted)}).first()
         if row is None:
             return
         job = Job(job_id, asset_by_key(connection, row.asset_key), row.arguments, deployment)
@@ -133,6 +162,8 @@ def run(deployment: Deployment, job_id: str, handlers: Mapping[str, Callable[[Jo
         result = handlers[row.kind](job)
     except JobCancelled:
         return
+    except DATABASE_AWAY:
+        raise
     except Exception as failure:
         error = explain(failure)
         log.warning("%s of %s failed: %s", row.kind, job.asset.id, error)

@@ -4,7 +4,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from meltemi import clock
-from meltemi.assets.store import Asset, lock_assets, stations_of, users_of
+from meltemi.assets.store import Asset, lock_assets, users_of
 from meltemi.jobs.running import Job
 from meltemi.measurements import open_meteo
 from meltemi.measurements.readings import target_extent
@@ -30,11 +30,9 @@ def backfill_start(connection: sa.Connection, asset: Asset, now: int) -> int | N
     )
 
 
-def credits_of(connection: sa.Connection, asset: Asset) -> list[str]:
+def credits_of(sources: list[Asset]) -> list[str]:
     """What the feed's licence asks to stand wherever its data is shown."""
-    return (
-        [open_meteo.CREDIT] if any(each.site.weather_feed for each in (asset, *stations_of(connection, asset))) else []
-    )
+    return [open_meteo.CREDIT] if any(each.site.weather_feed for each in sources) else []
 
 
 def fetch_weather(job: Job) -> Document:

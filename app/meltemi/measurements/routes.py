@@ -145,7 +145,9 @@ def show_weather(
         points = weather_points(
             connection, asset, stations_of(connection, asset, caller), *bounds(start, end, asset.site.clock), now=now
         )
-        return table(request, {"points": points, "notes": credits_of(connection, asset)}, "points")
+        return table(
+            request, {"points": points, "notes": credits_of([asset, *stations_of(connection, asset)])}, "points"
+        )
 
 
 @router.get("/assets/{id}/quality", response_model=Quality)

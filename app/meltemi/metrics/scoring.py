@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from meltemi.assets.store import Asset
 from meltemi.forecasts import records
-from meltemi.forecasts.records import Source
+from meltemi.forecasts.records import Source, standing_at_gates
 from meltemi.forecasts.tables import forecasts
 from meltemi.measurements.histories import actuals
 from meltemi.measurements.rivals import rival_values
@@ -59,7 +59,7 @@ def metrics_of(connection: sa.Connection, asset: Asset, question: Question, *, n
     asset.require_forecasts()
     site, scoring = asset.site, Scoring.of(connection, asset, question, now)
     period, stored, gates = scoring.period, scoring.stored, scoring.gates
-    days, owners = site.delivery_days_of(period.starts), scoring.owners(stored)
+    days, owners = site.delivery_days_of(period.starts), standing_at_gates(stored, period.starts, gates)
 
     groups: list[Document]
     if question.by == "model":
@@ -138,16 +138,8 @@ class Scoring:
             connection, asset, period, site.market.gates(site.delivery_days_of(period.starts)), actual, stored
         )
 
-    def owners(self, stored: Sequence[Stored]) -> Ints:
-        """For each interval, which forecast was the last to be issued by its gate, or -1."""
-        owners = np.full(len(self.period), -1)
-        for n, row in enumerate(stored):
-            first, stop = self.period.starts.searchsorted([row.start_time, row.end_time])
-            owners[max(first, self.gates.searchsorted(row.issued_at)) : stop] = n
-        return owners
-
     def by_gate(self, stored: Sequence[Stored]) -> Outcomes:
-        owners = self.owners(stored)
+        owners = standing_at_gates(stored, self.period.starts, self.gates)
         rows = np.flatnonzero((owners >= 0) & np.isfinite(self.actual))
         parts = []
         for owned in np.split(rows, np.flatnonzero(np.diff(owners[rows])) + 1) if len(rows) else ():

@@ -1,56 +1,86 @@
 """The loop that queues whatever is due. Every worker runs it, and a lock on each asset keeps their jobs single."""
 
 import logging
+import random
+import time
+from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import Any
 
 import sqlalchemy as sa
 
 from meltemi.assets.store import asset_by_key
 from meltemi.assets.tables import assets
 from meltemi.deployment import Deployment
-from meltemi.jobs.queue import submit
+from meltemi.jobs.queue import UNFINISHED, submit
+from meltemi.jobs.tables import jobs
 from meltemi.problems import NotFound
 from meltemi.schedule.due import needs
-from meltemi_models.periods import MINUTE
 
 log = logging.getLogger(__name__)
+# A reading that was stored early becomes known with no write, so each asset is looked at now and then: every half
+# minute or, in a large fleet, at this rate.
+LEAST_REST, LOOKS_A_SECOND = 30, 3
+# A tick ends after this long, so that the next one sees what other workers have queued meanwhile.
+TICK_SECONDS = 0.3
+Marks = sa.Row[*tuple[Any, ...]]
+_MARKS = sa.select(assets.c.key, assets.c.revision, assets.c.basis, assets.c.readings_written)
 
-# A reading that was stored early becomes known with no write, so no asset goes unseen for longer than this.
-LONGEST_REST = MINUTE // 2
+
+@dataclass(frozen=True)
+class _Rest:
+    """What an asset was like when it was last looked at, and when each kind of job will be due if it stays so."""
+
+    marks: Marks
+    until: int
+    due: dict[str, int] = field(default_factory=dict)
+
+    def is_over(self, marks: Marks, under_way: set[str], now: int) -> bool:
+        """A steady feed of readings does not end it, since they matter only once there are noticeably more."""
+        seen, added = self.marks, marks.readings_written - self.marks.readings_written
+        changed = marks.basis != seen.basis or 100 * added > seen.readings_written if added else marks != seen
+        return changed or now >= min([self.until, *(at for kind, at in self.due.items() if kind not in under_way)])
 
 
 @dataclass
 class Planner:
     deployment: Deployment
-    _resting: dict[int, tuple[int, int]] = field(default_factory=dict)
-    """By asset: the revision at which it needed nothing, and until when that holds."""
+    _resting: dict[int, _Rest] = field(default_factory=dict)
 
     def tick(self, now: int) -> None:
+        under_way: dict[int, set[str]] = defaultdict(set)
         with self.deployment.database.read() as connection:
-            revisions = connection.execute(sa.select(assets.c.key, assets.c.revision)).all()
-        resting, self._resting = self._resting, {}
-        for key, revision in revisions:
-            seen, until = resting.get(key, (-1, now))
-            if seen != revision or now >= until:
-                until = self._attend(key, now)
-            self._resting[key] = (revision, until)
+            fleet = connection.execute(_MARKS).all()
+            for key, kind in connection.execute(sa.select(jobs.c.asset_key, jobs.c.kind).where(UNFINISHED)):
+                under_way[key].add(kind)
+        self._resting = {marks.key: rest for marks in fleet if (rest := self._resting.get(marks.key))}
+        awake = [
+            marks
+            for marks in fleet
+            if marks.key not in self._resting or self._resting[marks.key].is_over(marks, under_way[marks.key], now)
+        ]
+        # In its own order, so that workers share the planning. Assets with a job under way can wait longest.
+        random.shuffle(awake)
+        awake.sort(key=lambda marks: bool(under_way[marks.key]))
+        deadline, until = time.monotonic() + TICK_SECONDS, now + max(LEAST_REST, len(fleet) // LOOKS_A_SECOND)
+        for marks in awake:
+            self._resting[marks.key] = self._attend(marks, now, until)
+            if time.monotonic() > deadline:
+                break
 
-    def _attend(self, key: int, now: int) -> int:
-        """When to look at the asset again."""
+    def _attend(self, marks: Marks, now: int, until: int) -> _Rest:
         try:
-            with self.deployment.database.read() as connection:
-                found = needs(connection, self.deployment, asset_by_key(connection, key), now)
-            if any(need.arguments is not None for need in found.values()):
-                with self.deployment.database.write() as connection:
-                    asset = asset_by_key(connection, key, lock=True)
-                    for kind, need in needs(connection, self.deployment, asset, now).items():
-                        if need.arguments is not None:
-                            submit(connection, kind, asset, need.arguments, now=now)
-        except NotFound:
-            return now
+            with self.deployment.database.write() as connection:
+                asset = asset_by_key(connection, marks.key, lock=True)
+                found = needs(connection, self.deployment, asset, now)
+                for kind, need in found.items():
+                    if need.arguments is not None:
+                        submit(connection, kind, asset, need.arguments, now=now)
         except sa.exc.OperationalError:
             raise
-        except Exception:
-            log.exception("the schedule of one asset failed")
-            return now + LONGEST_REST
-        return min([now + LONGEST_REST, *(need.at for need in found.values())])
+        except Exception as error:
+            if not isinstance(error, NotFound):
+                log.exception("the schedule of one asset failed")
+            return _Rest(marks, now + LEAST_REST)
+        # A member's changes leave no mark on a portfolio.
+        return _Rest(marks, now + LEAST_REST if asset.parts else until, {kind: need.at for kind, need in found.items()})

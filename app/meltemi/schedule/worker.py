@@ -7,7 +7,7 @@ import signal
 import threading
 import uuid
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime
+from contextlib import ExitStack
 from functools import partial
 
 import sqlalchemy as sa
@@ -19,26 +19,37 @@ from meltemi.forecasts.serving import run_forecast
 from meltemi.jobs import running
 from meltemi.jobs.queue import APPLICATION_VERSION, SILENT_SECONDS, WORKFLOW
 from meltemi.jobs.running import Job
-from meltemi.jobs.tables import jobs, workers
+from meltemi.jobs.tables import workers
 from meltemi.measurements.feed import fetch_weather
 from meltemi.metrics.scorecards import refresh_scorecards
+from meltemi.schedule.housekeeping import keep_house
 from meltemi.schedule.planner import Planner
 from meltemi.training.backtests import run_backtest
 from meltemi.training.fitting import train_models
 from meltemi.web import Document
-from meltemi_models.periods import DAY, HOUR
+from meltemi_models.periods import HOUR
 
 log = logging.getLogger(__name__)
 
+_turn = threading.Lock()
+
+
+def _forecast_in_turn(job: Job) -> Document:
+    """Threads that compute at once only slow each other down. None waits long, so a slow model holds up no gate."""
+    with ExitStack() as stack:
+        if _turn.acquire(timeout=2):
+            stack.callback(_turn.release)
+        return run_forecast(job)
+
+
 HANDLERS: Mapping[str, Callable[[Job], Document]] = {
     "train": train_models,
-    "forecast": run_forecast,
+    "forecast": _forecast_in_turn,
     "backtest": run_backtest,
     "weather": fetch_weather,
 }
 AT_ONCE = {"train": os.cpu_count() or 1, "forecast": 8, "backtest": 1, "weather": 1}
 HEARTBEAT_SECONDS = 5
-JOBS_KEPT = {"train": 90 * DAY, "backtest": 365 * DAY, "forecast": 2 * DAY, "weather": 2 * DAY}
 
 
 def work(deployment: Deployment, *, parent: int | None = None) -> None:
@@ -53,9 +64,9 @@ def work(deployment: Deployment, *, parent: int | None = None) -> None:
     chores: list[tuple[float, Callable[[int], None]]] = [
         (HEARTBEAT_SECONDS, partial(_beat, deployment, worker_id)),
         (HEARTBEAT_SECONDS, partial(_take_over, deployment, worker_id)),
-        (1, Planner(deployment).tick),
+        (0.5, Planner(deployment).tick),
         (HEARTBEAT_SECONDS, partial(refresh_scorecards, deployment)),
-        (HOUR, partial(_prune, deployment)),
+        (HOUR, partial(keep_house, deployment)),
     ]
     for seconds, chore in chores:
         threading.Thread(target=_repeat, args=(chore, seconds, stopping), daemon=True).start()
@@ -73,11 +84,7 @@ def work(deployment: Deployment, *, parent: int | None = None) -> None:
 def _launch(deployment: Deployment, worker_id: str) -> None:
     @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=running.MOST_ATTEMPTS + 2)
     def run_job(job_id: str) -> None:
-        run_step(job_id)
-
-    # The step raises only if the database is away, and must outlast that.
-    @DBOS.step(name="run", retries_allowed=True, interval_seconds=2, backoff_rate=1, max_attempts=10**6)
-    def run_step(job_id: str) -> None:
+        # A job is safe to repeat, so it needs no step of DBOS's to record that it ran.
         running.run(deployment, job_id, HANDLERS)
 
     DBOS(
@@ -122,15 +129,3 @@ def _take_over(deployment: Deployment, worker_id: str, now: int) -> None:
         DBOS.recover_workflows(silent)
         with deployment.database.write() as connection:
             connection.execute(workers.delete().where(is_silent, workers.c.id.in_(silent)))
-
-
-def _prune(deployment: Deployment, now: int) -> None:
-    with deployment.database.write() as connection:
-        for kind, seconds in JOBS_KEPT.items():
-            connection.execute(jobs.delete().where(jobs.c.kind == kind, jobs.c.finished_at < now - seconds))
-    before = datetime.fromtimestamp(now - HOUR, UTC).isoformat()
-    finished = partial(
-        DBOS.list_workflows, status=["SUCCESS", "ERROR"], end_time=before, load_input=False, load_output=False
-    )
-    while old := finished(limit=500):
-        DBOS.delete_workflows([workflow.workflow_id for workflow in old])

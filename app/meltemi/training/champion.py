@@ -89,6 +89,8 @@ def pin(connection: sa.Connection, asset: Asset, choice: Pin | None, *, now: int
             version = numbered_version(connection, asset, choice.model, choice.version)
             if version is None:
                 raise Invalid.field("version", f"{choice.model} has no version {choice.version}")
+            if version.fault:
+                raise Conflict(f"that version cannot be used: {version.fault}")
             if version.grid != asset.grid:
                 raise Conflict("that version was trained at another resolution or in another time zone")
         elif choice.model != BASELINE and version_at(connection, asset, choice.model, now) is None:

@@ -2,11 +2,11 @@
 
 import hmac
 import pickle
-import zlib
 from importlib.metadata import version as release
 from operator import itemgetter
 from threading import Lock
 
+import pyarrow as pa
 import sqlalchemy as sa
 from cachetools import LRUCache, cached
 
@@ -28,7 +28,10 @@ class Unusable(Exception):
 
 
 def pack(method: Method) -> bytes:
-    return zlib.compress(pickle.dumps(method, protocol=5), level=1)
+    packed = pa.BufferOutputStream()
+    with pa.CompressedOutputStream(packed, "zstd") as stream:
+        stream.write(pickle.dumps(method, protocol=5))
+    return bytes(packed.getvalue())
 
 
 def sign(deployment: Deployment, packed: bytes, asset_key: int) -> str:
@@ -60,6 +63,7 @@ def _unpacked(deployment: Deployment, key: int, asset_key: int, signature: str) 
     if not hmac.compare_digest(sign(deployment, packed, asset_key).encode(), signature.encode()):
         raise Unusable("its stored bytes do not match their signature")
     try:
-        return pickle.loads(pickled := zlib.decompress(packed)), len(pickled)
+        pickled = pa.CompressedInputStream(pa.BufferReader(packed), "zstd").read()
+        return pickle.loads(pickled), len(pickled)
     except Exception as error:
         raise Unusable(f"it cannot be loaded ({type(error).__name__})") from error
