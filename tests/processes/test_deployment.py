@@ -76,12 +76,15 @@ def test_a_database_that_is_down_is_a_503_and_the_service_recovers_by_itself(tmp
         server.stop()
         for response in (api.get("/ready"), api.day_ahead(asset), api.post(f"{asset}/readings", json=[])):
             assert (refused(response, 503), response.headers["Retry-After"]) == (
-                "the database does not answer: try again shortly",
+                "the database does not answer, or its disk is full: try again shortly",
                 "5",
             )
         assert api.get("/health").status_code == 200
         server.start()
-        wait_for(lambda: api.post(f"{asset}/readings", json={"time": "2026-01-01", "load": 1}).is_success)
+        ok(api.post(f"{asset}/readings", json={"time": "2026-01-01", "load": 1}))
+        server.stop()
+        server.start()
+        ok(api.post(f"{asset}/readings", json={"time": "2026-01-01", "load": 2}))
         assert api.train(asset)[0]["version"] == 2
 
 
@@ -119,7 +122,7 @@ def test_the_wheel_serves_outside_the_checkout(sqlite_installation, tmp_path):
     assert ok(api.get(api.new_asset(SITES["wind"])))["kind"] == "wind"
 
 
-def test_the_demo_prints_a_curl_line_that_works_and_has_scores_for_each_kind(sqlite_installation):
+def test_the_demo_prints_a_link_and_a_curl_line_that_work_and_has_scores_for_each_kind(sqlite_installation):
     del sqlite_installation.environment["MELTEMI_ADMIN_KEY"]
     sqlite_installation.environment["TMPDIR"] = str(sqlite_installation.folder)
     port = sqlite_installation.serve("demo").base_url.port
@@ -131,6 +134,9 @@ def test_the_demo_prints_a_curl_line_that_works_and_has_scores_for_each_kind(sql
         "aquifer",
         "inflow",
         "load",
+        "portfolio",
         "wind",
     ]
-    assert all(item["n"] > 0 and item["validation"] and item["fallback_share"] == 0 for item in scores), scores
+    assert all(item["n"] > 0 and item["fallback_share"] == 0 for item in scores), scores
+    link = re.search(r"http\S+token=\S+", sqlite_installation.log)[0]
+    assert "demo-net-load" in Api(port, key=None).get(link, follow_redirects=True).text

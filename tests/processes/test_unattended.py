@@ -76,11 +76,35 @@ def test_the_job_of_a_killed_worker_is_finished_by_another_and_gives_one_version
     assert installation.query("SELECT attempts FROM jobs") == [(2,)]
 
 
-def test_a_fit_that_takes_too_long_is_ended_and_reported(sqlite_installation):
-    sqlite_installation.environment["MELTEMI_FIT_SECONDS"] = "0.01"
-    sqlite_installation.set_clock(START)
-    api = sqlite_installation.serve()
+def test_workers_that_were_down_over_gates_catch_up_once_and_none_does_anothers_job(installation):
+    installation.set_clock(START)
+    api = installation.serve("serve", "--no-worker")
+    fleet = [api.new_asset(SITE, forecast_every="PT1H") for _ in range(12)]
+    for asset in fleet:
+        api.push(asset, synthetic(SITE, START, 2))
+        ok(api.day_ahead(asset))
+    installation.set_clock(START + 3 * DAY + 5 * HOUR)
+    for _ in range(2):
+        installation.start("worker")
+    wait_for(lambda: installation.log.count("worker is running") == 2)
+    # Both planners have gone round again by the time that a later asset is served.
+    for _ in range(2):
+        wait_for(lambda: all(succeeded(api, asset, "forecast") for asset in fleet))
+        fleet.append(api.new_asset(SITE, forecast_every="PT1H"))
+        api.push(fleet[-1], synthetic(SITE, START, 2))
+    wait_for(lambda: succeeded(api, fleet[-1], "forecast"))
+    assert installation.query("SELECT count(*), count(DISTINCT asset_key), max(attempts) FROM jobs") == [(14, 14, 1)]
+    assert installation.query("SELECT count(*) FROM forecasts") == [(12 + 14,)]
+
+
+@pytest.mark.parametrize(
+    "limit", [{"MELTEMI_FIT_SECONDS": "0.01"}, {"MELTEMI_FIT_MEGABYTES": "20"}], ids=["time", "memory"]
+)
+def test_a_fit_that_takes_too_much_is_ended_and_reported(installation, limit):
+    installation.environment |= limit
+    installation.set_clock(START)
+    api = installation.serve()
     farm = api.new_asset(SITES["wind"])
     api.push(farm, synthetic(SITES["wind"], START, 400))
-    assert "MELTEMI_FIT_SECONDS" in api.finished(api.post(f"{farm}/train"))["error"]
+    assert next(iter(limit)) in api.finished(api.post(f"{farm}/train"))["error"]
     assert ok(api.day_ahead(farm))["status"] == "fallback"

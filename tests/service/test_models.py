@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from meltemi_models.synthetic import SITES
+from meltemi_models.synthetic import SITES, synthetic
 from support.processes import name_of, ok, refused, wait_for
 
 
@@ -74,10 +74,18 @@ def test_the_baseline_serves_as_ok_where_it_wins_validation(api, service, fed):
     ("damage", "reason"),
     [
         ("UPDATE fitted SET packed = substr(packed, 1, 99) WHERE version_key = {}", "do not match their signature"),
+        (
+            "UPDATE fitted SET packed = (SELECT packed FROM fitted LIMIT 1) WHERE version_key = {}",
+            "do not match their signature",
+        ),
         ("UPDATE versions SET runtime = 'NumPy 1' WHERE key = {}", "other library versions"),
     ],
 )
 def test_a_stored_model_that_cannot_be_trusted_means_a_fallback_and_a_retrain(api, service, fed, damage, reason):
+    # A sound model of another asset, which would answer if it were unpickled.
+    other = api.new_asset(SITES["load"])
+    api.push(other, synthetic(SITES["load"], service.now, 11, seed=1))
+    api.train(other)
     api.train(fed)
     service.query(damage.format("(SELECT max(key) FROM versions)"))
     assert served(api, fed) == ("baseline", None, "fallback")

@@ -57,8 +57,12 @@ class Postgres:
     def url(self, database):
         return f"postgresql://meltemi@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self):
+    def new_database(self, folder=None):
+        """With a folder, its tables are kept there."""
         name = f"test_{uuid.uuid4().hex}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            if folder:
+                os.chown(folder, self.user or -1, -1)
+                connection.execute(f"CREATE TABLESPACE {name} LOCATION '{folder}'")
+            connection.execute(f"CREATE DATABASE {name} TABLESPACE {name if folder else 'DEFAULT'}")
         return self.url(name)
