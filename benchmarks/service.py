@@ -1,158 +1,199 @@
-"""How fast the service is, through HTTP and the command line, on synthetic data.
+"""How long each route and command takes, on a small and a large synthetic history.
 
-Usage: python benchmarks/service.py [--postgres] [--import-values N]
-The server is held to one core, and commits are durable. Times are the client's, so they include its own work.
+Usage: python benchmarks/service.py [--sqlite] [--import-values N]
+
+Times are medians as one client sees them, with keys checked and commits durable.
 """
 
 import argparse
-import http.client
 import json
-import os
-import sys
-import tempfile
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
-from pathlib import Path
+from collections.abc import Iterator
 
 from common import heading, show  # isort: skip (it sets the thread count first)
 
 import numpy as np
-import pandas as pd
+import psutil
 
+from driving import Api, Caller, Installation, installed, median_ms
 from meltemi_models.periods import DAY
 from meltemi_models.synthetic import SITES, synthetic
+from support.processes import kill, name_of, ok
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.postgres import Postgres
-from support.processes import ADMIN_KEY, Api, Installation, name_of, ok
-
-
-class Caller:
-    """A bare client on one connection, since a richer one would take longer than the server."""
-
-    def __init__(self, api: Api, key: str = ADMIN_KEY) -> None:
-        self.connection, self.key = http.client.HTTPConnection("127.0.0.1", api.base_url.port), key
-
-    def __call__(self, method: str, path: str, body: str | None = None, media_type: str = "application/json") -> None:
-        self.connection.request(
-            method, path, body and body.encode(), {"Authorization": f"Bearer {self.key}", "Content-Type": media_type}
-        )
-        response = self.connection.getresponse()
-        content = response.read()
-        assert response.status < 300, content
+# For the small and the large case: days of load and wind, days of wells and rivers, and assets in one request.
+SIZES = ((30, 1095, 10), (1095, 10_950, 500))
+Timings = Iterator[tuple[str, float]]
 
 
-def median_ms(work: Callable[[int], object], repeats: int) -> float:
-    times = []
-    for n in range(repeats):
-        started = time.perf_counter()
-        work(n)
-        times.append(time.perf_counter() - started)
-    return 1000 * float(np.median(times))
-
-
-def forecasts(api: Api, now: int) -> None:
-    key = ok(api.post("/keys", json={"role": "admin"}))["key"]
-    for kind, days in {"load": 1095, "wind": 730, "aquifer": 7300, "inflow": 25_000}.items():
-        site = SITES[kind]
+def kinds(api: Api, now: int, days: int, long_days: int) -> Iterator[tuple[str, str, float, float]]:
+    for kind, site in SITES.items():
         asset = api.new_asset(site)
-        api.push(asset, synthetic(site, now, days))
-        show(f"{kind}: train on {days:,} days", f"{median_ms(lambda _, asset=asset: api.train(asset), 1):.0f} ms")
-        day, call = ok(api.day_ahead(asset)), Caller(api, key)
+        api.push(asset, synthetic(site, now, days if site.step < DAY else long_days))
+        training, day, call = (
+            median_ms(lambda _, asset=asset: api.train(asset), 1),
+            ok(api.day_ahead(asset)),
+            Caller(api),
+        )
         body = json.dumps({"start": day["start"], "end": day["end"]})
-        for name, repeats, request in (
-            ("compute and store a day-ahead forecast", 30, ("POST", f"{asset}/forecasts", body)),
-            ("serve a stored one", 1000, ("GET", f"/forecast/day-ahead?asset={name_of(asset)}")),
-        ):
-            show(
-                f"{kind}: {name}", f"{median_ms(lambda _, call=call, request=request: call(*request), repeats):.2f} ms"
-            )
-
-
-def pushes(api: Api, now: int) -> None:
-    site = SITES["load"].changed(resolution="PT30M")
-    history = synthetic(site, now, 1096)
-    frame = pd.DataFrame({"time": site.clock.texts(history.span.starts), "load": history.target})
-    assets = [api.new_asset(site) for _ in range(11)]
-    bodies = {"text/csv": frame.to_csv(index=False), "application/json": frame.to_json(orient="records")}
-    call = Caller(api)
-    for media_type, body in bodies.items():
-        took = median_ms(
-            lambda _, body=body, media_type=media_type: call("POST", f"{assets.pop()}/readings", body, media_type), 5
+        yield (
+            kind,
+            asset,
+            training,
+            median_ms(lambda _, a=asset, b=body, call=call: call("POST", f"{a}/forecasts", b), 9),
         )
-        show(f"store three years of half-hours as {media_type}", f"{took:.0f} ms")
-    asset, rows = assets.pop(), json.loads(bodies["application/json"])
-    show(
-        "store one reading",
-        f"{median_ms(lambda n: call('POST', f'{asset}/readings', json.dumps(rows[n])), 300):.2f} ms",
+
+
+def routes(api: Api, now: int, days: int, long_days: int, fleet: int) -> Timings:
+    call, assets, site = Caller(api), {}, SITES["load"]
+    for kind, asset, training, forecast in kinds(api, now, days, long_days):
+        assets[kind] = asset
+        yield f"Train `auto`, {kind}", training
+        yield f"Compute and store a day-ahead forecast, {kind}", forecast
+
+    def timed(name: str, method: str, path: str, body: object = None, repeats: int = 5) -> tuple[str, float]:
+        text = body if body is None or isinstance(body, str) else json.dumps(body)
+        media_type = "text/csv" if isinstance(body, str) else "application/json"
+        return name, median_ms(lambda _: call(method, path, text, content_type=media_type), repeats)
+
+    load, wind, well, text = assets["load"], assets["wind"], assets["aquifer"], site.clock.text
+    today, ahead = (
+        site.market.days.number(now),
+        f"start={text(now)[:16]}&end={text(now + min(days // 10, 45) * DAY)[:10]}",
     )
-    call("POST", f"{asset}/readings", bodies["text/csv"], "text/csv")
-    for route in ("readings", "quality"):
-        show(
-            f"{route} of three years", f"{median_ms(lambda _, route=route: call('GET', f'{asset}/{route}'), 5):.0f} ms"
+    whole, history = f"start={text(now - days * DAY)[:10]}&end={text(now)[:10]}", synthetic(site, now, days)
+    for day in range(today - min(days // 3, 90), today):
+        period = site.delivery_day(day)
+        ok(
+            api.post(
+                f"{load}/forecasts",
+                json={
+                    "start": text(period.start),
+                    "end": text(period.end),
+                    "issued_at": text(site.market.gate_of(day)),
+                },
+            )
         )
+    rows = list(zip(site.clock.texts(history.span.starts), history.target.tolist(), strict=True))
+    rival = "issued_at,time,value\n" + "".join(f"{text(now - 2000 * DAY)},{time},{value}\n" for time, value in rows)
+    yield timed(
+        "Push the history as CSV",
+        "POST",
+        f"{api.new_asset(site)}/readings",
+        "time,load\n" + "".join(f"{t},{v}\n" for t, v in rows),
+        1,
+    )
+    yield timed("Push a rival's forecasts of it", "POST", f"{load}/rival-forecasts/vendor", rival, 1)
+    for route in ("readings", "readings?resolution=P1D", "quality", "statistics", "correlations", "models"):
+        yield timed(f"`/{route}`", "GET", f"{load}/{route}")
+    yield timed("`/weather-forecasts`", "GET", f"{load}/weather-forecasts?{whole}")
+    yield timed("`/power-curve`", "GET", f"{wind}/power-curve")
+    yield timed("`/forecast`, 3 and 45 days", "GET", f"/forecast?asset={name_of(load)}&{ahead}")
+    scenario = {"start": text(now), "end": text(now + days * DAY), "scenario": {"scale": {"pumping": 0.8}}}
+    yield timed("A well's scenario, 30 days and 3 years", "POST", f"{well}/forecasts", scenario)
+    for by in ("", "&by=lead"):
+        yield timed(
+            f"`/metrics{by.replace('&', '?')}`, 10 and 90 days",
+            "GET",
+            f"/metrics?asset={name_of(load)}&source=replay&{whole}{by}",
+        )
+    for tab in ("", "/accuracy", "/data", "/models"):
+        yield timed(f"Console: {tab[1:] or 'forecast'}", "GET", f"/console{load}{tab}")
+    sectors = [{"name": "works", "consumption": 100, "change": [-2, 0, 1, 3]}] * (fleet // 5)
+    yield timed(
+        "`/plans/consumption`, 2 and 100 sectors for 30 years",
+        "POST",
+        "/plans/consumption",
+        {"sectors": sectors, "years": 30},
+    )
+    yield (
+        "A backtest of 10 and 90 days",
+        median_ms(
+            lambda _: api.finished(
+                api.post(
+                    "/backtests",
+                    json={"asset": name_of(load), "start": text(now - min(days // 3, 90) * DAY), "end": text(now)},
+                )
+            ),
+            1,
+        ),
+    )
+    yield from many_assets(api, now, fleet)
+    yield timed("Delete an asset", "DELETE", f"{load}?purge=true", repeats=1)
 
-    fleet = [name_of(api.new_asset(SITES["wind"])) for _ in range(10)]
-    lines = [
-        f"scada,asset={name},host=bridge power={n % 29}.5,wind_speed={n % 17}.25 {(now - 60 * DAY + n) * 10**9}"
-        for n in range(5000)
-        for name in fleet
-    ]
-    batches = ["\n".join(lines[start : start + 1000]) for start in range(0, len(lines), 1000)]
-    call = Caller(api)
-    took = median_ms(lambda n: call("POST", "/api/v2/write", batches[n], "text/plain"), len(batches))
-    show("line protocol: 1,000 lines a batch, 10 assets, 2 fields", f"{1e6 / took:,.0f} lines/s")
+
+def many_assets(api: Api, now: int, count: int) -> Timings:
+    site, call = SITES["wind"], Caller(api)
+    names = [name_of(api.new_asset(site)) for _ in range(count)]
+    rows = [(name, now - 3600 * (n + 1), n % 29) for n in range(1000 // count) for name in names]
+
+    span = 3600 * (1000 // count)
+
+    def as_json(turn: int) -> str:
+        return json.dumps([{"asset": name, "time": time - turn * span, "power": power} for name, time, power in rows])
+
+    def as_lines(turn: int) -> str:
+        return "\n".join(f"scada,asset={name} wind_speed={speed} {time - turn * span}" for name, time, speed in rows)
+
+    yield "1,000 rows for 10 and 500 assets", median_ms(lambda n: call("POST", "/readings", as_json(n)), 5)
+    yield "The same as line protocol", median_ms(lambda n: call("POST", "/api/v2/write?precision=s", as_lines(n)), 5)
+    total = api.new_asset(site.changed(kind="portfolio"), members=dict.fromkeys(names, 1))
+    path = f"/forecast/day-ahead?asset={name_of(total)}"
+    yield "A portfolio of them: issue it and its members", median_ms(lambda _: call("GET", path), 1)
+    yield "Read it again", median_ms(lambda _: call("GET", path), 5)
 
 
-def big_import(installation: Installation, api: Api, values: int, columns: int) -> None:
-    rows, path = values // columns, installation.folder / "big.csv"
-    names = ["power", "wind_speed", "temperature", "wind_direction", "humidity"][:columns]
+def commands(installation: Installation) -> Timings:
+    def run(*arguments: object, **settings: str) -> None:
+        result = installation.run(*arguments, **settings)
+        assert result.returncode == 0, result.stderr
+
+    file, elsewhere = installation.folder / "backup.zip", str(installation.folder / "restored")
+    yield "`meltemi --help`", median_ms(lambda _: run("--help"), 5)
+    yield "`meltemi keys list`", median_ms(lambda _: run("keys", "list"), 3)
+    yield "A restart, until it serves", median_ms(lambda _: kill(installation.serve().process), 3)
+    yield "`meltemi backup`", median_ms(lambda _: run("backup", file), 1)
+    yield (
+        "`meltemi restore`, to SQLite",
+        median_ms(lambda _: run("restore", file, MELTEMI_DATA_DIR=elsewhere, MELTEMI_DATABASE_URL=""), 1),
+    )
+
+
+def big_import(installation: Installation, api: Api, values: int) -> None:
+    names, path = ["power", "wind_speed", "temperature", "wind_direction", "humidity"], installation.folder / "big.csv"
+    rows = values // len(names)
     with path.open("w") as file:
         print("time", *names, sep=",", file=file)
         for start in range(0, rows, 100_000):
             numbers = np.arange(start, min(start + 100_000, rows))
             times = (installation.now // 60 * 60 - 60 * (rows - numbers)).astype("datetime64[s]")
-            cells = [
-                np.datetime_as_string(times, timezone="UTC").tolist(),
-                *(map(str, (numbers * (7 + n) % 2900 / 100).tolist()) for n in range(columns)),
-            ]
-            print(*map(",".join, zip(*cells, strict=True)), sep="\n", file=file)
-    started = time.perf_counter()
+            cells = [map(str, (numbers * (7 + n) % 2900 / 100).tolist()) for n in range(len(names))]
+            print(
+                *map(",".join, zip(np.datetime_as_string(times, timezone="UTC"), *cells, strict=True)),
+                sep="\n",
+                file=file,
+            )
+    started, peak = time.perf_counter(), 0
     process = installation.start("import", name_of(api.new_asset(SITES["wind"])), path)
-    peak = 0
     while process.poll() is None:
-        peak = max(
-            [
-                peak,
-                *(
-                    int(line.split()[1])
-                    for line in Path(f"/proc/{process.pid}/status").read_text().splitlines()
-                    if "VmHWM" in line
-                ),
-            ]
-        )
-        time.sleep(0.1)
+        peak = max(peak, psutil.Process(process.pid).memory_info().rss)
+        time.sleep(0.05)
     assert process.returncode == 0, installation.log
-    show(
-        f"`meltemi import`: {values:,} values, {columns} a row",
-        f"{values / (time.perf_counter() - started):,.0f} values/s, {peak / 1024:.0f} MB",
-    )
+    rate = values / (time.perf_counter() - started)
+    print(f"\n`meltemi import` of {values:,} values: {rate:,.0f} a second, in {peak >> 20} MB")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--postgres", action="store_true")
+    parser.add_argument("--sqlite", action="store_true")
     parser.add_argument("--import-values", type=int, default=10_000_000)
-    arguments = parser.parse_args()
-    with ExitStack() as stack:
-        url = stack.enter_context(Postgres(durable=True)).new_database() if arguments.postgres else None
-        installation = stack.enter_context(Installation(stack.enter_context(tempfile.TemporaryDirectory()), url))
-        api = installation.serve()
-        for thread in Path(f"/proc/{api.process.pid}/task").iterdir():
-            os.sched_setaffinity(int(thread.name), {min(os.sched_getaffinity(0))})
-        heading("Work", "Postgres" if url else "SQLite")
-        forecasts(api, installation.now)
-        pushes(api, installation.now)
-        for count in (5, 1) if arguments.import_values else ():
-            big_import(installation, api, arguments.import_values, count)
+    arguments, columns = parser.parse_args(), []
+    for size in SIZES:
+        with installed(on_postgres=not arguments.sqlite) as (installation, _):
+            api = installation.serve()
+            columns.append(dict(routes(api, installation.now, *size)) | dict(commands(installation)))
+            if size == SIZES[-1]:
+                heading("Milliseconds", "Small", "Large")
+                for name in columns[0]:
+                    show(name, *(f"{column[name]:,.0f}" for column in columns))
+                if arguments.import_values:
+                    big_import(installation, api, arguments.import_values)
