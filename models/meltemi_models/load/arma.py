@@ -1,7 +1,7 @@
 """Load as a regression on the calendar and temperature, with seasonal ARMA errors."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -22,8 +22,9 @@ ESTIMATION_ROWS, HALF_LIFE_DAYS = 1000, 365
 class Arma(ByDay):
     """Each slot has its own regression on the weekday and on degrees of heating and cooling.
 
-    What that leaves, less its mean over the last weeks, is a seasonal ARMA process whose season is a day, or a week
-    for a daily step. Its terms are estimated by statsmodels' exact likelihood, on the latest 1,000 slots.
+    What that leaves, less its mean on such days over the last three weeks, is a seasonal ARMA process. Its season is
+    a day, or a week for a step of eight hours or more. Its terms are estimated by statsmodels' exact likelihood, on
+    the latest 1,000 slots.
     """
 
     autoregressive: Order = 2
@@ -45,7 +46,7 @@ class Arma(ByDay):
         products = np.einsum("dsi,ds->si", columns, weights * np.nan_to_num(table.load - self.level))
         self.slopes = np.linalg.solve(gram, products[..., None])[..., 0]
 
-        errors = (table.load - self._regression(view)).ravel()[-ESTIMATION_ROWS:]
+        errors = (table.load - self._expected(view)).ravel()[-ESTIMATION_ROWS:]
         season = table.slots if table.slots > 3 else 7 * table.slots
         self.ar = self.ma = np.ones(1)
         orders = (self.autoregressive, 0, self.moving_average)
@@ -62,12 +63,11 @@ class Arma(ByDay):
     def profiles(self, view: View) -> Floats:
         from scipy.signal import lfilter  # slow to import
 
-        regression, stop = self._regression(view).ravel(), int(view.anchors[0, 0]) + 1
-        errors = (view.table.load.ravel() - regression)[:stop]
-        mean = np.nan_to_num(mean_of_known(errors))
-        shocks = lfilter(self.ar, self.ma, np.nan_to_num(bridge(errors - mean, 3)))
-        path = lfilter(self.ma, self.ar, np.pad(shocks, (0, len(regression) - stop)))
-        return np.asarray((regression + mean + path)[view.cells])
+        expected, stop = self._expected(view).ravel(), int(view.anchors[0, 0]) + 1
+        errors = (view.table.load.ravel() - expected)[:stop]
+        shocks = lfilter(self.ar, self.ma, np.nan_to_num(bridge(errors, 3)))
+        path = lfilter(self.ma, self.ar, np.pad(shocks, (0, len(expected) - stop)))
+        return np.asarray((expected + path)[view.cells])
 
     def learnt(self) -> dict[str, Any]:
         terms = {"autoregressive": -self.ar, "moving_average": self.ma}
@@ -75,11 +75,15 @@ class Arma(ByDay):
             name: {str(lag): rounded(each[lag]) for lag in np.flatnonzero(each)[1:]} for name, each in terms.items()
         }
 
-    def _regression(self, view: View) -> Floats:
-        return np.asarray(self.level + np.einsum("dsi,si->ds", self._columns(view), self.slopes))
+    def _expected(self, view: View) -> Floats:
+        """For the whole table: the regression, and what it had usually left over by the day before."""
+        table, days = view.table, np.arange(len(view.table.load))
+        regression = self.level + np.einsum("dsi,si->ds", self._columns(view), self.slopes)
+        origins = np.minimum(days * table.slots - 1, view.anchors.max())
+        return np.asarray(regression + View.of(replace(table, load=table.load - regression), days, origins).usual)
 
     def _columns(self, view: View) -> Floats:
-        """[day, slot, column], for the whole table."""
+        """[day, slot, column], for the whole table. The larger a column's scale, the less the ridge holds it back."""
         table, days = view.table, np.arange(len(view.table.load))
         felt = running_mean(table.temperature.ravel(), table.slots / 2).reshape(table.load.shape)
         degrees = [np.abs(each[..., None] - self.knots) - 1 for each in (table.temperature, felt)]
