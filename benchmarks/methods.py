@@ -1,0 +1,90 @@
+"""Every method that suits each folder beside `auto` and the baseline, then the trainers, learners and codes.
+
+Usage: python benchmarks/methods.py [--only METHOD]... [--no-variants] FOLDER...
+"""
+
+import argparse
+import time
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import get_args
+
+from common import folder, heading, show  # isort: skip (it sets the thread count first)
+
+import numpy as np
+
+from meltemi_models.backtest import rolling, with_measured_weather
+from meltemi_models.catalog import CATALOG, make_method
+from meltemi_models.errors import BadRequestError
+from meltemi_models.issuing import issue
+from meltemi_models.learners.settings import TrainerName
+from meltemi_models.load.narx import LearnerName
+from meltemi_models.periods import Duration
+from meltemi_models.scores import Outcomes, score
+
+TRAINERS = [{"trainer": name} for name in get_args(TrainerName) if name != "levenberg-marquardt"]
+# Each differs from the method's defaults in one parameter.
+VARIANTS = {
+    "narx": [*TRAINERS, *({"learner": name} for name in get_args(LearnerName)[1:]), {"lagged_errors": True}],
+    "two-stage": [{"learner": "svr"}],
+    "direct": [{"learner": "svr"}],
+    "head-change-network": TRAINERS,
+    "hopfield": [{"code": "plain"}, {"update": "random"}, {"update": "annealed"}],
+}
+SCORES = {"MAE": "mae_median", "MAPE, %": "mape", "RMSE": "rmse", "pinball": "pinball", "80 %": "coverage80"}
+
+
+def measure(path: Path, name: str, parameters: dict) -> dict:
+    """Scores under the folder's protocol. Wells are restarted from known heads every 30 days."""
+    history, task = folder(path).history, folder(path).task
+    site = history.site
+    if task["protocol"] == "simulation":
+        history = with_measured_weather(history)
+    retrain = {None: None, 365: Duration(months=12)}.get(task["retrain_days"], Duration(days=task["retrain_days"] or 0))
+    trials = rolling(site, site.clock.parse(task["test_start"]), site.clock.parse(task["test_end"]), retrain)
+    whole = trials[0].period.between(trials[0].period.first, trials[-1].period.stop)
+    actual, outcomes, fits, forecasts, fallbacks = history.measured(site.target, whole), [], [], [], 0
+    for trained_at, group in groupby(trials, lambda trial: trial.trained_at):
+        method, started = make_method(name, site, parameters), time.process_time()
+        method.fit(history.at(trained_at))
+        fits.append(time.process_time() - started)
+        for trial in group:
+            started = time.process_time()
+            made = issue(method, history.at(trial.issued_at), trial.period)
+            forecasts.append(time.process_time() - started)
+            fallbacks += made.status == "fallback"
+            happened = actual[trial.period.rows_in(whole)]
+            outcomes.append(Outcomes.of(made.forecast, trial.issued_at, happened, made.baseline.value))
+    if fallbacks:
+        raise RuntimeError(f"{name} failed in {fallbacks} forecasts of {path.name}")
+    scores = score(Outcomes.join(outcomes), site)
+    costs = {"longest fit, s": max(fits), "forecast, ms": 1000 * float(np.median(forecasts))}
+    return {column: scores[key] for column, key in SCORES.items()} | costs
+
+
+def contestants(path: Path, names: list[str], *, variants: bool) -> Iterator[tuple[str, dict]]:
+    for name in names:
+        try:
+            make_method(name, folder(path).history.site)
+        except BadRequestError:
+            continue
+        for parameters in ({}, *VARIANTS.get(name, []) * variants):
+            yield name, parameters
+
+
+def figure(value: float | None) -> str:
+    return "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="+", type=Path)
+    parser.add_argument("--only", action="append", choices=list(CATALOG), help="a method to run; the default is all")
+    parser.add_argument("--no-variants", action="store_true", help="run each method with its defaults alone")
+    arguments = parser.parse_args()
+    for path in filter(Path.is_dir, arguments.folders):
+        heading(path.name, *SCORES, "longest fit, s", "forecast, ms")
+        for name, parameters in contestants(path, arguments.only or list(CATALOG), variants=not arguments.no_variants):
+            label = ", ".join([f"`{name}`", *(f"{key} `{value}`".lower() for key, value in parameters.items())])
+            show(label, *map(figure, measure(path, name, parameters).values()))
