@@ -38,6 +38,28 @@ def test_a_service_left_alone_raises_its_troubles_and_a_worker_mends_them(instal
     assert "no usable readings" in raised(api, asset=name_of(bare))["training_failed"]
 
 
+def test_a_broken_meter_and_one_dead_station_are_raised_and_a_second_measurement_is_not(sqlite_installation):
+    sqlite_installation.set_clock(MORNING)
+    api, history, text = sqlite_installation.serve(), synthetic(SITE, MORNING, 30), SITE.clock.text
+    dead, live = (api.new_asset(SITE.changed(kind="station")) for _ in range(2))
+    asset, well = api.new_asset(SITE, stations=[name_of(dead), name_of(live)]), api.new_asset(SITES["aquifer"])
+    api.push(dead, replace(history.at(MORNING - 5 * DAY), readings={}))
+    ok(api.post(f"{live}/weather-forecasts", json={"time": text(MORNING + 3 * DAY), "pressure": 1000}))
+    load = history.readings["load"]
+    load.values[-9:] = -9999
+    api.push(asset, replace(history, readings={"load": load}, runs=history.runs[:0]))
+    ok(
+        api.post(
+            f"{well}/readings", json=[{"time": text(MORNING - back * DAY), "head": back} for back in (47, 33, 19, 5, 4)]
+        )
+    )
+    api.train(asset)
+    ok(api.put(f"{asset}/champion", json={"model": "default"}))
+    ok(api.day_ahead(asset))
+    assert list(raised(api, asset=name_of(asset))) == ["silent_feed", "stale_weather"]
+    assert raised(api, asset=name_of(well)) == {}
+
+
 def test_drift_is_raised_for_a_large_fleet_too_and_brings_retraining_forward(sqlite_installation):
     sqlite_installation.set_clock(MORNING)
     api, truth = sqlite_installation.serve(), synthetic(SITE, MORNING + 5 * DAY, 45)

@@ -49,7 +49,8 @@ def _troubles(state: State, now: int) -> Iterator[tuple[Kind, str]]:
         return
     text, ended = site.clock.text, state.readings_end
     in_service = site.forecast_every and (ended is not None or site.members)
-    if in_service and not state.met_gate and asset.created_at < state.closed.gate - HOUR:
+    # An asset whose first forecast came after the gate had no data before it.
+    if in_service and not state.met_gate and (state.first_issue or asset.created_at) < state.closed.gate:
         yield (
             "missed_gate",
             f"No forecast was issued by the gate at {text(state.closed.gate)}. Check the worker's jobs.",
@@ -64,6 +65,8 @@ def _troubles(state: State, now: int) -> Iterator[tuple[Kind, str]]:
         yield "fallback", f"The baseline stands in for tomorrow's forecast, {cause}. The forecast's notes say which."
     if ended is not None and (late := staleness(site, now, ended, state.spacing)):
         yield "silent_feed", f"{late} Check the feed."
+    elif (last := state.scores.get("last_usable")) and staleness(site, last[1] + site.delay, last[0], state.spacing):
+        yield "silent_feed", f"Readings come, but none has been usable since {text(last[0])}. Check the meter."
     if stale := _stale_weather(state, now):
         yield "stale_weather", f"{stale} Check the weather feed."
     if state.training_error:
@@ -74,10 +77,18 @@ def _troubles(state: State, now: int) -> Iterator[tuple[Kind, str]]:
 
 
 def _stale_weather(state: State, now: int) -> str | None:
+    """One stale source among fresh ones may just have been replaced, so it counts only if the forecast suffers."""
+    if not state.weather:
+        awaited = state.asset.site.weather_feed and now > state.asset.created_at + HOUR
+        return "No weather has been fetched." if awaited else None
+    faults = [_weather_fault(state, issued, reach, now) for issued, reach in sorted(state.weather, reverse=True)]
+    suffers = state.forecast is not None and state.forecast.status == "degraded"
+    return next(filter(None, faults), None) if all(faults) or suffers else None
+
+
+def _weather_fault(state: State, issued: int, reach: int, now: int) -> str | None:
     """Plans and seasonal outlooks come seldom, so an asset with a long step is judged only if it has a feed."""
-    site, issued, reach = state.asset.site, state.weather_issued, state.weather_reach
-    if issued is None or reach is None:
-        return "No weather has been fetched." if site.weather_feed and now > state.asset.created_at + HOUR else None
+    site = state.asset.site
     by_weather = site.step < DAY and site.kind in ("load", "wind")
     needed = state.tomorrow if now >= state.tomorrow.gate - WEATHER_BEFORE_GATE else state.closed
     if by_weather and reach + COARSEST_RUN < needed.end:

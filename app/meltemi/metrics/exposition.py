@@ -93,7 +93,11 @@ def _of_assets(states: Sequence[State], now: int) -> Iterator[Metric]:
         "next_gate_seconds", "Until the gate for tomorrow; negative once past", (s.tomorrow.gate - now for s in states)
     )
     yield each("reading_age_seconds", "Since the last reading ended", (age(state.readings_end) for state in states))
-    yield each("weather_age_seconds", "Since the newest weather run", (age(state.weather_issued) for state in states))
+    yield each(
+        "weather_age_seconds",
+        "Since the newest weather run",
+        (age(max(state.weather)[0] if state.weather else None) for state in states),
+    )
 
 
 def _gauge(name: str, meaning: str, labels: Sequence[str], values: Mapping[Any, float | None]) -> Metric:

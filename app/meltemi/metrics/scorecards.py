@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+import numpy as np
 import sqlalchemy as sa
 
 from meltemi.assets.store import Asset, asset_by_key, lock_assets, with_parts
 from meltemi.assets.tables import assets
 from meltemi.database import among, upsert
 from meltemi.deployment import Deployment
+from meltemi.measurements.histories import actuals
+from meltemi.measurements.readings import target_extent
 from meltemi.metrics.scoring import Question, metrics_of
 from meltemi.metrics.tables import scorecards
 from meltemi.problems import NotFound
@@ -23,16 +26,28 @@ _cards = scorecards.c
 
 
 def scorecard(connection: sa.Connection, asset: Asset, now: int) -> Document:
-    """What `/metrics` says by default, with `drift`: the last week's MAE over validation's, if that is alarming."""
+    """What `/metrics` says by default, with `last_usable`, and `drift`: recent MAE over validation's, if alarming."""
     if asset.site.kind == "station":
         return {}
     (card,), site = metrics_of(connection, asset, Question(), now=now), asset.site
     expected, unit = (card["validation"] or {}).get("mae"), max(DAY, site.step)
     if card["n"] and expected:
-        (week,) = metrics_of(connection, asset, Question(start=site.clock.text(now - 7 * unit)), now=now)
+        (week,) = metrics_of(
+            connection, asset, Question(start=site.clock.text(now - 7 * unit), typical_only=True), now=now
+        )
         if week["n"] * site.step >= 3 * unit and week["coverage80"] < DRIFTED_COVERAGE:
             card["drift"] = week["mae"] / expected if week["mae"] > DRIFTED_RATIO * expected else None
-    return card
+    return card | {"last_usable": _last_usable(connection, asset, now)}
+
+
+def _last_usable(connection: sa.Connection, asset: Asset, now: int) -> tuple[int, int] | None:
+    """When the last usable reading ended, or a time by which it had; and the time of the last reading of any sort."""
+    if asset.parts or not (extent := target_extent(connection, asset, now)):
+        return None
+    first, last = extent
+    period = asset.site.grid.covering(max(first, last - max(3 * DAY, 100 * asset.site.step)), last + 1)
+    usable = np.flatnonzero(np.isfinite(actuals(connection, asset, period, now=now)))
+    return int(period.edges[usable.max(initial=-1) + 1]), last
 
 
 def scorecards_of(connection: sa.Connection, fleet: Sequence[Asset], now: int) -> dict[int, Document]:

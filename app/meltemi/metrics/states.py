@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
+from statistics import median_low
 from typing import Any
 
 import sqlalchemy as sa
@@ -21,7 +23,7 @@ from meltemi_models.periods import DAY, Grid, Market
 from meltemi_models.quantities import TARGETS
 from meltemi_models.site import Site
 
-ROWS_FOR_SPACING = 8
+ROWS_FOR_SPACING = 6
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,9 @@ class State:
     scores: Document = field(default_factory=dict)
     last_reading: int | None = None
     spacing: int = 0
-    weather_issued: int | None = None
-    weather_reach: int | None = None
+    weather: list[tuple[int, int]] = field(default_factory=list)
+    """Of itself and each station that has any: when the newest run was issued, and how far runs reach."""
+    first_issue: int | None = None
     training_error: str | None = None
     forecast: Issued | None = None
     """The newest of tomorrow."""
@@ -101,20 +104,16 @@ def _add_readings(connection: sa.Connection, states: dict[int, State], now: int)
     query = sa.select(
         series.c.asset_key,
         series.c.variable,
-        *(newest.offset(back).scalar_subquery() for back in (0, 1, ROWS_FOR_SPACING)),
+        *(newest.offset(back).scalar_subquery() for back in range(ROWS_FOR_SPACING)),
     ).where(among(series.c.asset_key, states), series.c.variable.in_(TARGETS.values()))
-    for key, name, last, before, earlier in connection.execute(query):
-        state = states[key]
-        if name == state.asset.site.target and last is not None:
-            # The lesser, so that one gap does not pass for the usual spacing.
-            gaps = [
-                (last - time) // back for time, back in ((before, 1), (earlier, ROWS_FOR_SPACING)) if time is not None
-            ]
-            state.last_reading, state.spacing = last, min(gaps, default=state.asset.site.step)
+    for key, name, *found in connection.execute(query):
+        state, lasts = states[key], [time for time in found if time is not None]
+        if name == state.asset.site.target and lasts:
+            gaps = [later - earlier for later, earlier in pairwise(lasts)]
+            state.last_reading, state.spacing = lasts[0], median_low(gaps or [state.asset.site.step])
 
 
 def _add_weather(connection: sa.Connection, states: dict[int, State], now: int) -> None:
-    """An asset has the best of its own and its stations'."""
     links = asset_stations.c
     sources = sa.union_all(
         sa.select(assets.c.key.label("user"), assets.c.key.label("source")).where(among(assets.c.key, states)),
@@ -123,9 +122,11 @@ def _add_weather(connection: sa.Connection, states: dict[int, State], now: int) 
     own = weather_runs.c.asset_key == sources.c.source
     issued = sa.select(sa.func.max(weather_runs.c.issued_at)).where(own, weather_runs.c.issued_at <= now)
     reach = sa.select(sa.func.max(weather_runs.c.last_time)).where(own)
-    newest = (sa.func.max(each.scalar_subquery()) for each in (issued, reach))
-    for key, *found in connection.execute(sa.select(sources.c.user, *newest).group_by(sources.c.user)):
-        states[key].weather_issued, states[key].weather_reach = found
+    for key, newest, end in connection.execute(
+        sa.select(sources.c.user, issued.scalar_subquery(), reach.scalar_subquery())
+    ):
+        if newest is not None:
+            states[key].weather.append((newest, end))
 
 
 def _add_training(connection: sa.Connection, states: dict[int, State], _: int) -> None:
@@ -141,6 +142,11 @@ def _add_forecasts(connection: sa.Connection, states: dict[int, State], now: int
     groups: dict[tuple[Delivery, Delivery], list[int]] = defaultdict(list)
     for key, state in states.items():
         groups[state.tomorrow, state.closed].append(key)
+    first = sa.select(sa.func.min(forecasts.c.issued_at)).filter_by(asset_key=assets.c.key, source="live")
+    for key, moment in connection.execute(
+        sa.select(assets.c.key, first.scalar_subquery()).where(among(assets.c.key, states))
+    ):
+        states[key].first_issue = moment
     for (tomorrow, closed), keys in groups.items():
         for row in _standing(connection, keys, tomorrow, now):
             if row.grid == states[row.asset_key].asset.grid:
