@@ -35,6 +35,8 @@ ARROW_TYPES = {int: pa.int64(), float: pa.float64(), bool: pa.bool_(), bytes: pa
 
 def back_up(deployment: Deployment, path: Path) -> dict[str, int]:
     """As of one moment, while the service runs. The file appears whole or not at all. It gives each table's rows."""
+    if path.exists() and not _is_backup(path):
+        raise Conflict(f"{path} exists and is no backup, so it is not overwritten: choose another name")
     for subject in SUBJECTS:
         import_module(f"meltemi.{subject}.tables")
     with TemporaryDirectory(dir=path.parent, prefix=".meltemi-") as folder:
@@ -52,6 +54,10 @@ def back_up(deployment: Deployment, path: Path) -> dict[str, int]:
             os.fsync(written.fileno())
         draft.replace(path)
     return counts
+
+
+def _is_backup(path: Path) -> bool:
+    return zipfile.is_zipfile(path) and all(zipfile.Path(path, name).exists() for name in ("manifest.json", "secret"))
 
 
 def _write(connection: sa.Connection, table: sa.Table, archive: zipfile.ZipFile) -> int:
@@ -95,7 +101,7 @@ def restore(path: Path) -> dict[str, int]:
 def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(path) as archive:
-            if "manifest.json" not in archive.namelist() or archive.testzip():
+            if not _is_backup(path) or archive.testzip():
                 raise zipfile.BadZipFile("a part is missing or altered")
             yield archive
     except (zipfile.BadZipFile, pa.ArrowException) as error:

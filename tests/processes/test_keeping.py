@@ -77,6 +77,7 @@ def test_a_damaged_backup_or_another_secret_restores_nothing(sqlite_installation
     run, file, new = sqlite_installation.run, tmp_path / "backup.zip", {"MELTEMI_DATA_DIR": str(tmp_path / "new")}
     run("migrate")
     run("backup", file)
+    assert "is no backup" in run("backup", tmp_path / "data" / "meltemi.sqlite").stderr
     (tmp_path / "cut.zip").write_bytes(file.read_bytes()[:-50])
     assert "not a whole backup" in run("restore", tmp_path / "cut.zip", **new).stderr
     assert "not the backup's" in run("restore", file, MELTEMI_SECRET="another", **new).stderr
