@@ -58,6 +58,24 @@ def test_net_load_has_its_own_step_the_worst_status_and_follows_its_members(api,
     assert adds_up()["id"] != capped["id"]
 
 
+def test_on_another_clock_or_a_daily_step_it_still_adds_up_what_its_members_serve(api, farms, fed):
+    berlin, daily = (
+        portfolio(api, {fed: 1}, timezone="Europe/Berlin"),
+        portfolio(api, {fed: 1, farms[0]: -1}, resolution="P1D"),
+    )
+    ok(api.day_ahead(fed))
+    week_ago = SITES["load"].clock.texts(SITES["load"].clock.parse("2026-10-18T08:00") + 900 * np.arange(40))
+    ok(api.post(f"{fed}/readings", json=[{"time": time, "load": 200 + n} for n, time in enumerate(week_ago)]))
+    for _ in range(2):
+        member = column(ok(api.day_ahead(fed, resolution="PT1H")))
+        np.testing.assert_allclose(column(ok(api.day_ahead(berlin)))[:-1], member[1:], rtol=1e-5)
+        ok(api.post(f"{fed}/forecasts", json={"start": "2026-10-25", "end": "2026-10-26"}))
+    for day in ("2026-10-25", "2026-10-24"):
+        total, load, wind = (ok(api.day_ahead(each, date=day))["days"][0]["energy"] for each in (daily, fed, farms[0]))
+        assert total == pytest.approx(load - wind, rel=1e-5 if day == "2026-10-25" else 0.01)
+    assert "too long for a member" in refused(api.patch(daily, json={"resolution": "P1M"}), 422)
+
+
 def test_a_portfolio_is_replayed_and_scored_where_all_members_have_readings(api, farms, fed):
     net, day = portfolio(api, {fed: 1, farms[1]: -1}), {"start": "2026-10-20", "end": "2026-10-21"}
     ok(api.delete(f"{fed}/readings", params={"start": "2026-10-20T03:00", "end": "2026-10-20T05:00"}))

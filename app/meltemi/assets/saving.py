@@ -16,6 +16,7 @@ from meltemi.assets.store import (
 )
 from meltemi.assets.tables import asset_members, asset_stations, assets
 from meltemi.problems import Conflict, Forbidden, Invalid
+from meltemi_models.periods import DAY
 
 
 def save_asset(connection: sa.Connection, asset_id: str, site: AssetSettings, *, caller: Caller, now: int) -> bool:
@@ -79,6 +80,12 @@ def _members(
         if member.site.unit != site.unit:
             which = f"{name} is in {member.site.unit}" if name in given else "a member has another unit"
             raise Invalid.field("members", f"{which}, and the portfolio is in {site.unit}: units cannot be mixed")
+        if site.unit.casefold().endswith("wh") and member.site.resolution != site.resolution:
+            raise Invalid.field("members", f"{site.unit} is energy in each interval, so all must have the same step")
+    for member, _ in nested(connection, members):
+        if member.site.longest_horizon.length < site.step + 2 * DAY:
+            reach = member.site.longest_horizon
+            raise Invalid.field("resolution", f"is too long for a member whose forecasts reach {reach} at most")
     _check_size(connection, members)
     return dict(sorted(members.items()))
 

@@ -131,7 +131,7 @@ def what_if(deployment: Deployment, asset: Asset, pumps: list[str], percent: flo
     if not (used := [name for name in pumps if forecaster.method and forecaster.method.uses(name)]):
         return {"absence": "The model that serves does not use pumping. Train one, or pin one that does, under Models."}
     period = site.grid.covering(now, now + (YEAR if site.step >= DAY else 30 * DAY))
-    period = period.between(period.first, max(period.stop, routine_period(site, now).stop))
+    period = period.between(period.first, max(period.stop, routine_period(asset, now).stop))
     usual = forecaster.forecast(period).forecast
     changed = supposing(forecaster, Scenario(scale=dict.fromkeys(used, percent / 100))).forecast(period).forecast
     x = wall_times(site, period.starts)

@@ -1,6 +1,9 @@
 """A portfolio's forecast, from its members'."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 import sqlalchemy as sa
@@ -8,14 +11,17 @@ import sqlalchemy as sa
 from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
 from meltemi.forecasts.records import Record
+from meltemi.measurements.histories import actuals
 from meltemi.measurements.open_meteo import CREDIT
 from meltemi.problems import Conflict, Invalid
 from meltemi.training.findings import errors_of
 from meltemi.training.registry import numbered_version
+from meltemi_models.arrays import bridge
 from meltemi_models.errors import NotEnoughHistoryError
+from meltemi_models.forecast import QUANTILES, Forecast
 from meltemi_models.issuing import Status, check_period
 from meltemi_models.joint_errors import Errors, correlations
-from meltemi_models.periods import Period
+from meltemi_models.periods import DAY, Period
 from meltemi_models.portfolio import summed
 from meltemi_models.restepping import mean_over, restepped
 
@@ -30,7 +36,9 @@ def summed_record(
 ) -> Record:
     """`forecast` gives a member's record of some of its own intervals."""
     members, weights = [part for part, _ in portfolio.parts], np.array([weight for _, weight in portfolio.parts])
-    periods = [_own_period(member, period, moment) for member in members]
+    periods = [member.site.grid.covering(period.start, period.end) for member in members]
+    for member, own in zip(members, periods, strict=True):
+        check_period(member.site, moment, own)
     if sum(max(len(own), len(period)) for own in periods) > MOST_MEMBER_INTERVALS:
         raise Invalid.field("end", f"members' intervals can number {MOST_MEMBER_INTERVALS:,}: ask for a shorter period")
     try:
@@ -42,6 +50,8 @@ def summed_record(
     parts = [restepped(record.forecast, period, record.error_memory) for record in made]
     total = summed(parts, weights, correlations(errors, period.grid))
 
+    if any(own.first < own.grid.number(moment) for own in periods):
+        total = total.noting("What has passed of the period is taken from the members' readings.")
     statuses = [record.status for record in made]
     for status, trouble in TROUBLES.items():
         if status in statuses:
@@ -60,21 +70,50 @@ def summed_record(
         None,
         made[0].source,
         moment,
-        next((status for status in TROUBLES if status in statuses), "ok"),
+        _worst(statuses),
         MODEL,
         total,
         weights @ np.array([mean_over(period, record.forecast.period, record.baseline) for record in made]),
         float(np.average(memories, weights=spreads)),
         min(record.outdated_at for record in made),
+        frozenset().union(*(record.rests_on for record in made)),
     )
 
 
-def _own_period(member: Asset, period: Period, moment: int) -> Period:
-    """In the interval under way, a finer member's forecast of what is left of it stands for the whole."""
-    start = max(period.start, moment) if period.first >= period.grid.number(moment) else period.start
-    own = member.site.grid.covering(start, period.end)
-    check_period(member.site, moment, own)
-    return own
+def as_served(
+    deployment: Deployment, member: Asset, period: Period, now: int, serve: Callable[[Period], Record]
+) -> Record:
+    """A member's readings so far, then its answers for the rest of today, for tomorrow and for later, each by itself.
+
+    Asked for all at once, it might answer from another forecast than the one that it serves for tomorrow.
+    """
+    site = member.site
+    tomorrow = site.delivery_day(site.market.days.number(now) + 1)
+    seams = np.clip([site.grid.number(now), tomorrow.first, tomorrow.stop, period.stop], period.first, period.stop)
+    made, forecasts, baselines = [], [], []
+    for piece in (period.between(first, stop) for first, stop in pairwise(seams.tolist()) if first < stop):
+        made.append(record := serve(piece))
+        forecasts.append(record.forecast.during(piece))
+        baselines.append(record.baseline[piece.rows_in(record.forecast.period)])
+    if passed := period.between(period.first, int(seams[0])):
+        if len(passed) * site.step > max(35 * DAY, 12 * site.step):
+            raise Invalid.field("start", "is long past: no forecast is made up after the fact")
+        with deployment.database.read() as connection:
+            readings = bridge(np.append(actuals(connection, member, passed, now=now), forecasts[0].value[0]))[:-1]
+        forecasts.insert(0, Forecast(passed, readings, np.tile(readings[:, None], len(QUANTILES))))
+        baselines.insert(0, readings)
+    return replace(
+        made[-1],
+        status=_worst([record.status for record in made]),
+        forecast=reduce(lambda earlier, later: later.after(earlier), forecasts),
+        baseline=np.concatenate(baselines),
+        outdated_at=min(record.outdated_at for record in made),
+        rests_on=frozenset(record.id for record in made if record.id),
+    )
+
+
+def _worst(statuses: list[Status]) -> Status:
+    return next((status for status in TROUBLES if status in statuses), "ok")
 
 
 def _errors(connection: sa.Connection, member: Asset, record: Record) -> Errors:

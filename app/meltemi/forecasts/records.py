@@ -10,13 +10,14 @@ import orjson
 import sqlalchemy as sa
 
 from meltemi.assets.store import Asset
+from meltemi.database import among
 from meltemi.forecasts.tables import forecasts
 from meltemi.problems import NotFound
 from meltemi.web import Document
 from meltemi_models.arrays import Floats, Ints
 from meltemi_models.forecast import QUANTILES, Forecast
 from meltemi_models.issuing import Status
-from meltemi_models.periods import LATEST, WEEK, Period
+from meltemi_models.periods import HOUR, LATEST, WEEK, Period
 
 Source = Literal["live", "replay"]
 Occasion = Literal["routine", "asked", "named"]
@@ -36,6 +37,8 @@ class Record:
     baseline: Floats
     error_memory: float
     outdated_at: int = LATEST
+    rests_on: frozenset[str] = frozenset()
+    """The ids of the members' forecasts in a portfolio's. They are not stored."""
 
 
 def store(connection: sa.Connection, asset: Asset, record: Record, occasion: Occasion) -> str:
@@ -136,6 +139,17 @@ class Found:
     fresh_until: int
 
 
+def last_key(connection: sa.Connection) -> int:
+    return connection.scalar(sa.select(sa.func.max(_stored.key))) or 0
+
+
+def of_members_since(connection: sa.Connection, portfolio: Asset, key: int, moment: int) -> set[str]:
+    """The ids of members' forecasts that were stored after a key, which dates from about a moment."""
+    members = among(_stored.asset_key, (part.key for part, _ in portfolio.parts))
+    newer = (_stored.issued_at >= moment - HOUR) & (_stored.key + 0 > key)
+    return set(connection.scalars(sa.select(_stored.id).where(members, SERVED, newer)))
+
+
 def newest_covering(connection: sa.Connection, asset: Asset, period: Period, moment: int) -> Found | None:
     """The live forecast of a period that stood at a moment."""
     wanted = {"asset": asset.key, "grid": asset.grid, "moment": moment, "start": period.start, "end": period.end}
@@ -145,8 +159,5 @@ def newest_covering(connection: sa.Connection, asset: Asset, period: Period, mom
         return None
     fresh = row.basis >= asset.basis and moment < row.outdated_at
     if fresh and asset.parts:
-        # A member's newer forecast would no longer add up to it.
-        members = _stored.asset_key.in_([part.key for part, _ in asset.parts])
-        newer = sa.exists().where(members, SERVED, _stored.issued_at >= row.issued_at, _stored.key + 0 > row.key)
-        fresh = not connection.scalar(sa.select(newer))
+        fresh = not of_members_since(connection, asset, row.key, row.issued_at)
     return Found(row.id, row.occasion == "routine", fresh, row.outdated_at if fresh else moment)

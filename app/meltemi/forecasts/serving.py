@@ -2,20 +2,20 @@
 
 import threading
 from dataclasses import replace
+from functools import partial
 
 from meltemi import clock
 from meltemi.assets.store import Asset, lock_assets
 from meltemi.deployment import Deployment
 from meltemi.forecasts import records
 from meltemi.forecasts.computing import Forecaster
-from meltemi.forecasts.portfolios import summed_record
+from meltemi.forecasts.portfolios import as_served, summed_record
 from meltemi.forecasts.records import Found, Record, newest_covering
 from meltemi.jobs.running import Job
 from meltemi.problems import NotFound
 from meltemi.web import Document
 from meltemi_models.issuing import check_period
-from meltemi_models.periods import HOUR, Period
-from meltemi_models.site import Site
+from meltemi_models.periods import DAY, HOUR, Period
 from meltemi_models.training import usual_period
 
 # Callers in one process who find the same forecast missing wait for the first of them.
@@ -23,11 +23,14 @@ from meltemi_models.training import usual_period
 _TURNS = [[threading.Lock() for _ in range(64)] for _ in ("assets", "portfolios")]
 
 
-def routine_period(site: Site, now: int) -> Period:
+def routine_period(asset: Asset, now: int) -> Period:
     """From the interval under way to the end of tomorrow's usual period, or that of a gate within the hour."""
+    site = asset.site
     day = site.market.days.number(now) + 1
     day += site.market.gate_of(day + 1) - now <= HOUR
-    return site.grid.covering(now, usual_period(site, day).end)
+    # A daily sum of hourly members goes no further than they do.
+    last = site.delivery_day(day) if any(part.site.step < DAY for part, _ in asset.parts) else usual_period(site, day)
+    return site.grid.covering(now, last.end)
 
 
 def answering(
@@ -45,7 +48,7 @@ def answering(
             f"no forecast of this whole period was issued{when}, and none is made up after the fact. "
             "POST /backtests shows how the models would have done"
         )
-    routine = routine_period(asset.site, now)
+    routine = routine_period(asset, now)
     if found and period.first < routine.first:
         return _renewed(deployment, asset, found.id, period, now)
     if keep and routine.first <= period.first and period.stop <= routine.stop:
@@ -65,7 +68,7 @@ def _computed(deployment: Deployment, asset: Asset, period: Period, *, now: int)
     """A portfolio adds up what its members serve, so that the answers agree."""
 
     def served(member: Asset, own: Period) -> Record:
-        return served_record(deployment, member, own, now=now, keep=True)
+        return as_served(deployment, member, own, now, partial(served_record, deployment, member, now=now, keep=True))
 
     check_period(asset.site, now, period)
     if asset.parts:
@@ -94,17 +97,22 @@ def _issue_once(deployment: Deployment, asset: Asset, period: Period, now: int) 
 
 
 def issue_routine(deployment: Deployment, asset: Asset, *, now: int, unless_fresh: Period | None = None) -> Found:
-    record = _computed(deployment, asset, routine_period(asset.site, now), now=now)
+    with deployment.database.read() as connection:
+        mark = records.last_key(connection) if asset.parts else 0
+    record = _computed(deployment, asset, routine_period(asset, now), now=now)
     with deployment.database.write() as connection:
         lock_assets(connection, [asset])
         # Another process may have issued it meanwhile.
         found = newest_covering(connection, asset, unless_fresh, clock.now()) if unless_fresh else None
         if found and found.fresh and found.routine:
             return found
+        if asset.parts and records.of_members_since(connection, asset, mark, now) - record.rests_on:
+            # A member issued a newer one meanwhile, so this sum is outdated from the start.
+            record = replace(record, outdated_at=now)
         return Found(records.store(connection, asset, record, "routine"), True, True, record.outdated_at)
 
 
 def run_forecast(job: Job) -> Document:
     now = clock.now()
-    only_outdated = routine_period(job.asset.site, now) if job.arguments.get("outdated") else None
+    only_outdated = routine_period(job.asset, now) if job.arguments.get("outdated") else None
     return {"forecast": issue_routine(job.deployment, job.asset, now=now, unless_fresh=only_outdated).id}

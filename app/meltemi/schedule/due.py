@@ -147,7 +147,7 @@ def _forecasting(connection: sa.Connection, asset: Asset, every: Duration, now: 
         last is None
         or last.basis < asset.basis
         or last.outdated_at <= now
-        or last.end_time < routine_period(site, now).end
+        or last.end_time < routine_period(asset, now).end
     ):
         return Need(now, {"outdated": True})
     tomorrow = site.market.days.number(now) + 1
