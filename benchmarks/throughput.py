@@ -19,7 +19,7 @@ import numpy as np
 import psutil
 
 from driving import Api, Caller, Installation, cpu_seconds, installed
-from meltemi_models.synthetic import SITES, synthetic
+from meltemi_models.synthetic import SITES
 from support.processes import name_of, ok
 
 YEAR, FLEET = 52_560, 20
@@ -31,6 +31,7 @@ WORK = {
     "A year in one request, values": "year_in_one_request_values",
     "Batches of 1,000, values": "year_in_batches_of_1000_values",
     "A stored day-ahead forecast": "read_day_of_forecasts_requests",
+    "The same, checked against the database each time": "read_day_of_forecasts_requests",
     "A day read back": "read_day_of_data_requests",
     "A year read back, values": "read_year_values",
 }
@@ -61,16 +62,18 @@ def measure(installation: Installation, api: Api, processes: list[int]) -> dict[
         {"time": t, "power": v}
         for t, v in zip(times, np.random.default_rng(0).uniform(0, 50, YEAR).round(3).tolist(), strict=True)
     ]
-    full, served = fleet(10), [name_of(asset) for asset in fleet()]
+    full, served = fleet(10), [name_of(asset) for asset in fleet(900)]
     for name in served:
-        api.push(f"/assets/{name}", synthetic(SITE, installation.now, 12))
-        ok(api.day_ahead(name))
+        ok(api.post(f"/assets/{name}/readings", json=rows[-144:]))
+        assert ok(api.day_ahead(name)) == ok(api.day_ahead(name))
     rates = [
         rate(pushing(fleet(), 1), 8000, clients=8),
         rate(pushing(fleet(), 1), 2000),
         rate(pushing(full, YEAR), len(full), YEAR),
         rate(pushing(fleet(5), 1000), 5 * 52, 1000),
-        rate(lambda call, n: call("GET", f"/forecast/day-ahead?asset={served[n % FLEET]}"), 5000),
+        rate(lambda call, n: call("GET", f"/forecast/day-ahead?asset={served[n % FLEET]}"), 10_000),
+        # So many assets are asked for in turn that no answer is still trusted.
+        rate(lambda call, n: call("GET", f"/forecast/day-ahead?asset={served[n % len(served)]}"), 3 * len(served)),
         rate(
             lambda call, n: call(
                 "GET", f"{full[0]}/readings?start={times[144 * n][:10]}&end={times[144 * n + 150][:10]}"

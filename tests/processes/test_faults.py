@@ -105,24 +105,19 @@ def test_a_client_that_floods_gets_429_and_dispatch_is_still_answered(installati
     assert "Traceback" not in installation.log
 
 
-def test_what_one_process_changes_takes_effect_in_another_at_once(installation):
+def test_what_one_process_changes_takes_effect_in_another(installation):
     one, other = installation.serve(), installation.serve("serve", "--no-worker")
     asset, key = one.new_asset(SITE), ok(one.post("/keys", json={"role": "write"}))
     one.push(asset, synthetic(SITE, installation.now, 12))
     client = Api(other.base_url.port, key=key["key"])
-
-    def serving():
-        first, second, third = (ok(client.day_ahead(asset)) for _ in range(3))
-        assert first == second == third
-        return first["model"]["name"]
-
-    assert serving() == "baseline"
+    assert {ok(client.day_ahead(asset))["model"]["name"] for _ in range(3)} == {"baseline"}
+    refused(other.with_key(assets=["another"]).day_ahead(asset), 404)
     one.train(asset)
     ok(one.put(f"{asset}/champion", json={"model": "default"}))
-    assert serving() == "default"
+    wait_for(lambda: ok(client.day_ahead(asset))["model"]["name"] == "default", seconds=5)
     day = ok(client.day_ahead(asset))
     asked = ok(one.post(f"{asset}/forecasts", json={"start": day["start"], "end": day["end"]}))
-    assert ok(client.day_ahead(asset))["id"] == asked["id"]
+    wait_for(lambda: ok(client.day_ahead(asset))["id"] == asked["id"], seconds=5)
 
     for _ in range(2):
         ok(client.post(f"{asset}/readings", content=ROW))

@@ -25,6 +25,8 @@ def main() -> None:
     # Fits run side by side, each on one thread.
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(name, "1")
+    # Arrow's own allocator keeps what one large push took.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     logging.getLogger("meltemi").setLevel(logging.INFO)
     try:

@@ -1,15 +1,19 @@
-"""The answer to dispatch. Asking again costs one small query, which shows whether anything has changed since."""
+"""The answer to dispatch.
 
+Asking again costs one small query, which shows whether anything has changed; and within half a second of that, none.
+"""
+
+import time
 from dataclasses import dataclass
 from datetime import date
 from threading import Lock
 
 import sqlalchemy as sa
 from cachetools import LRUCache
+from starlette.concurrency import run_in_threadpool
 
 from meltemi.access.keys import Caller
 from meltemi.assets.guards import visible
-from meltemi.assets.store import Asset
 from meltemi.assets.tables import assets
 from meltemi.deployment import Deployment
 from meltemi.forecasts.documents import View, rendered
@@ -20,6 +24,9 @@ from meltemi.web import past_instant
 from meltemi_models.issuing import check_period
 from meltemi_models.periods import day_number
 
+# Enough for 1,400 days of quarter-hours.
+KEPT_BYTES = 32 * 2**20
+TRUSTED_SECONDS = 0.5
 _NEWEST = (
     sa.select(forecasts.c.key)
     .where(forecasts.c.asset_key == assets.c.key, forecasts.c.source == sa.literal_column("'live'"))
@@ -43,25 +50,49 @@ class Question:
 class _Answer:
     """It holds during `times`, for as long as the asset's stamp stays the same."""
 
-    stamp: object
+    content: bytes
     times: range
-    asset: Asset
-    view: View
-    found: Found
+    stamp: object
+    checked_at: float
 
 
-_answers: LRUCache[Question, _Answer] = LRUCache(10_000)
-_turn = Lock()
+class Answers:
+    def __init__(self) -> None:
+        self._kept: LRUCache[Question, _Answer] = LRUCache(KEPT_BYTES, lambda answer: len(answer.content))
+        self._turn, self._trusted_since = Lock(), 0.0
+
+    def end_trust(self) -> None:
+        self._trusted_since = time.monotonic()
+
+    async def to(self, question: Question, deployment: Deployment, caller: Caller, now: int) -> bytes:
+        with self._turn:
+            last = self._kept.get(question)
+        if last is None or now not in last.times or not caller.sees(question.asset_id):
+            last = None
+        elif last.checked_at > max(self._trusted_since, time.monotonic() - TRUSTED_SECONDS):
+            return last.content
+        return await run_in_threadpool(self._checked, last, question, deployment, caller, now)
+
+    def _checked(
+        self, last: _Answer | None, question: Question, deployment: Deployment, caller: Caller, now: int
+    ) -> bytes:
+        started = time.monotonic()
+        with deployment.database.read() as connection:
+            stamp = connection.execute(_STAMP, {"id": question.asset_id, "now": now}).first()
+        content, times = (
+            (last.content, last.times) if last and last.stamp == stamp else _found(question, deployment, caller, now)
+        )
+        if times:
+            with self._turn:
+                self._kept[question] = _Answer(content, times, stamp, started)
+        return content
 
 
-def day_ahead(deployment: Deployment, caller: Caller, question: Question, now: int) -> bytes:
-    with deployment.database.read() as connection:
-        stamp = connection.execute(_STAMP, {"id": question.asset_id, "now": now}).first()
-    with _turn:
-        last = _answers.get(question)
-    if last and last.stamp == stamp and now in last.times and caller.sees(question.asset_id):
-        return rendered(deployment, last.asset, last.found, last.view)
+answers = Answers()
 
+
+def _found(question: Question, deployment: Deployment, caller: Caller, now: int) -> tuple[bytes, range]:
+    """With the times at which it can be given again."""
     asset = visible(deployment, question.asset_id, caller)
     site = asset.site
     moment = past_instant("as_of", question.as_of, site.clock, now) if question.as_of else None
@@ -72,8 +103,5 @@ def day_ahead(deployment: Deployment, caller: Caller, question: Question, now: i
         check_period(site, now, view.own, "date")
     found = answering(deployment, asset, view.own, now=now, as_of=moment, keep=day == tomorrow)
     # A portfolio's stamp says nothing of its members.
-    if isinstance(found, Found) and moment is None and not asset.parts:
-        times = range(now, min(found.fresh_until, site.market.bounds(tomorrow)[0]))
-        with _turn:
-            _answers[question] = _Answer(stamp, times, asset, view, found)
-    return rendered(deployment, asset, found, view)
+    until = found.fresh_until if isinstance(found, Found) and moment is None and not asset.parts else now
+    return rendered(deployment, asset, found, view), range(now, min(until, site.market.bounds(tomorrow)[0]))

@@ -19,8 +19,8 @@ from meltemi_models.issuing import MOST_INTERVALS
 from meltemi_models.periods import DAY, Grid, Period, date_of, step_of
 from meltemi_models.restepping import restepped
 
-# A stored forecast never changes, so its answers are kept as bytes. This holds 1,400 days of quarter-hours.
-CACHED_BYTES = 32 * 2**20
+# A stored forecast never changes, so its answers are kept as bytes.
+CACHED_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True)
@@ -109,4 +109,5 @@ def rendered(deployment: Deployment, asset: Asset, answer: Found | Record, view:
 @cached(LRUCache(CACHED_BYTES, len), key=lambda _, __, forecast_id, view: (forecast_id, view), lock=Lock())
 def _stored(deployment: Deployment, asset: Asset, forecast_id: str, view: View) -> bytes:
     with deployment.database.read() as connection:
-        return render(asset, records.load(connection, asset, forecast_id), view)
+        # A copy, since orjson's own bytes hold on to twice their length.
+        return bytes(memoryview(render(asset, records.load(connection, asset, forecast_id), view)))

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 from meltemi import clock
 from meltemi.access.guards import Reader
 from meltemi.assets.guards import ReadableAsset, visible
-from meltemi.forecasts.day_ahead import Question, day_ahead
+from meltemi.forecasts.day_ahead import Question, answers
 from meltemi.forecasts.documents import View, rendered
 from meltemi.forecasts.requested import fulfil
 from meltemi.forecasts.schemas import DayAheadDocument, ForecastDocument, ForecastRequest
@@ -28,8 +28,8 @@ def _response(content: bytes, *, csv: bool, status: int = 200) -> Response:
     return Response(content, status, media_type="text/csv" if csv else "application/json")
 
 
-@router.get("/forecast/day-ahead", response_model=DayAheadDocument, name="day_ahead")
-def one_day(
+@router.get("/forecast/day-ahead", response_model=DayAheadDocument)
+async def day_ahead(
     caller: Reader,
     request: Request,
     asset: Name,
@@ -39,7 +39,7 @@ def one_day(
 ) -> Response:
     """One delivery day. It is the newest stored forecast; if that is missing or outdated, one is issued first."""
     question = Question(asset, date, as_of, resolution, wants_csv(request))
-    return _response(day_ahead(request.app.state.deployment, caller, question, clock.now()), csv=question.csv)
+    return _response(await answers.to(question, request.app.state.deployment, caller, clock.now()), csv=question.csv)
 
 
 @router.get("/forecast", response_model=ForecastDocument)

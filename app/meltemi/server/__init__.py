@@ -23,6 +23,7 @@ from meltemi.plans import routes as plans
 from meltemi.server.conditional import Conditional
 from meltemi.server.limits import BodyLimit, ClientLimit
 from meltemi.server.tracing import Tracing
+from meltemi.server.trust import EndTrust
 from meltemi.settings import Settings
 from meltemi.training import routes as training
 from meltemi.web import Service, answer
@@ -86,4 +87,4 @@ def create_app() -> ASGIApp:
     app.add_middleware(BodyLimit)
     app.add_middleware(Conditional)
     handle_failures(app)
-    return Tracing(ClientLimit(app, deployment))
+    return Tracing(ClientLimit(EndTrust(app), deployment))
