@@ -1,18 +1,26 @@
 """Exponential smoothing along the first axis."""
 
 import numpy as np
-from scipy.linalg.lapack import dtbtrs
 
 from meltemi_models.arrays import Floats, ratio
 
+BLOCK = 16
+_AGES = np.arange(BLOCK)[:, None] - np.arange(BLOCK)
+
 
 def _accumulated(values: Floats, keep: float) -> Floats:
-    """y[n] = values[n] + keep * y[n - 1], as a banded solve: `scipy.signal` would add 40 MB to every process."""
-    if not values.size:
-        return values.astype(float)
-    bands = np.full((len(values), 2), -keep).T
-    solved, _ = dtbtrs(bands, np.asfortranarray(values.reshape(len(values), -1), float), uplo="L", diag="U")
-    return np.ascontiguousarray(solved).reshape(values.shape)
+    """y[n] = values[n] + keep * y[n - 1], for values without gaps.
+
+    Each block of rows is one matrix product, and what the blocks hand on follows the same rule. On tables that is
+    faster than `scipy.signal`, which would also add 40 MB to every process.
+    """
+    count, width = len(values), int(np.prod(values.shape[1:]))
+    blocks = np.zeros((-(-count // BLOCK), BLOCK, width))
+    blocks.reshape(-1, width)[:count] = values.reshape(count, width)
+    weights = np.where(_AGES >= 0, keep ** np.abs(_AGES), 0)
+    if len(blocks) > 1:
+        blocks[1:, 0] += keep * _accumulated(weights[-1] @ blocks[:-1], keep**BLOCK)
+    return (weights @ blocks).reshape(-1, *values.shape[1:])[:count]
 
 
 def lagged(values: Floats, time: float, start: Floats | float = 0.0) -> Floats:
