@@ -12,7 +12,7 @@ demo: install
 install: .venv/installed
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 # Not part of `test`: it installs torch, and fetches the model's weights.
 test-chronos: .venv/installed-dev

@@ -64,7 +64,7 @@ def costs(api: Api, name: str, now: int) -> list[float]:
     ]
 
 
-def one_round(installation: Installation, workers: int, assets: int) -> float:
+def one_round(installation: Installation, workers: int, assets: int, *, alone: bool = True) -> float:
     """Seconds from the workers' start until every asset has a new forecast."""
     installation.query("UPDATE forecasts SET issued_at = issued_at - 3600")
     ((last,),), ready = (
@@ -77,15 +77,15 @@ def one_round(installation: Installation, workers: int, assets: int) -> float:
         time.perf_counter(),
         f"SELECT count(DISTINCT asset_key), count(*) FROM forecasts WHERE key > {last}",
     )
-    while (counts := installation.query(issued)[0])[0] < assets:
-        time.sleep(0.25)
+    with installation.engine().connect() as connection:
+        while (counts := connection.exec_driver_sql(issued).one())[0] < assets:
+            time.sleep(0.25)
     seconds = time.perf_counter() - started
     for process in processes:
         process.terminate()
         process.wait()
         kill(process)
-    if counts[1] > assets:
-        show("forecasts beyond one for each asset", counts[1] - assets)
+    assert counts[1] == assets or not alone, "an asset got two forecasts"
     return seconds
 
 
@@ -145,7 +145,10 @@ if __name__ == "__main__":
                 f"{one_round(installation, workers, size):.0f} s",
             )
         with busy(api, size, now) as reads:
-            show("The same with one worker, readings, reads and training", f"{one_round(installation, 1, size):.0f} s")
+            show(
+                "The same with one worker, readings, reads and training",
+                f"{one_round(installation, 1, size, alone=False):.0f} s",
+            )
         show(
             "Reading a forecast meanwhile: median, p99", "{:.1f} ms, {:.1f} ms".format(*np.percentile(reads, [50, 99]))
         )

@@ -19,7 +19,7 @@ def press(page, name):
 
 def create(page, name, kind, **fields):
     press(page, "New asset")
-    page.get_by_label("Name").fill(name)
+    page.locator("[name=id]").fill(name)
     page.locator("[name=kind]").select_option(kind)
     for field, value in fields.items():
         page.locator(f"[name={field}]").fill(value)

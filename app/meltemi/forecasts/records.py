@@ -49,31 +49,36 @@ def store(connection: sa.Connection, asset: Asset, record: Record, occasion: Occ
         "baseline": record.baseline,
     }
     content = {"model": record.model, "notes": forecast.notes, "error_memory": record.error_memory}
-    content |= {name: rounded(column) for name, column in columns.items()}
-    content["extras"] = {name: rounded(column) for name, column in forecast.extras.items()}
+    content |= {name: _single(column) for name, column in columns.items()}
+    content["extras"] = {name: _single(column) for name, column in forecast.extras.items()}
     connection.execute(
-        forecasts.insert().values(
-            id=forecast_id,
-            asset_key=asset.key,
-            source=record.source,
-            occasion=occasion,
-            issued_at=record.issued_at,
-            start_time=forecast.period.start,
-            end_time=forecast.period.end,
-            grid=asset.grid,
-            basis=asset.basis,
-            outdated_at=record.outdated_at,
-            status=record.status,
-            model=record.model["name"],
-            content=orjson.dumps(content).decode(),
-        )
+        forecasts.insert(),
+        {
+            "id": forecast_id,
+            "asset_key": asset.key,
+            "source": record.source,
+            "occasion": occasion,
+            "issued_at": record.issued_at,
+            "start_time": forecast.period.start,
+            "end_time": forecast.period.end,
+            "grid": asset.grid,
+            "basis": asset.basis,
+            "outdated_at": record.outdated_at,
+            "status": record.status,
+            "model": record.model["name"],
+            "content": orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
+        },
     )
     return forecast_id
 
 
+def _single(values: Floats) -> Floats:
+    return np.ascontiguousarray(values, np.float32)
+
+
 def rounded(values: Floats) -> Any:
     """As lists of numbers with the seven or so digits that single precision holds."""
-    return orjson.loads(orjson.dumps(np.ascontiguousarray(values, np.float32), option=orjson.OPT_SERIALIZE_NUMPY))
+    return orjson.loads(orjson.dumps(_single(values), option=orjson.OPT_SERIALIZE_NUMPY))
 
 
 _BY_ID = forecasts.select().filter_by(id=sa.bindparam("id"), asset_key=sa.bindparam("asset"), grid=sa.bindparam("grid"))

@@ -41,19 +41,28 @@ def submit(connection: sa.Connection, kind: Kind, asset: Asset, arguments: Docum
             return str(job.id)
     if len(waiting) >= MOST_WAITING:
         raise TooMany(f"{asset.id} has {MOST_WAITING} {kind} jobs waiting: let them run, or cancel some")
-    job_id = uuid.uuid4().hex
-    connection.execute(
-        jobs.insert().values(id=job_id, asset_key=asset.key, kind=kind, arguments=arguments, created_at=now)
-    )
-    enqueue(connection, kind, job_id)
-    return job_id
+    return submit_together(connection, kind, [(asset, arguments)], now=now)[0]
 
 
-def enqueue(connection: sa.Connection, kind: Kind, job_id: str) -> None:
+def submit_together(
+    connection: sa.Connection, kind: Kind, work: list[tuple[Asset, Document]], *, now: int
+) -> list[str]:
+    """Jobs that one worker runs in a row, so that they share the cost of the queue."""
+    ids = [uuid.uuid4().hex for _ in work]
+    rows = [
+        {"id": job_id, "asset_key": asset.key, "kind": kind, "arguments": arguments, "created_at": now}
+        for job_id, (asset, arguments) in zip(ids, work, strict=True)
+    ]
+    connection.execute(jobs.insert(), rows)
+    enqueue(connection, kind, *ids)
+    return ids
+
+
+def enqueue(connection: sa.Connection, kind: Kind, *job_ids: str) -> None:
     _client(connection.engine).enqueue_in_transaction(
         connection,
-        {"workflow_name": WORKFLOW, "queue_name": kind, "workflow_id": job_id, "app_version": APPLICATION_VERSION},
-        job_id,
+        {"workflow_name": WORKFLOW, "queue_name": kind, "workflow_id": job_ids[0], "app_version": APPLICATION_VERSION},
+        *job_ids,
     )
 
 
@@ -99,13 +108,15 @@ def list_jobs(
     return [_document(row) for row in connection.execute(query)]
 
 
+_FINISH = jobs.update().where(jobs.c.id == sa.bindparam("job"), UNFINISHED)
+
+
 def finish(
     connection: sa.Connection, job_id: str, *, now: int, result: Document | None = None, error: str | None = None
 ) -> bool:
     """Whether the job was still unfinished."""
-    outcome = {"status": "failed", "error": error} if error else {"status": "succeeded", "progress": 1}
-    change = jobs.update().where(jobs.c.id == job_id, UNFINISHED).values(finished_at=now, result=result, **outcome)
-    return bool(connection.execute(change).rowcount)
+    outcome: Document = {"status": "failed", "error": error} if error else {"status": "succeeded", "progress": 1}
+    return bool(connection.execute(_FINISH, {"job": job_id, "finished_at": now, "result": result} | outcome).rowcount)
 
 
 def cancel(connection: sa.Connection, job_id: str, *, now: int) -> None:

@@ -1,7 +1,6 @@
 """What an asset needs now, found from its data and its settings."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -32,6 +31,20 @@ BEFORE_GATE = 45 * MINUTE
 PORTFOLIO_BEFORE_GATE = 30 * MINUTE
 
 
+_LAST_JOB = (
+    sa.select(jobs.c.status, jobs.c.arguments, jobs.c.created_at, jobs.c.finished_at)
+    .filter_by(asset_key=sa.bindparam("asset"), kind=sa.bindparam("kind"))
+    .order_by(jobs.c.created_at.desc(), jobs.c.finished_at.desc().nulls_first())
+    .limit(1)
+)
+_LAST_ROUTINE = (
+    sa.select(forecasts.c.issued_at, forecasts.c.end_time, forecasts.c.basis, forecasts.c.outdated_at)
+    .filter_by(asset_key=sa.bindparam("asset"), source="live", occasion="routine")
+    .order_by(forecasts.c.issued_at.desc(), forecasts.c.key.desc())
+    .limit(1)
+)
+
+
 @dataclass(frozen=True)
 class Need:
     """A job to queue now, if `arguments` is not None; else the time at which to look again, if nothing is written."""
@@ -57,10 +70,7 @@ def paced(connection: sa.Connection, asset: Asset, kind: Kind, need: Need, now: 
     """Waits for a job of the same kind to end, and longer after each failure."""
     if need.arguments is None:
         return need
-    query = jobs.select().where(jobs.c.asset_key == asset.key, jobs.c.kind == kind)
-    last = connection.execute(
-        query.order_by(jobs.c.created_at.desc(), jobs.c.finished_at.desc().nulls_first()).limit(1)
-    ).first()
+    last = connection.execute(_LAST_JOB, {"asset": asset.key, "kind": kind}).first()
     failures = 0
     if last is not None:
         if last.finished_at is None:
@@ -134,15 +144,8 @@ def _fetching(connection: sa.Connection, asset: Asset, now: int) -> Need:
     return Need(slot + FETCH_EVERY)
 
 
-def _last_routine(connection: sa.Connection, asset: Asset) -> sa.Row[*tuple[Any, ...]] | None:
-    stored = forecasts.c
-    query = sa.select(stored.issued_at, stored.end_time, stored.basis, stored.outdated_at)
-    query = query.filter_by(asset_key=asset.key, source="live", occasion="routine")
-    return connection.execute(query.order_by(stored.issued_at.desc(), stored.key.desc()).limit(1)).first()
-
-
 def _forecasting(connection: sa.Connection, asset: Asset, every: Duration, now: int) -> Need:
-    site, last = asset.site, _last_routine(connection, asset)
+    site, last = asset.site, connection.execute(_LAST_ROUTINE, {"asset": asset.key}).first()
     if (
         last is None
         or last.basis < asset.basis

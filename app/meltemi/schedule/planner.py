@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from meltemi.assets.store import asset_by_key
 from meltemi.assets.tables import assets
 from meltemi.deployment import Deployment
-from meltemi.jobs.queue import UNFINISHED, submit
+from meltemi.jobs.queue import UNFINISHED, submit_together
 from meltemi.jobs.tables import jobs
 from meltemi.problems import NotFound
 from meltemi.schedule.due import needs
@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 LEAST_REST, LOOKS_A_SECOND = 30, 3
 # A tick ends after this long, so that the next one sees what other workers have queued meanwhile.
 TICK_SECONDS = 0.3
+# Planned in one transaction. Their forecasts, which are quick, go to a worker together.
+ASSETS_AT_ONCE = 8
 Marks = sa.Row[*tuple[Any, ...]]
 _MARKS = sa.select(assets.c.key, assets.c.revision, assets.c.basis, assets.c.readings_written)
 
@@ -63,24 +65,33 @@ class Planner:
         random.shuffle(awake)
         awake.sort(key=lambda marks: bool(under_way[marks.key]))
         deadline, until = time.monotonic() + TICK_SECONDS, now + max(LEAST_REST, len(fleet) // LOOKS_A_SECOND)
-        for marks in awake:
-            self._resting[marks.key] = self._attend(marks, now, until)
+        for first in range(0, len(awake), ASSETS_AT_ONCE):
+            self._resting |= self._attend(sorted(awake[first : first + ASSETS_AT_ONCE], key=tuple), now, until)
             if time.monotonic() > deadline:
                 break
 
-    def _attend(self, marks: Marks, now: int, until: int) -> _Rest:
-        try:
-            with self.deployment.database.write() as connection:
-                asset = asset_by_key(connection, marks.key, lock=True)
-                found = needs(connection, self.deployment, asset, now)
+    def _attend(self, group: list[Marks], now: int, until: int) -> dict[int, _Rest]:
+        """The group is in the order in which assets are locked."""
+        rests, forecasts = {marks.key: _Rest(marks, now + LEAST_REST) for marks in group}, []
+        with self.deployment.database.write() as connection:
+            for marks in group:
+                try:
+                    asset = asset_by_key(connection, marks.key, lock=True)
+                    found = needs(connection, self.deployment, asset, now)
+                except sa.exc.SQLAlchemyError:
+                    raise
+                except Exception as error:
+                    if not isinstance(error, NotFound):
+                        log.exception("the schedule of one asset failed")
+                    continue
                 for kind, need in found.items():
-                    if need.arguments is not None:
-                        submit(connection, kind, asset, need.arguments, now=now)
-        except sa.exc.OperationalError:
-            raise
-        except Exception as error:
-            if not isinstance(error, NotFound):
-                log.exception("the schedule of one asset failed")
-            return _Rest(marks, now + LEAST_REST)
-        # A member's changes leave no mark on a portfolio.
-        return _Rest(marks, now + LEAST_REST if asset.parts else until, {kind: need.at for kind, need in found.items()})
+                    if need.arguments is not None and kind == "forecast" and not asset.parts:
+                        forecasts.append((asset, need.arguments))
+                    elif need.arguments is not None:
+                        submit_together(connection, kind, [(asset, need.arguments)], now=now)
+                # A member's changes leave no mark on a portfolio, so it rests little.
+                due: dict[str, int] = {kind: need.at for kind, need in found.items()}
+                rests[marks.key] = _Rest(marks, now + LEAST_REST if asset.parts else until, due)
+            if forecasts:
+                submit_together(connection, "forecast", forecasts, now=now)
+        return rests

@@ -23,7 +23,7 @@ from meltemi.jobs.tables import workers
 from meltemi.measurements.feed import fetch_weather
 from meltemi.metrics.scorecards import refresh_scorecards
 from meltemi.schedule.housekeeping import keep_house
-from meltemi.schedule.planner import Planner
+from meltemi.schedule.planner import ASSETS_AT_ONCE, Planner
 from meltemi.training.backtests import run_backtest
 from meltemi.training.fitting import train_models
 from meltemi.web import Document
@@ -48,7 +48,7 @@ HANDLERS: Mapping[str, Callable[[Job], Document]] = {
     "backtest": run_backtest,
     "weather": fetch_weather,
 }
-AT_ONCE = {"train": os.cpu_count() or 1, "forecast": 8, "backtest": 1, "weather": 1}
+AT_ONCE = {"train": os.cpu_count() or 1, "forecast": 3, "backtest": 1, "weather": 1}
 HEARTBEAT_SECONDS = 5
 
 
@@ -82,10 +82,11 @@ def work(deployment: Deployment, *, parent: int | None = None) -> None:
 
 
 def _launch(deployment: Deployment, worker_id: str) -> None:
-    @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=running.MOST_ATTEMPTS + 2)
-    def run_job(job_id: str) -> None:
+    @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=(running.MOST_ATTEMPTS + 1) * ASSETS_AT_ONCE)
+    def run_jobs(*job_ids: str) -> None:
         # A job is safe to repeat, so it needs no step of DBOS's to record that it ran.
-        running.run(deployment, job_id, HANDLERS)
+        for job_id in job_ids:
+            running.run(deployment, job_id, HANDLERS)
 
     DBOS(
         config={

@@ -1,5 +1,6 @@
 """The HTTP application."""
 
+import ctypes
 from importlib.metadata import version
 
 import sqlalchemy as sa
@@ -50,8 +51,16 @@ def ready(service: Service) -> Response:
     return answer({"status": "ok"})
 
 
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap that keeps what its largest request took. With the GIL, one serves as well."""
+    arena_max = -8
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(arena_max, 1)
+
+
 def create_app() -> ASGIApp:
     """The database must have been migrated."""
+    _share_one_heap()
     failure = {"description": "A problem", "content": {MEDIA_TYPE: {"schema": ProblemDocument.model_json_schema()}}}
     app: FastAPI = FastAPIOffline(
         title="Meltemi",
