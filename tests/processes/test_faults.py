@@ -13,6 +13,7 @@ import pytest
 
 from meltemi_models.synthetic import SITES, synthetic
 from support.crashing import crash_under_load
+from support.postgres import Postgres
 from support.processes import ADMIN_KEY, Api, Installation, ok, refused, wait_for
 
 SITE = SITES["load"]
@@ -57,14 +58,19 @@ def small_disk():
         subprocess.run(["umount", "--lazy", folder], check=True)
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgres"])
-def test_a_full_disk_is_a_503_and_the_service_recovers_once_there_is_room(request, small_disk, tmp_path, database):
-    url = (
-        request.getfixturevalue("postgres").new_database(small_disk)
-        if database == "postgres"
-        else f"sqlite:///{small_disk}/db"
-    )
-    with Installation(tmp_path, url) as installation:
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_on_it(request, small_disk):
+    if request.param == "sqlite":
+        yield f"sqlite:///{small_disk}/db"
+        return
+    request.getfixturevalue("postgres")
+    # A server of its own, since one that has lost a disk is of no use to other tests.
+    with Postgres() as server:
+        yield server.new_database(small_disk)
+
+
+def test_a_full_disk_is_a_503_and_the_service_recovers_once_there_is_room(database_on_it, small_disk, tmp_path):
+    with Installation(tmp_path, database_on_it) as installation:
         api = installation.serve()
         asset, history = api.new_asset(SITE), synthetic(SITE, installation.now, 12)
         api.push(asset, history)

@@ -30,10 +30,17 @@ def serve(
     worker: Annotated[bool, typer.Option(help="Also run a worker, in a process of its own.")] = True,
 ) -> None:
     """Migrate, then run the API and a worker."""
-    from meltemi.deployment import open_deployment
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    from meltemi.deployment import Deployment
+    from meltemi.settings import Settings
 
     _check_free(host, port)
-    deployment = open_deployment()
+    # In a child, so that the API does not carry the migration tools for life.
+    with ProcessPoolExecutor(1, get_context("fork")) as child:
+        child.submit(_prepare).result()
+    deployment = Deployment(Settings())
     if deployment.admin_key and not deployment.settings.admin_key:
         print(f"The admin key is in {deployment.settings.file('admin.key')}", flush=True)
     print(f"The console is at {_address(host, port)}", flush=True)
@@ -78,6 +85,12 @@ def migrate(
 
     open_deployment(rotate_secret=rotate_secret)
     print("The database is up to date.")
+
+
+def _prepare() -> None:
+    from meltemi.deployment import open_deployment
+
+    open_deployment().database.close()
 
 
 def _address(host: str, port: int) -> str:

@@ -1,6 +1,5 @@
 """The HTTP application."""
 
-import ctypes
 from importlib.metadata import version
 
 import sqlalchemy as sa
@@ -23,6 +22,7 @@ from meltemi.metrics import routes as metrics
 from meltemi.plans import routes as plans
 from meltemi.server.conditional import Conditional
 from meltemi.server.limits import BodyLimit, ClientLimit
+from meltemi.server.memory import GiveBack
 from meltemi.server.tracing import Tracing
 from meltemi.server.trust import EndTrust
 from meltemi.settings import Settings
@@ -51,16 +51,8 @@ def ready(service: Service) -> Response:
     return answer({"status": "ok"})
 
 
-def _share_one_heap() -> None:
-    """glibc gives each thread a heap that keeps what its largest request took. With the GIL, one serves as well."""
-    arena_max = -8
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(arena_max, 1)
-
-
 def create_app() -> ASGIApp:
     """The database must have been migrated."""
-    _share_one_heap()
     failure = {"description": "A problem", "content": {MEDIA_TYPE: {"schema": ProblemDocument.model_json_schema()}}}
     app: FastAPI = FastAPIOffline(
         title="Meltemi",
@@ -96,4 +88,4 @@ def create_app() -> ASGIApp:
     app.add_middleware(BodyLimit)
     app.add_middleware(Conditional)
     handle_failures(app)
-    return Tracing(ClientLimit(EndTrust(app), deployment))
+    return Tracing(ClientLimit(EndTrust(GiveBack(app)), deployment))
