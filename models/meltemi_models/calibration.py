@@ -28,6 +28,8 @@ class Estimate:
     value: Floats
     inputs: Mapping[str, Mask] = field(default_factory=dict)
     extras: Mapping[str, Floats] = field(default_factory=dict)
+    foreseeable: bool = True
+    """Whether inputs are usually forecast this far ahead. If not, lacking them is no fault."""
 
     @property
     def informed(self) -> Mask:
@@ -159,6 +161,7 @@ class Calibrated(Method):
                 quantiles[rows] = made.value[rows, None] + plain - plain[:, [MEDIAN]]
         value = quantiles @ MASSES if self.habit.skewed else made.value
         forecast = Forecast(period, value, quantiles, extras=made.extras).lacking(made.inputs)
+        forecast = replace(forecast, degraded=forecast.degraded and made.foreseeable)
         lack = self.lack()
         return forecast.noting(f"The model had no {lack} to learn from.", degraded=True) if lack else forecast
 

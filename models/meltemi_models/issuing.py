@@ -64,7 +64,7 @@ def issue(method: Method | None, history: History, period: Period, *, fallback: 
         except Exception as error:
             log.exception("a model failed, so the baseline answers")
             fallback = f"The model failed ({type(error).__name__}: {error})."
-    if note := _staleness(history):
+    if note := _staleness(history) or _scarcity(history):
         forecast = forecast.noting(note, degraded=True)
     if fallback:
         forecast = replace(forecast, notes=(f"{fallback} The baseline answered.", *forecast.notes))
@@ -81,6 +81,9 @@ def _finished(method: Method, history: History, period: Period) -> Forecast:
         raise ArithmeticError("the forecast has gaps")
     if site.kind == "wind":
         table = np.clip(table, 0, site.capacity_at(ahead.starts)[:, None])
+    elif site.kind == "inflow":
+        # A water balance can give negative inflow, but a river that has never had any will not start.
+        table = np.maximum(table, min(float(np.nanmin(history.target)), 0))
     table = capped(table, ahead, history.outages)
     forecast = replace(forecast, period=ahead, value=table[:, 0], quantiles=table[:, 1:])
     if len(elapsed):
@@ -94,6 +97,18 @@ def _finished(method: Method, history: History, period: Period) -> Forecast:
             f"Intervals before {site.clock.text(ahead.start)} show the readings, with any gaps filled."
         )
     return forecast
+
+
+def _scarcity(history: History) -> str | None:
+    """After a long gap, a few hours of load say little of the rest of the day."""
+    site = history.site
+    if (
+        site.kind == "load"
+        and site.step < DAY
+        and np.isfinite(history.target[-21 * DAY // site.step :]).sum() * site.step < DAY
+    ):
+        return "There is under a day of usable readings in the three weeks up to the last."
+    return None
 
 
 def _staleness(history: History) -> str | None:

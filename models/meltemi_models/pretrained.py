@@ -105,8 +105,7 @@ class Chronos(Method):
         }
         answer, _ = _pipeline().predict_quantiles([task], len(whole) - known, quantile_levels=LEVELS.tolist())
         quantiles = np.sort(answer[0][0, -len(period) :].numpy().astype(float) + level, axis=1)
-        floor = min(float(np.nanmin(target)), 0) if site.kind == "inflow" else -np.inf
-        forecast = Forecast.of_quantiles(period, np.maximum(quantiles, floor))
+        forecast = Forecast.of_quantiles(period, quantiles)
         return forecast.lacking(present) if self.weather == "forecast" else forecast
 
 

@@ -42,7 +42,9 @@ def spacing(times: Ints, step: int) -> Ints:
     gaps = np.diff(times)
     if len(gaps) == 0 or (gaps == gaps[0]).all():
         return np.full(len(times), gaps[0] if len(gaps) else step)
-    gaps = np.concatenate([gaps[:1], gaps])
+    # The first row has no gap before it. A long pause right after it is not its spacing, as the next gaps show.
+    shortest = gaps[:3].min()
+    gaps = np.concatenate([[gaps[0] if gaps[0] < 2 * shortest else shortest], gaps])
     usual: Ints = ndimage.median_filter(gaps, GAPS_JUDGED, mode="nearest", origin=GAPS_JUDGED // 2)
     # Two equal gaps in a row are a new spacing, if they are no longer than the step.
     steady = (

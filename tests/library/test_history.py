@@ -6,6 +6,7 @@ from meltemi_models.outages import Outage, capped
 from meltemi_models.periods import DAY, HOUR, MINUTE
 from meltemi_models.series import Series
 from meltemi_models.site import Site
+from meltemi_models.synthetic import SITES
 from meltemi_models.weather import Runs
 
 START = 20_000 * DAY
@@ -146,3 +147,10 @@ def test_a_delay_of_a_month_follows_the_calendar_and_a_station_has_its_own(now, 
 def test_a_meter_that_becomes_as_coarse_as_the_step_is_followed_from_its_third_row():
     times = np.concatenate([START + HOUR * np.arange(48), START + DAY * np.arange(2, 10)])
     assert np.isfinite(seen("load", Series(times, np.arange(56.0) + 50), 10, site("P1D"))[4:]).all()
+
+
+def test_a_lone_reading_before_a_long_gap_speaks_for_its_own_interval_alone():
+    site, start = SITES["load"], 1_790_000_100
+    times = start + np.array([0, *range(3000, 3008)]) * 900
+    history = History.known_at(int(times[-1]) + 900, site, {"load": Series(times, np.arange(1.0, 10))})
+    assert history.target[np.isfinite(history.target)].tolist() == list(range(1, 10))

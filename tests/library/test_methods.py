@@ -147,3 +147,27 @@ def test_a_method_that_fails_falls_back_to_the_baseline_and_says_why():
     assert (made.status, len(made.forecast.value)) == ("fallback", 100)
     assert "no luck" in made.forecast.notes[0]
     np.testing.assert_array_equal(made.forecast.value, made.baseline.value)
+
+
+def test_a_long_gap_in_load_costs_neither_the_weather_nor_goes_unsaid():
+    history = synthetic(SITES["load"], NOW, 45)
+    load, age = history.readings["load"], NOW - history.readings["load"].times
+
+    def without(first, last):
+        return replace(history, readings={**history.readings, "load": load[(age < first) | (age > last)]})
+
+    method = make_method("auto", history.site).fit(without(10 * DAY, 35 * DAY))
+    assert method.uses("temperature")
+    assert [whole(method, without(hours * 3600, 35 * DAY)).status for hours in (2, 30)] == ["degraded", "ok"]
+
+
+def test_a_river_that_runs_dry_is_not_forecast_to_run_backwards():
+    history = trained("inflow")[0]
+    flow = history.readings["inflow"]
+    dry = replace(history, readings={"inflow": Series(flow.times, np.maximum(flow.values - 60, 0))})
+    assert whole(make_method("hopfield", dry.site).fit(dry), dry).forecast.quantiles.min() == 0
+
+
+def test_a_parameter_that_the_chosen_learner_would_ignore_is_refused():
+    with pytest.raises(BadRequestError, match="takes no trainer with the learner svr"):
+        make_method("narx", SITES["load"], {"learner": "svr", "trainer": "gdx"})

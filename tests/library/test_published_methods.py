@@ -149,7 +149,11 @@ def test_gaps_and_no_weather_still_give_a_forecast_that_says_what_it_lacks(name)
     kept[len(kept) // 2 : len(kept) * 2 // 3], kept[-1] = False, True
     bare = replace(history, readings={target: series[kept]}, runs=Runs())
     used_weather, method = fitted(name).weather != "none", fit(name, bare)
-    assert whole(fitted(name), bare).status == ("degraded" if used_weather else "ok")
+    blind, needs_weather = (
+        whole(fitted(name), bare),
+        used_weather and name not in ("trend-network", "head-change-network"),
+    )
+    assert (blind.status, bool(blind.forecast.notes)) == ("degraded" if needs_weather else "ok", used_weather)
     assert method.weather == "none"
     assert whole(method, bare).status == ("degraded" if used_weather and name != "trend-network" else "ok")
 

@@ -97,7 +97,7 @@ class HeadChangeNetwork(Calibrated):
             path = mean_by(np.maximum(steps.grid.number(middles) - steps.first + 1, 0), heads, len(steps) + 1)[1:]
         rows = np.maximum(span.grid.number(period.starts) - days.first, 0)
         given = {name: np.isfinite(known.get(name, np.full(len(days), np.nan))[rows]) for name in self.lags}
-        return Estimate(history.target[-1] + path[period.rows_in(steps)] - path[0], given)
+        return Estimate(history.target[-1] + path[period.rows_in(steps)] - path[0], given, foreseeable=False)
 
     def learnt(self) -> dict[str, Any]:
         lags = {

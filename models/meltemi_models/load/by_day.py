@@ -15,7 +15,7 @@ from meltemi_models.features.filters import running_mean
 from meltemi_models.history import History
 from meltemi_models.load.days import Days
 from meltemi_models.load.view import USUAL_DAYS, Table, View
-from meltemi_models.load.weather import Groups, group_of
+from meltemi_models.load.weather import Groups, group_of, learnable_groups
 from meltemi_models.periods import DAY, Period
 from meltemi_models.site import Site
 
@@ -87,15 +87,7 @@ class ByDay(Calibrated):
         return Estimate(load.take(cells), {group: np.isfinite(values.take(cells)) for group, values in weather.items()})
 
     def _chosen_weather(self, history: History, days: Days) -> frozenset[str]:
-        least = min(28, len(days.load) / 2)
-        groups = {
-            group_of(name)
-            for name, values in days.weather.items()
-            if self.weather_seen is not None
-            and name.startswith(self.weather_seen)
-            and np.isfinite(values + days.load).any(axis=1).sum() >= least
-        }
-        return frozenset(groups & set(map(group_of, history.runs.names)) or groups)
+        return learnable_groups(days, history.runs.names, () if self.weather_seen is None else self.weather_seen)
 
     def _table(self, site: Site, days: Days, departures: dict[str, Floats]) -> Table:
         """Missing weather is taken to be as it lately was at that hour."""

@@ -103,7 +103,11 @@ class ByYear(Calibrated):
             years = Years(load, season, whole.first, np.full_like(rows, len(load) - 1), rows, np.nan_to_num(warmth))
             load = np.append(load, self.ahead(years))
         load, known = load[period.rows_in(whole)], np.isfinite(warmth[period.rows_in(whole)])
-        return Estimate(np.exp(load) if self.logarithmic else load, {"temperature": known} if self.normals else {})
+        return Estimate(
+            np.exp(load) if self.logarithmic else load,
+            {"temperature": known} if self.normals else {},
+            foreseeable=False,
+        )
 
     def _load(self, history: History, span: Period, season: int) -> Floats:
         """A gap takes the load of the years on either side or, failing that, of the rows."""

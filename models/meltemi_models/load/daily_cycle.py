@@ -12,7 +12,7 @@ from meltemi_models.history import History
 from meltemi_models.load.days import Days
 from meltemi_models.load.effects import Effects
 from meltemi_models.load.origin import LAG_DAYS, WARM_UP_DAYS, Origin
-from meltemi_models.load.weather import Groups, group_of
+from meltemi_models.load.weather import Groups, group_of, learnable_groups
 from meltemi_models.periods import DAY, Period
 from meltemi_models.site import Site
 
@@ -51,10 +51,7 @@ class DailyCycle(Method):
     def fit(self, history: History) -> Self:
         first, last = (history.span.wall[[0, -1]] // DAY).tolist()
         self.training = days = Days.of(history, max(first, last - TRAINING_DAYS), last + 1)
-        covered = {name: np.isfinite(values + days.load).any(axis=1).sum() for name, values in days.weather.items()}
-        groups = {group_of(name) for name, count in covered.items() if count >= min(28, len(days.load) / 2)}
-        # Weather that is measured and never forecast is of no use, unless no forecasts have come at all yet.
-        self.groups = frozenset(groups & set(map(group_of, history.runs.names)) or groups)
+        self.groups = learnable_groups(days, history.runs.names)
         self.weather = "none" if not self.groups else "forecast" if days.foreseen[-90:].mean() > 0.5 else "measured"
         self.effects: dict[tuple[Scale, frozenset[str]], Effects] = {}
         self._members(history.site, Scale.of(days.load, days.load[-WARM_UP_DAYS:]), self.groups)

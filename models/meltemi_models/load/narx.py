@@ -9,6 +9,7 @@ from pydantic import Field
 from meltemi_models.learners.settings import Trainer, Units
 from meltemi_models.load.by_day import BySlot, Inputs
 from meltemi_models.load.view import FIRST_OF_WEEKEND, REST, View, day_mean
+from meltemi_models.site import Site
 
 if TYPE_CHECKING:
     from meltemi_models.learners.standardised import Standardised
@@ -67,6 +68,13 @@ class Narx(BySlot):
             inputs["error_now"] = errors.take(view.origins, mode="clip") * view.nearness(12)
             inputs["error_last_day"] = errors.take(last_day, mode="clip")
         return inputs
+
+    def unsuited(self, site: Site) -> str | None:
+        taken = {"network": ("hidden", "trainer"), "elman": ("hidden",)}.get(self.learner, ())
+        idle = [
+            name for name in ("hidden", "trainer") if name not in taken and getattr(self, name) != getattr(Narx, name)
+        ]
+        return f"takes no {idle[0]} with the learner {self.learner}" if idle else super().unsuited(site)
 
     def make_learner(self) -> "Standardised":
         from meltemi_models.learners import anfis, elman, network, read_out, som, support_vectors

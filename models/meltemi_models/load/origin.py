@@ -6,10 +6,10 @@ from meltemi_models.arrays import Floats, Ints
 from meltemi_models.features.calendar import Calendar
 from meltemi_models.features.filters import running_mean
 from meltemi_models.forecast import LEVELS
-from meltemi_models.load.blend import around, blended
 from meltemi_models.load.days import Days
 from meltemi_models.load.effects import Effects
 from meltemi_models.load.lags import Lags
+from meltemi_models.load.members import around, blended
 from meltemi_models.site import Site
 
 LAG_DAYS, WARM_UP_DAYS = 1200, 21

@@ -105,9 +105,6 @@ class View:
         load = np.where(cells <= self.origins, self.load.take(cells, mode="clip"), np.nan)
         return np.asarray(np.nan_to_num(load - self.usual_at(cells)))
 
-    def load_at(self, cells: Ints) -> Floats:
-        return self.usual_at(cells) + self.departure_at(cells)
-
     def temperature_at(self, cells: Ints) -> Floats:
         return self.table.temperature.take(cells, mode="clip")
 

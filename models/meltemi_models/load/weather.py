@@ -1,6 +1,7 @@
 """The weather that the load model sees: one series for each group of variables."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -19,6 +20,18 @@ def group_of(name: str) -> str:
     return (
         f"{quantity}_{parsed.height}m" if quantity.startswith("wind_") and parsed.height not in (None, 10) else quantity
     )
+
+
+def learnable_groups(days: Days, forecast: Iterable[str], prefixes: str | tuple[str, ...] = "") -> frozenset[str]:
+    """The groups that are known on enough of the days that have load, given the names that are ever forecast."""
+    least = min(28, np.isfinite(days.load).any(axis=1).sum() / 2)
+    groups = {
+        group_of(name)
+        for name, values in days.weather.items()
+        if name.startswith(prefixes) and np.isfinite(values + days.load).any(axis=1).sum() >= least
+    }
+    # Weather that is measured and never forecast is of no use, unless no forecasts have come at all yet.
+    return frozenset(groups & set(map(group_of, forecast)) or groups)
 
 
 class Groups:

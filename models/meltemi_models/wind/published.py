@@ -63,7 +63,9 @@ class Direct(Calibrated):
                 self.place, self.weather = place, "forecast" if wind is forecast.get(place) else "measured"
                 self.seasonal = len(np.unique(period.starts[rows] % YEAR * 12 // YEAR)) == 12
                 speeds = [each.speed for each in measured.values() if np.isfinite(each.speed[rows]).sum() >= enough]
-                self._learn_power(self._inputs(wind, period), share, speeds[0] if speeds else None)
+                self._learn_power(
+                    self._inputs(wind, period), share, speeds[0] if speeds and self.weather == "forecast" else None
+                )
                 return
 
     def estimate(self, history: History, period: Period) -> Estimate:
@@ -120,7 +122,7 @@ class TwoStage(Direct):
     """
 
     def lack(self) -> str | None:
-        return super().lack() or (None if self.speed else "measured wind_speed")
+        return super().lack() or (None if self.speed else "measured wind_speed beside a forecast one")
 
     def learnt(self) -> dict[str, Any]:
         if self.place is None or self.speed is None:
