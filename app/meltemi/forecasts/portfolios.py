@@ -21,7 +21,7 @@ from meltemi_models.errors import NotEnoughHistoryError
 from meltemi_models.forecast import QUANTILES, Forecast
 from meltemi_models.issuing import Status, check_period
 from meltemi_models.joint_errors import Errors, correlations
-from meltemi_models.periods import DAY, Period
+from meltemi_models.periods import DAY, HOUR, Period
 from meltemi_models.portfolio import summed
 from meltemi_models.restepping import mean_over, restepped
 
@@ -51,7 +51,7 @@ def summed_record(
     total = summed(parts, weights, correlations(errors, period.grid))
 
     if any(own.first < own.grid.number(moment) for own in periods):
-        total = total.noting("What has passed of the period is taken from the members' readings.")
+        total = total.noting("What has passed of the period is taken from the members' readings, with any gaps filled.")
     statuses = [record.status for record in made]
     for status, trouble in TROUBLES.items():
         if status in statuses:
@@ -99,7 +99,10 @@ def as_served(
         if len(passed) * site.step > max(35 * DAY, 12 * site.step):
             raise Invalid.field("start", "is long past: no forecast is made up after the fact")
         with deployment.database.read() as connection:
-            readings = bridge(np.append(actuals(connection, member, passed, now=now), forecasts[0].value[0]))[:-1]
+            known = actuals(connection, member, passed, now=now)
+        readings = bridge(np.append(known, forecasts[0].value[0]))[:-1]
+        if np.isnan(known).sum() * site.step > max(3 * HOUR, site.step):
+            made.insert(0, replace(made[0], status="degraded"))
         forecasts.insert(0, Forecast(passed, readings, np.tile(readings[:, None], len(QUANTILES))))
         baselines.insert(0, readings)
     return replace(

@@ -90,13 +90,20 @@ def upsert_readings(connection: sa.Connection, parts: list[tuple[int, Series]]) 
     statement = f"INSERT INTO readings SELECT * FROM unnest(%s::bigint[], %s::bigint[], %s::float8[]) {_ON_CONFLICT}"
     arrays = tuple(map(_array, zip(*short.values(), strict=True)))
     written = set(map(tuple, execute(f"{statement} RETURNING series_key, time", arrays))) if short else set()
-    statement = f"INSERT INTO readings SELECT %s, * FROM unnest(%s::bigint[], %s::float8[]) {_ON_CONFLICT}"
     return [
         sum((key, time) in written for time in rows.times.tolist())
         if len(rows) < 100
-        else execute(statement, (key, _array(rows.times), _array(rows.values))).rowcount
+        else _upsert_long(connection, key, rows)
         for key, rows in parts
     ]
+
+
+def _upsert_long(connection: sa.Connection, key: int, rows: Series) -> int:
+    """Most fall where nothing is stored, and a plain insert is much the cheaper."""
+    last = last_time(connection, key, int(rows.times.max()) + 1)
+    conflicts = _ON_CONFLICT if last is not None and last >= rows.times.min() else ""
+    statement = f"INSERT INTO readings SELECT %s, * FROM unnest(%s::bigint[], %s::float8[]) {conflicts}"
+    return connection.exec_driver_sql(statement, (key, _array(rows.times), _array(rows.values))).rowcount
 
 
 def _rows(key: int, rows: Series) -> list[tuple[int, int, float]]:

@@ -85,6 +85,8 @@ async def push_readings(caller: Writer, id: NameInPath, request: Request) -> Res
             return answer(delivery.receipt(changed))
 
     def alone() -> Response:
+        if caller.sees(id):
+            together.assets.pop(id, None)
         asset, options = visible(service, id, caller), ReadOptions.of_query(request.query_params.multi_items())
         delivery = Delivery.read(upload.table(options), asset, options, forecasts=False, now=now)
         together.remember(asset)

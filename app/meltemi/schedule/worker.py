@@ -35,7 +35,7 @@ _turn = threading.Lock()
 
 
 def _forecast_in_turn(job: Job) -> Document:
-    """Threads that compute at once only slow each other down. None waits long, so a slow model holds up no gate."""
+    """Threads that compute at once only slow each other down. None waits long, so a slow model stops no other group."""
     with ExitStack() as stack:
         if _turn.acquire(timeout=2):
             stack.callback(_turn.release)
