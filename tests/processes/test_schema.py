@@ -21,6 +21,9 @@ def test_no_call_gets_a_500_or_an_answer_off_the_schema(installation):
         include-path-regex = "^/assets/.id./"
         parameters = { "path.id" = "island" }
         [[operations]]
+        include-path = "/assets/{id}"
+        parameters = { "path.id" = "other" }
+        [[operations]]
         include-path-regex = "^/forecast"
         parameters = { "query.asset" = "island" }
     """)

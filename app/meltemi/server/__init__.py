@@ -53,7 +53,9 @@ def ready(service: Service) -> Response:
 
 def create_app() -> ASGIApp:
     """The database must have been migrated."""
-    failure = {"description": "A problem", "content": {MEDIA_TYPE: {"schema": ProblemDocument.model_json_schema()}}}
+    # The HTTP server itself refuses an address of over 64 KiB, in plain text.
+    content = {MEDIA_TYPE: {"schema": ProblemDocument.model_json_schema()}, "text/plain": {}}
+    failure = {"description": "A problem", "content": content}
     app: FastAPI = FastAPIOffline(
         title="Meltemi",
         version=version("meltemi"),
