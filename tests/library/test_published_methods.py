@@ -70,7 +70,7 @@ def fitted(name):
 
 def test_the_catalogue_holds_every_published_method_without_importing_their_learners():
     assert len(PUBLISHED) == 16
-    code = "import sys, meltemi_models.catalog; print({'sklearn', 'statsmodels', 'pandas'} & set(sys.modules))"
+    code = "import sys, meltemi_models.catalog; print({'sklearn', 'statsmodels', 'pandas', 'torch'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "set()"
 
 
