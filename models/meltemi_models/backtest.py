@@ -19,7 +19,8 @@ from meltemi_models.issuing import check_period, issue
 from meltemi_models.periods import DAY, EARLIEST, MONTH, Duration, Period
 from meltemi_models.scores import Outcomes
 from meltemi_models.site import Site
-from meltemi_models.training import train, usual_period
+from meltemi_models.training import train
+from meltemi_models.validation import usual_period
 from meltemi_models.weather import Runs
 
 MOST_INTERVALS = 2_000_000

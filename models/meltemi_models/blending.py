@@ -1,9 +1,9 @@
 """A blend of other models, weighted by how they did in validation."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
 from pydantic import Field
@@ -11,12 +11,14 @@ from pydantic import Field
 from meltemi_models.forecast import Forecast, Method
 from meltemi_models.history import History
 from meltemi_models.periods import Period
+from meltemi_models.scores import Outcomes
 from meltemi_models.site import Line, Site
-from meltemi_models.training import validate
+from meltemi_models.validation import Tried, loss_of, try_out
 
 MOST_MEMBERS = 20
 # A member with less than this share is dropped, since it would cost a forecast and change nothing.
 LEAST_WEIGHT = 0.02
+Part = TypeVar("Part", Forecast, Outcomes)
 
 
 @dataclass
@@ -44,21 +46,37 @@ class Blend(Method):
         return max(member.least_history(site) for member in self.members.values())
 
     def fit(self, history: History) -> Self:
-        self.losses = {
-            name: validate(deepcopy(member), history).scores["pinball"] for name, member in self.members.items()
-        }
-        losses = np.array(list(self.losses.values()), float) + 1e-12
-        # A member that could not be validated gets no weight, unless none could.
-        weights = np.nan_to_num((np.fmin.reduce(losses) / losses) ** self.sharpness) * np.isfinite(losses)
-        weights = weights if weights.any() else np.ones(len(losses))
-        weights[weights < LEAST_WEIGHT * weights.sum()] = 0
-        self.weights = dict(zip(self.members, (weights / weights.sum()).tolist(), strict=True))
+        self.fit_and_try(history)
+        return self
+
+    def fit_and_try(self, history: History) -> list[Tried]:
+        """The blend's own trials are its members', each weighted by the errors that were known at its gate."""
+        trials = {name: try_out(member, history) for name, member in self.members.items()}
+        rows = {name: Outcomes.join([each.ours for each in own]) for name, own in trials.items()}
+        self.losses = {name: loss_of(own) for name, own in rows.items()}
+        self.weights = self._weights(self.losses)
         self.fitted = {
             name: deepcopy(member).fit(history) for name, member in self.members.items() if self.weights[name]
         }
         bases = {member.weather for member in self.fitted.values()}
         self.weather = "measured" if "measured" in bases else "forecast" if "forecast" in bases else "none"
-        return self
+        site, tried = history.site, [name for name in trials if trials[name]]
+
+        def blended(same_gate: tuple[Tried, ...]) -> Tried:
+            first = same_gate[0]
+            unfinished = site.grid.start(site.grid.number(first.gate - site.delay))
+            weights = self._weights({name: loss_of(rows[name][rows[name].times < unfinished]) for name in tried})
+            return replace(first, ours=_mixed([each.ours for each in same_gate], list(weights.values())))
+
+        return [blended(same_gate) for same_gate in zip(*(trials[name] for name in tried), strict=True)]
+
+    def _weights(self, losses: Mapping[str, float]) -> dict[str, float]:
+        """A member that has no loss gets no weight, unless none has one."""
+        each = np.array(list(losses.values())) + 1e-12
+        weights = np.nan_to_num((np.fmin.reduce(each) / each) ** self.sharpness) * np.isfinite(each)
+        weights = weights if weights.any() else np.ones(len(each))
+        weights[weights < LEAST_WEIGHT * weights.sum()] = 0
+        return dict(zip(losses, (weights / weights.sum()).tolist(), strict=True))
 
     def looks_back_to(self, site: Site, latest: int) -> int:
         return min(member.looks_back_to(site, latest) for member in self.fitted.values())
@@ -75,11 +93,17 @@ class Blend(Method):
 
     def predict(self, history: History, period: Period) -> Forecast:
         parts = [member.predict(history.as_needed_by(member.looks_back_to), period) for member in self.fitted.values()]
-        weights = [self.weights[name] for name in self.fitted]
-        return Forecast(
-            period,
-            np.average([part.value for part in parts], axis=0, weights=weights),
-            np.average([np.sort(part.quantiles, axis=1) for part in parts], axis=0, weights=weights),
-            tuple(dict.fromkeys(note for part in parts for note in part.notes)),
-            any(part.degraded for part in parts),
+        return replace(
+            _mixed(parts, [self.weights[name] for name in self.fitted]),
+            notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+            degraded=any(part.degraded for part in parts),
+            extras={},
         )
+
+
+def _mixed(parts: Sequence[Part], weights: Sequence[float]) -> Part:
+    return replace(
+        parts[0],
+        value=np.average([part.value for part in parts], axis=0, weights=weights),
+        quantiles=np.average([np.sort(part.quantiles, axis=1) for part in parts], axis=0, weights=weights),
+    )

@@ -35,6 +35,14 @@ def test_weights_follow_validation_errors_and_a_hopeless_member_is_dropped():
     np.testing.assert_allclose(issue(trained.method, history, TOMORROW).forecast.value, 100.4)
 
 
+def test_each_validation_trial_is_weighted_by_earlier_errors_alone():
+    history = synthetic(SITE, NOW, 72)
+    history.readings["load"] = Series(history.readings["load"].times, np.full(len(history.readings["load"]), 100.0))
+    trained = train(Blend(sharpness=2).of({"near": Constant(101), "far": Constant(98)}), history)
+    # Nothing is known at the first gate, so the weights are equal. Pinball loss is half the miss.
+    assert [ours for ours, _ in trained.validation.losses.values()] == pytest.approx([0.25] + [0.2] * 11)
+
+
 def test_members_are_the_assets_models_or_methods():
     others = {"default": ("auto", {}), "second": ("auto", {"seed": 3}), "mix": ("blend", {})}
     assert {name: each.seed for name, each in make_method("blend", SITE, {}, others).members.items()} == {

@@ -10,13 +10,14 @@ import pytest
 from meltemi_models.backtest import backtest, rolling
 from meltemi_models.catalog import make_method
 from meltemi_models.errors import BadRequestError, NotEnoughHistoryError
-from meltemi_models.forecast import Method
+from meltemi_models.forecast import Method, least_history
 from meltemi_models.issuing import check_period, issue
 from meltemi_models.periods import DAY, YEAR
 from meltemi_models.scores import Outcomes, score
 from meltemi_models.series import Series
 from meltemi_models.synthetic import SITES, synthetic
-from meltemi_models.training import least_history, train, usual_period
+from meltemi_models.training import train
+from meltemi_models.validation import usual_period
 from meltemi_models.weather import Runs
 
 NOW = 1_792_828_800  # 11:00 in Athens on the day before the autumn clock change

@@ -15,7 +15,8 @@ from meltemi_models.outages import Outage
 from meltemi_models.periods import DAY, Duration
 from meltemi_models.series import Series
 from meltemi_models.synthetic import SITES, synthetic
-from meltemi_models.training import train, usual_period
+from meltemi_models.training import train
+from meltemi_models.validation import usual_period
 
 NOW = 1_793_500_000  # a week after the autumn clock change
 DAYS = {"load": 40, "wind": 40, "aquifer": 500, "inflow": 3000}

@@ -20,7 +20,8 @@ from meltemi_models.scenarios import altered
 from meltemi_models.scores import Outcomes, score
 from meltemi_models.series import Series
 from meltemi_models.synthetic import SITES, synthetic
-from meltemi_models.training import train, usual_period
+from meltemi_models.training import train
+from meltemi_models.validation import usual_period
 from meltemi_models.weather import Runs
 
 NO_TIMES = np.empty(0, np.int64)

@@ -19,7 +19,7 @@ from meltemi_models.history import History
 from meltemi_models.periods import DAY, HOUR, YEAR
 from meltemi_models.series import Series
 from meltemi_models.synthetic import SITES, synthetic
-from meltemi_models.training import usual_period
+from meltemi_models.validation import usual_period
 from meltemi_models.weather import Runs
 
 PUBLISHED = {

@@ -16,7 +16,7 @@ from meltemi.problems import NotFound
 from meltemi.web import Document
 from meltemi_models.issuing import check_period
 from meltemi_models.periods import DAY, HOUR, Period
-from meltemi_models.training import usual_period
+from meltemi_models.validation import usual_period
 
 # Callers in one process who find the same forecast missing wait for the first of them.
 # Portfolios have locks of their own, which they hold while they wait for their members'.
