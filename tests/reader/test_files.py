@@ -226,6 +226,21 @@ def test_a_file_may_have_as_many_columns_as_the_limit_says():
     assert len(read(f"{header}\n{TIMES[0]}{',1' * 499}").values) == 499
 
 
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"\x89PNG\r\n\x1a\n", "picture"),
+        (b"%PDF-1.7\n", "PDF"),
+        ('{"time": ["2026-07-13T10:00"], "power": [5]}', "holds columns"),
+        ('{"time": {"0": "2026-07-13T10:00"}, "power": {"0": 5}}', "holds columns"),
+        ('{"latitude": 38, "hourly": {"time": ["2026-07-13T10:00"], "temperature_2m": [5]}}', "weather_feed"),
+    ],
+)
+def test_a_file_that_has_no_rows_is_told_what_it_is(content, cause):
+    with pytest.raises(Problem, match=cause):
+        read(content)
+
+
 def test_a_way_of_escaping_is_not_an_encoding():
     with pytest.raises(ValueError, match="not a known text encoding"):
         ReadOptions(encoding="unicode_escape")

@@ -29,9 +29,11 @@ from meltemi.reader.table import (
 from meltemi.reader.workbook import sheet_rows
 
 GZIP = b"\x1f\x8b"
+PICTURES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"%PDF-")
 SAMPLE_BYTES = 2**18
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 MOST_JSON_ROWS = 2_000_000
+ROW = '{"time": "2026-07-15T10:00:00Z", "load": 412.3}'
 
 
 def unzipped(body: bytes) -> bytes:
@@ -58,6 +60,8 @@ def open_table(stream: IO[bytes], options: ReadOptions, *, is_json: bool = False
         return _parquet(stream)
     if sample.startswith(b"\xd0\xcf\x11\xe0"):
         raise Unsupported("this is an old or encrypted Excel file: save it as a plain xlsx or as CSV")
+    if sample.startswith(PICTURES):
+        raise Unsupported("this is a picture or a PDF, and no table: send the data as CSV, xlsx, Parquet or JSON")
     if not sample.strip():
         raise Invalid("the body is empty: send rows as JSON, CSV, xlsx or Parquet")
     text = io.TextIOWrapper(stream, options.encoding or _encoding(sample))
@@ -101,12 +105,18 @@ def _json(text: str) -> Table:
 def table_of_records(document: Any) -> Table:
     """One object, a list of them, or an object that wraps such a list."""
     if isinstance(document, dict):
+        parts = [part for part in (document, *document.values()) if isinstance(part, dict)]
+        if any(isinstance(part.get("time"), list | dict) for part in parts):
+            raise Invalid(
+                f"this JSON holds columns: send a list of rows such as {ROW}. "
+                "If it is from Open-Meteo, set the asset's weather_feed instead"
+            )
         lists = [
             value for value in document.values() if isinstance(value, list) and value and isinstance(value[0], dict)
         ]
         document = lists[0] if len(lists) == 1 and "time" not in document else [document]
     if not isinstance(document, list):
-        raise Invalid('send a row such as {"time": "2026-07-15T10:00:00Z", "load": 412.3}, or a list of rows')
+        raise Invalid(f"send a row such as {ROW}, or a list of rows")
     if set(map(type, document)) - {dict}:
         number = next(n for n, record in enumerate(document, 1) if not isinstance(record, dict))
         raise Invalid.listing([Fault(row=number, field=None, message="must be an object with `time` and values")])
