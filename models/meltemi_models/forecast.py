@@ -12,6 +12,7 @@ from scipy.special import ndtri
 from meltemi_models.arrays import Floats, Mask
 from meltemi_models.history import History, WeatherBasis
 from meltemi_models.periods import DAY, MONTH, YEAR, Period
+from meltemi_models.quantities import variable
 from meltemi_models.site import Site
 
 # Raise it whenever a method would misread what an earlier release of it learnt. Stored versions are then retrained.
@@ -53,7 +54,9 @@ class Forecast:
             return self
         missing = np.any(list(gaps.values()), axis=0)
         first = self.period.grid.clock.text(int(self.period.starts[missing.argmax()]))
-        note = f"The weather forecast lacks {', '.join(gaps)} for {missing.sum()} intervals from {first}."
+        # Without labels, which can name a station that the reader may not see.
+        names = dict.fromkeys(name.removesuffix(f"_{variable(name).label}") for name in gaps)
+        note = f"The weather forecast lacks {', '.join(names)} for {missing.sum()} intervals from {first}."
         return self.noting(note, degraded=True)
 
     def during(self, period: Period) -> "Forecast":

@@ -1,5 +1,6 @@
 """The console, in real Chromium."""
 
+import csv
 import re
 from pathlib import Path
 
@@ -150,6 +151,7 @@ def test_users_text_stays_text_in_pages_and_downloads(visit, api, service):
         expect(page.locator(".js-plotly-plot")).to_have_count(page.locator(".chart").count())
         assert page.locator("main img, main b:text-is('x'), tspan:text-is('x')").count() == 0, path
     expect(page.locator(".ytitle").first).to_have_text(f"Load ({tag})")
+    assert next(csv.DictReader(api.get("/console/assets/-2-3/forecast.csv").iter_lines()))["unit"] == tag
     expect(page.get_by_role("rowheader", name=tag)).to_be_visible()
     drop(page, "odd.csv", f"time,load,<b>x</b>,{formula}\n{start},1,2,3\n")
     expect(page.get_by_role("cell", name="<b>x</b>", exact=True)).to_be_visible()

@@ -10,7 +10,7 @@ import pytest
 from meltemi_models.backtest import backtest, rolling
 from meltemi_models.catalog import make_method
 from meltemi_models.errors import BadRequestError, NotEnoughHistoryError
-from meltemi_models.forecast import Method, least_history
+from meltemi_models.forecast import Forecast, Method, least_history
 from meltemi_models.issuing import check_period, issue
 from meltemi_models.periods import DAY, YEAR
 from meltemi_models.scores import Outcomes, score
@@ -172,3 +172,10 @@ def test_a_river_that_runs_dry_is_not_forecast_to_run_backwards():
 def test_a_parameter_that_the_chosen_learner_would_ignore_is_refused():
     with pytest.raises(BadRequestError, match="takes no trainer with the learner svr"):
         make_method("narx", SITES["load"], {"learner": "svr", "trainer": "gdx"})
+
+
+def test_a_note_on_missing_weather_names_no_station():
+    period = SITES["load"].grid.covering(0, 900)
+    lacking = dict.fromkeys(["precipitation_north", "precipitation_south", "wind_speed_100m_mast"], np.array([False]))
+    (note,) = Forecast.of_quantiles(period, np.ones((1, 11))).lacking(lacking).notes
+    assert note.startswith("The weather forecast lacks precipitation, wind_speed_100m for 1 intervals")

@@ -1,8 +1,11 @@
 import re
+from dataclasses import replace
 
 import pytest
 
+from meltemi_models.periods import DAY
 from meltemi_models.synthetic import SITES
+from meltemi_models.weather import Runs
 from support.processes import Api, name_of, ok, refused
 
 OPEN = {"/health", "/ready"}
@@ -56,6 +59,23 @@ def test_a_limited_key_learns_nothing_of_other_assets(api, asset):
     refused(outsider.get(f"/jobs/{job['id']}"), 404)
     refused(outsider.post("/readings", json={"asset": name_of(asset), "time": "2026-10-01", "load": 1}), 404)
     refused(outsider.post("/keys", json={"role": "admin"}), 403)
+
+
+def test_a_limited_key_learns_nothing_of_its_assets_station(api, history):
+    station = api.new_asset(SITES["load"].changed(kind="station"))
+    asset = api.new_asset(SITES["load"], stations=[name_of(station)])
+    runs = history.at(history.now - 3 * DAY).runs
+    api.push(station, replace(history, readings={}, runs=runs))
+    api.push(asset, replace(history, readings={"load": history.readings["load"]}, runs=Runs()))
+    api.train(asset)
+    limited, hidden = api.with_key(role="admin", assets=[name_of(asset)]), name_of(station)
+    asked = [each for each in routes(api) if each[0] == "GET"] + [("POST", "/assets/{id}/forecasts")]
+    for client, expected in ((api, True), (limited, False)):
+        assert "lacks temperature" in client.day_ahead(asset).text
+        for page in (f"/console{asset}", f"/console{asset}/models", f"{asset}/models"):
+            assert (hidden in client.get(page).text) == expected, page
+        assert ("stale_weather" in call(client, "GET", "/alerts", asset).text) == expected
+        assert any(hidden in call(client, *route, asset).text for route in asked) == expected
 
 
 def test_a_key_is_shown_once_stored_hashed_and_revoked_at_once(api, service):

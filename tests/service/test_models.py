@@ -75,7 +75,7 @@ def test_the_baseline_serves_as_ok_where_it_wins_validation(api, service, fed):
     [
         ("UPDATE fitted SET packed = substr(packed, 1, 99) WHERE version_key = {}", "do not match their signature"),
         (
-            "UPDATE fitted SET packed = (SELECT packed FROM fitted LIMIT 1) WHERE version_key = {}",
+            "UPDATE fitted SET packed = (SELECT packed FROM fitted WHERE version_key = {1}) WHERE version_key = {0}",
             "do not match their signature",
         ),
         ("UPDATE versions SET runtime = 'NumPy 1' WHERE key = {}", "other library versions"),
@@ -87,7 +87,8 @@ def test_a_stored_model_that_cannot_be_trusted_means_a_fallback_and_a_retrain(ap
     api.push(other, synthetic(SITES["load"], service.now, 11, seed=1))
     api.train(other)
     api.train(fed)
-    service.query(damage.format("(SELECT max(key) FROM versions)"))
+    version = "(SELECT versions.key FROM versions JOIN assets ON assets.key = asset_key WHERE id = '{}')"
+    service.query(damage.format(*(version.format(name_of(each)) for each in (fed, other))))
     assert served(api, fed) == ("baseline", None, "fallback")
     assert reason in ok(api.day_ahead(fed))["notes"][0]
     ok(api.patch(fed, json={"retrain_every": "P7D"}))
@@ -171,12 +172,3 @@ def test_a_blend_of_registered_models_is_trained_served_and_shows_its_weights(ap
     assert listed == ok(api.get(f"{fed}/models/mix/versions/1"))["details"]
     assert listed["inputs"] == ["temperature"]
     assert listed["members"][0]["weight"] > listed["members"][1]["weight"] > 0
-
-
-def test_details_are_kept_from_a_key_that_may_not_see_a_station(api, history):
-    station = api.new_asset(SITES["load"].changed(kind="station"))
-    asset = api.new_asset(SITES["load"], stations=[name_of(station)])
-    api.push(asset, history)
-    api.train(asset)
-    assert name_of(station) in api.get(f"{asset}/models").text
-    assert name_of(station) not in api.with_key(assets=[name_of(asset)]).get(f"{asset}/models").text

@@ -38,7 +38,7 @@ class Row:
 
 
 def fleet_view(connection: sa.Connection, caller: Caller, search: str, number: int, now: int) -> Document:
-    states = states_of(connection, list_assets(connection, caller), now)
+    states = states_of(connection, list_assets(connection, caller), caller, now)
     alerts, by_asset = alerts_of(connection, states, now), defaultdict(list)
     for alert in alerts:
         by_asset[alert.asset].append(alert)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 from zoneinfo import available_timezones
 
+import orjson
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import FileResponse
 from pydantic import BeforeValidator
@@ -49,7 +50,7 @@ Shown = Annotated[Asset, Depends(_asset)]
 def _frame(caller: Visitor, asset: Shown, service: Service, now: Now) -> Document:
     """What stands above every tab of an asset."""
     with service.database.read() as connection:
-        alerts = alerts_of(connection, states_of(connection, [asset], now), now)
+        alerts = alerts_of(connection, states_of(connection, [asset], caller, now), now)
         trainings = list_jobs(connection, caller, limit=3, offset=0, asset=asset.id, kind="train")
     settings, text = asset.document(caller), asset.site.clock.text
     return {"caller": caller, "asset": asset, "site": asset.site, "settings": settings, "text": text} | {
@@ -144,7 +145,8 @@ def _download(content: bytes, name: str) -> Response:
 def forecast_file(asset: Shown, service: Service, now: Now, date: Day = None, replay: Name | None = None) -> Response:
     record = chosen_record(service, asset, date, replay, now)
     period = record.forecast.period
-    return _download(render(asset, record, View(period, period, csv=True)), f"{asset.id}-forecast")
+    points = orjson.loads(render(asset, record, View(period, period)))["points"]
+    return _download(as_csv([point | {"unit": asset.site.unit} for point in points]), f"{asset.id}-forecast")
 
 
 @router.get("/console/assets/{id}/readings.csv")

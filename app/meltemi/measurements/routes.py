@@ -144,12 +144,9 @@ def show_weather(
 ) -> Response:
     """The forecast inputs that models see: for a day that has passed, what its gate saw; else the newest."""
     with service.database.read() as connection:
-        points = weather_points(
-            connection, asset, stations_of(connection, asset, caller), *bounds(start, end, asset.site.clock), now=now
-        )
-        return table(
-            request, {"points": points, "notes": credits_of([asset, *stations_of(connection, asset)])}, "points"
-        )
+        stations = stations_of(connection, asset, caller)
+        points = weather_points(connection, asset, stations, *bounds(start, end, asset.site.clock), now=now)
+    return table(request, {"points": points, "notes": credits_of([asset, *stations])}, "points")
 
 
 @router.get("/assets/{id}/quality", response_model=Quality)
@@ -164,17 +161,9 @@ def show_quality(
 ) -> Response:
     """Each variable's gaps and flagged values, with reasons; and likely mistakes, such as a wrong unit or clock."""
     with service.database.read() as connection:
-        return table(
-            request,
-            quality_of(
-                connection,
-                asset,
-                stations_of(connection, asset, caller),
-                *bounds(start, end, asset.site.clock),
-                now=now,
-            ),
-            "variables",
-        )
+        stations = stations_of(connection, asset, caller)
+        report = quality_of(connection, asset, stations, *bounds(start, end, asset.site.clock), now=now)
+    return table(request, report, "variables")
 
 
 @router.delete("/assets/{id}/readings", response_model=Deleted)

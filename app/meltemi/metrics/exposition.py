@@ -53,7 +53,7 @@ class _Families:
 
 def exposition(connection: sa.Connection, fleet: Sequence[Asset], caller: Caller, accept: str, now: int) -> Response:
     """The service's own figures tell of every asset, so a limited key does not get them."""
-    states = states_of(connection, fleet, now)
+    states = states_of(connection, fleet, caller, now)
     raised = {(alert.asset or "", alert.kind, alert.severity): 1 for alert in alerts_of(connection, states, now)}
     families = [
         *_of_assets(states, now),

@@ -94,7 +94,7 @@ def show_metrics(
 def show_alerts(caller: Reader, page: Paging, service: Service, now: Now, asset: Name | None = None) -> Response:
     """What needs an operator now, the critical first."""
     with service.database.read() as connection:
-        alerts = alerts_of(connection, states_of(connection, _chosen(connection, asset, caller), now), now)
+        alerts = alerts_of(connection, states_of(connection, _chosen(connection, asset, caller), caller, now), now)
     return page.answer([alert.model_dump() for alert in page.of(alerts)], total=len(alerts))
 
 

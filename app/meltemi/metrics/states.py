@@ -10,6 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from meltemi.access.keys import Caller
 from meltemi.assets.store import Asset
 from meltemi.assets.tables import asset_stations, assets
 from meltemi.database import among
@@ -27,7 +28,7 @@ ROWS_FOR_SPACING = 6
 
 
 @dataclass(frozen=True)
-class Delivery:
+class DeliveryDay:
     """A delivery day's gate, and its intervals on an asset's step."""
 
     gate: int
@@ -45,14 +46,14 @@ class Issued:
 @dataclass
 class State:
     asset: Asset
-    tomorrow: Delivery
-    closed: Delivery
+    tomorrow: DeliveryDay
+    closed: DeliveryDay
     """The last day whose gate has passed."""
     scores: Document = field(default_factory=dict)
     last_reading: int | None = None
     spacing: int = 0
     weather: list[tuple[int, int]] = field(default_factory=list)
-    """Of itself and each station that has any: when the newest run was issued, and how far runs reach."""
+    """Of itself and each visible station that has any: when the newest run was issued, and how far runs reach."""
     first_issue: int | None = None
     training_error: str | None = None
     forecast: Issued | None = None
@@ -67,7 +68,7 @@ class State:
         return None if last is None else last + min(self.spacing, site.step)
 
 
-def states_of(connection: sa.Connection, fleet: Sequence[Asset], now: int) -> list[State]:
+def states_of(connection: sa.Connection, fleet: Sequence[Asset], caller: Caller, now: int) -> list[State]:
     scores, days = scorecards_of(connection, fleet, now), lru_cache(None)(_days)
     states = {
         asset.key: State(
@@ -75,8 +76,9 @@ def states_of(connection: sa.Connection, fleet: Sequence[Asset], now: int) -> li
         )
         for asset in fleet
     }
-    for add in (_add_readings, _add_weather, _add_training, _add_forecasts):
+    for add in (_add_readings, _add_training, _add_forecasts):
         add(connection, states, now)
+    _add_weather(connection, states, caller, now)
     return list(states.values())
 
 
@@ -89,10 +91,10 @@ class _Timing:
     site: Site = field(compare=False)
 
 
-def _days(timing: _Timing, now: int) -> tuple[Delivery, Delivery]:
-    def delivery(day: int) -> Delivery:
+def _days(timing: _Timing, now: int) -> tuple[DeliveryDay, DeliveryDay]:
+    def delivery(day: int) -> DeliveryDay:
         period = timing.site.delivery_day(day)
-        return Delivery(timing.market.gate_of(day), period.start, period.end)
+        return DeliveryDay(timing.market.gate_of(day), period.start, period.end)
 
     tomorrow = timing.market.days.number(now) + 1
     return delivery(tomorrow), delivery(tomorrow - (now < timing.market.gate_of(tomorrow)))
@@ -113,19 +115,23 @@ def _add_readings(connection: sa.Connection, states: dict[int, State], now: int)
             state.last_reading, state.spacing = lasts[0], median_low(gaps or [state.asset.site.step])
 
 
-def _add_weather(connection: sa.Connection, states: dict[int, State], now: int) -> None:
+def _add_weather(connection: sa.Connection, states: dict[int, State], caller: Caller, now: int) -> None:
     links = asset_stations.c
     sources = sa.union_all(
-        sa.select(assets.c.key.label("user"), assets.c.key.label("source")).where(among(assets.c.key, states)),
-        sa.select(links.asset_key, links.station_key).where(among(links.asset_key, states)),
+        sa.select(assets.c.key.label("user"), assets.c.key.label("source"), assets.c.id).where(
+            among(assets.c.key, states)
+        ),
+        sa.select(links.asset_key, links.station_key, assets.c.id)
+        .join(assets, assets.c.key == links.station_key)
+        .where(among(links.asset_key, states)),
     ).subquery()
     own = weather_runs.c.asset_key == sources.c.source
     issued = sa.select(sa.func.max(weather_runs.c.issued_at)).where(own, weather_runs.c.issued_at <= now)
     reach = sa.select(sa.func.max(weather_runs.c.last_time)).where(own)
-    for key, newest, end in connection.execute(
-        sa.select(sources.c.user, issued.scalar_subquery(), reach.scalar_subquery())
+    for key, source, newest, end in connection.execute(
+        sa.select(sources.c.user, sources.c.id, issued.scalar_subquery(), reach.scalar_subquery())
     ):
-        if newest is not None:
+        if newest is not None and caller.sees(source):
             states[key].weather.append((newest, end))
 
 
@@ -139,7 +145,7 @@ def _add_training(connection: sa.Connection, states: dict[int, State], _: int) -
 
 
 def _add_forecasts(connection: sa.Connection, states: dict[int, State], now: int) -> None:
-    groups: dict[tuple[Delivery, Delivery], list[int]] = defaultdict(list)
+    groups: dict[tuple[DeliveryDay, DeliveryDay], list[int]] = defaultdict(list)
     for key, state in states.items():
         groups[state.tomorrow, state.closed].append(key)
     first = sa.select(sa.func.min(forecasts.c.issued_at)).filter_by(asset_key=assets.c.key, source="live")
@@ -156,7 +162,7 @@ def _add_forecasts(connection: sa.Connection, states: dict[int, State], now: int
 
 
 def _standing(
-    connection: sa.Connection, keys: list[int], day: Delivery, moment: int
+    connection: sa.Connection, keys: list[int], day: DeliveryDay, moment: int
 ) -> Sequence[sa.Row[*tuple[Any, ...]]]:
     """Of each asset, the last forecast of a day that was stored by a moment. The sums keep it on the index of reach."""
     stored = forecasts.c
