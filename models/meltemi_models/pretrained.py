@@ -37,8 +37,8 @@ def _pipeline() -> Any:
 class Chronos(Method):
     """Nothing is trained: a fit only picks the inputs whose changes go most closely with the target's."""
 
-    context: Annotated[int, Field(ge=32, le=8192, strict=True, description="How many past steps it sees")] = 1024
-    covariates: Annotated[int, Field(ge=0, le=10, strict=True, description="How many inputs it takes at most")] = 2
+    context: Annotated[int, Field(ge=32, le=8192, strict=True, description="How many past steps it sees")] = 2048
+    covariates: Annotated[int, Field(ge=0, le=10, strict=True, description="How many inputs it takes at most")] = 1
 
     def unsuited(self, site: Site) -> str | None:
         return None if find_spec("chronos") else "needs the optional extra: pip install '.[chronos]'"
