@@ -42,8 +42,8 @@ def choose(candidates: Mapping[str, Losses], incumbent: str | None) -> str:
 
 def _clearly_lower(losses: Floats, others: Floats) -> bool:
     """Lower by more than 2 %, and by more than chance in a paired test at the 2.5 % level, or lower by half."""
-    if len(losses) < 3 or losses.sum() >= 0.98 * others.sum():
+    if losses.sum() >= 0.98 * others.sum():
         return False
-    gain = others - losses
-    beyond_chance = gain.mean() > stdtrit(len(gain) - 1, 0.975) * gain.std(ddof=1) / np.sqrt(len(gain))
+    gain, count = others - losses, len(losses)
+    beyond_chance = count >= 3 and gain.mean() > stdtrit(count - 1, 0.975) * gain.std(ddof=1) / np.sqrt(count)
     return bool(beyond_chance or (losses.sum() < others.sum() / 2 and np.median(gain) > 0))

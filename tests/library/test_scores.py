@@ -66,6 +66,10 @@ def test_a_model_that_is_clearly_worse_than_the_baseline_never_serves():
     }
 
 
+def test_one_trial_is_enough_to_reject_a_model_with_twice_the_baselines_loss():
+    assert [choose({"model": {0: (loss, 1.0)}}, "model") for loss in (1.5, 2.5)] == ["model", BASELINE]
+
+
 def test_an_equally_good_model_rarely_takes_over():
     choices = [choose({"old": losses(0.6, seed), "new": losses(0.6, 1000 + seed)}, "old") for seed in range(200)]
     assert choices.count("new") < 12
