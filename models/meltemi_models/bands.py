@@ -21,6 +21,15 @@ def student(count: float) -> Floats:
     return np.asarray(stdtrit(max(count - 1, 2), LEVELS) * np.sqrt(1 + 1 / max(count, 1)))
 
 
+def factors(log_errors: Floats) -> Floats:
+    """Errors of log load as factors. Upwards they are straight, or a wide band would reach absurd heights.
+
+    >>> factors(np.array([-np.log(2), 0, 3])).tolist()
+    [0.5, 1.0, 4.0]
+    """
+    return np.exp(np.minimum(log_errors, 0)) + np.maximum(log_errors, 0)
+
+
 def averaging_factor(count: Floats, memory: float) -> Floats:
     """The spread of the mean of `count` errors over the spread of one, if each follows the last by `memory`.
 

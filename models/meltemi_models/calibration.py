@@ -9,6 +9,7 @@ import numpy as np
 
 from meltemi_models.arrays import Floats, Ints, Mask, mean_by
 from meltemi_models.backtest import with_measured_weather
+from meltemi_models.bands import factors
 from meltemi_models.baselines import BASELINES
 from meltemi_models.errors import NotEnoughHistoryError
 from meltemi_models.forecast import LEVELS, MASSES, MEDIAN, Forecast, Method, Seed
@@ -49,6 +50,9 @@ class Habit:
     """Whether a lean to one side lasts. Otherwise it is taken for chance, and the estimate stays the median."""
     distrust: float = 0
     """How much of the error without weather remains with a forecast of it, if only measured weather was tried."""
+    floor: float = -np.inf
+    lognormal: bool = False
+    """Whether relative errors grow without bound upwards, as floods do."""
 
     @staticmethod
     def of(history: History) -> "Habit":
@@ -56,16 +60,21 @@ class Habit:
         if kind == "wind":
             return Habit(0, by_level=True, skewed=True, distrust=0.3)
         if kind == "inflow":
-            return Habit(0, relative=positive, by_level=True)
+            return Habit(0, relative=positive, by_level=True, lognormal=True)
         if kind == "aquifer":
             return Habit(0.4)
-        return Habit(0.7, relative=positive) if history.site.step > DAY else Habit(0.15, by_level=True, distrust=0.15)
+        if history.site.step > DAY:
+            return Habit(0.7, relative=positive)
+        far_from_zero = np.nanmin(history.target) > np.abs(np.nanmean(history.target)) / 4
+        return Habit(0.15, by_level=True, distrust=0.15, floor=0 if far_from_zero else -np.inf)
 
     def forth(self, values: Floats) -> Floats:
         return np.log(np.maximum(values, 1e-12)) if self.relative else values
 
-    def back(self, values: Floats) -> Floats:
-        return np.exp(values) if self.relative else values
+    def around(self, values: Floats, offsets: Floats) -> Floats:
+        if not self.relative:
+            return np.maximum(values + offsets, np.minimum(values, self.floor))
+        return np.maximum(values, 1e-12) * (np.exp(offsets) if self.lognormal else factors(offsets))
 
 
 @dataclass(frozen=True)
@@ -154,7 +163,7 @@ class Calibrated(Method):
         quantiles, levels = np.empty((len(period), len(LEVELS))), self.habit.forth(made.value)
         for rows, spread in ((made.informed, self.informed or self.blind), (~made.informed, self.blind)):
             if spread:
-                quantiles[rows] = self.habit.back(levels[rows, None] + spread.offsets(leads[rows], levels[rows]))
+                quantiles[rows] = self.habit.around(made.value[rows, None], spread.offsets(leads[rows], levels[rows]))
             elif rows.any():
                 # The history was too short for trials, and the baseline's bands are the best guess.
                 plain = BASELINES[history.site.kind]().predict(history, period).quantiles[rows]

@@ -139,7 +139,10 @@ def _members(named: tuple[str, ...], site: Site, others: Models) -> dict[str, Me
                 "is a blend, and blends cannot be nested" if method == "blend" else "is no other model and no method"
             )
             raise BadRequestError("parameters.models", f"{name!r} {fault}")
-        members[name] = make_method(method, site, parameters)
+        try:
+            members[name] = make_method(method, site, parameters)
+        except BadRequestError as error:
+            raise BadRequestError("parameters.models", error.message) from None
     return members
 
 

@@ -56,7 +56,8 @@ class Forecast:
         first = self.period.grid.clock.text(int(self.period.starts[missing.argmax()]))
         # Without labels, which can name a station that the reader may not see.
         names = dict.fromkeys(name.removesuffix(f"_{variable(name).label}") for name in gaps)
-        note = f"The weather forecast lacks {', '.join(names)} for {missing.sum()} intervals from {first}."
+        source = "The outlook" if self.period.grid.step.length >= YEAR else "The weather forecast"
+        note = f"{source} lacks {', '.join(names)} for {missing.sum()} intervals from {first}."
         return self.noting(note, degraded=True)
 
     def during(self, period: Period) -> "Forecast":

@@ -61,6 +61,8 @@ def issue(method: Method | None, history: History, period: Period, *, fallback: 
     if method is not None:
         try:
             forecast = _finished(method, history, period)
+        except BadRequestError:
+            raise
         except Exception as error:
             log.exception("a model failed, so the baseline answers")
             fallback = f"The model failed ({type(error).__name__}: {error})."

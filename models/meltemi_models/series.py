@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from meltemi_models.arrays import Floats, Ints, Mask, mean_by, ratio
-from meltemi_models.periods import DAY, HOUR, MONTH, Duration, Grid, Period
+from meltemi_models.periods import DAY, HOUR, MONTH, YEAR, Duration, Grid, Period
 from meltemi_models.quantities import Quantity
 
 GAPS_JUDGED = 15
@@ -61,7 +61,8 @@ def spacing(times: Ints, step: int) -> Ints:
 def ends_of(times: Ints, quantity: Quantity, grid: Grid) -> Ints:
     """When the interval of each row ends. Spacings of days and months follow the calendar."""
     step = grid.step.length
-    lengths = spacing(times, step)
+    # Rows that lie years apart are those years' values, and not their means.
+    lengths = np.minimum(spacing(times, step), YEAR)
     if quantity.extent != "spacing":
         lengths = np.minimum(lengths, step)
     ends = times + lengths

@@ -37,6 +37,12 @@ def test_a_plant_follows_its_line_widened_by_the_scatter_about_it():
     np.testing.assert_allclose(peak.high, used.high / 2)
 
 
+def test_three_periods_give_wide_cuts_but_a_centroid_near_the_data():
+    past = np.array([(400, 95, 5.1), (410, 99, 5.0), (430, 96, 5.3)]).T
+    used, peak = plant_demand(*past, Fuzzy.trapezoid(380, 420, 440, 470))
+    assert (used.centroid, peak.centroid) == pytest.approx((96.7, 5.13), rel=0.25)
+
+
 @given(trapezoids, trapezoids, st.floats(0, 1), st.floats(0, 1))
 def test_cuts_nest_and_hold_every_result_of_their_operands(one, other, first, second):
     x, y = one.low + first * (one.high - one.low), other.low + second * (other.high - other.low)

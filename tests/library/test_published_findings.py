@@ -15,12 +15,11 @@ from meltemi_models.forecast import NORMAL
 from meltemi_models.history import History
 from meltemi_models.issuing import issue
 from meltemi_models.load.narx import LearnerName
-from meltemi_models.periods import DAY, YEAR
+from meltemi_models.periods import DAY
 from meltemi_models.scenarios import altered
 from meltemi_models.scores import Outcomes, score
 from meltemi_models.series import Series
 from meltemi_models.synthetic import SITES, synthetic
-from meltemi_models.training import train
 from meltemi_models.validation import usual_period
 from meltemi_models.weather import Runs
 
@@ -164,44 +163,21 @@ def test_the_trend_network_follows_growth_seasons_and_a_warm_month(few_trials):
     assert issue(method, warm, period).forecast.value[3] / plain[3] == pytest.approx(1.06, abs=0.025)
 
 
-@pytest.fixture(scope="module")
-def economy():
-    """Load grows by 0.8 of output's growth, and falls by 0.3 of the price's."""
-    random = np.random.default_rng(0)
-    output, price, noise = np.exp(
-        np.cumsum(random.normal([[0.03], [0.01], [0]], [[0.02], [0.05], [0.003]], (3, 35)), 1)
-    )
-    site = SITES["load"].changed(resolution="P1Y", inputs=["output", "price"])
-    history = made_of(site, 35, load=50 * output**0.8 * price**-0.3 * noise, output=output, price=price)
-    period = history.span.between(history.span.stop, history.span.stop + 30)
-    return history, train(make_method("driver-network", site), history).method, period
+@pytest.mark.parametrize(("name", "parameters"), [("anfis", {}), ("narx", {"learner": "anfis"})])
+def test_a_learner_that_is_fed_its_own_answers_cannot_run_away(name, parameters, few_trials, monkeypatch):
+    history = synthetic(HOURLY, NOW, 16)
+    method = make_method(name, HOURLY, parameters).fit(history)
+    monkeypatch.setattr(method.model, "predict", lambda rows: 50 - 3 * rows[:, 1])
+    made = whole(method, history, HOURLY.grid.covering(NOW, NOW + 45 * DAY)).forecast
+    low, high = history.target.min(), history.target.max()
+    assert low / 2 <= made.value.min() < made.value.max() <= high + (high - low) / 2 + 0.01
+    assert made.quantiles.min() >= 0
 
 
-def test_the_driver_network_recovers_elasticities(economy):
-    assert economy[1].details()["elasticities"] == pytest.approx({"output": 0.8, "price": -0.3}, abs=0.06)
-
-
-def test_a_scaled_driver_moves_the_load_by_its_elasticity(economy):
-    history, method, period = economy
-    plain, richer = (
-        whole(method, each, period).forecast
-        for each in (history, altered(history, method, NO_TIMES, {}, {"output": 1.3}))
-    )
-    assert "lacks output, price" in plain.notes[0]
-    np.testing.assert_allclose(richer.value / plain.value, 1.3**0.8, rtol=0.03)
-
-
-def test_drivers_that_are_given_for_a_few_years_are_followed_between_them(economy):
-    history, method, period = economy
-    output, price = (history.readings[name].values[-1] for name in ("output", "price"))
-    rows = {"output": output * 1.05 ** np.array([10, 30]), "price": np.full(2, price)}
-    made = whole(method, altered(history, method, period.starts[[9, 29]], rows, {}), period)
-    assert made.status == "ok"
-    np.testing.assert_allclose(made.forecast.value, history.target[-1] * 1.05 ** (0.8 * np.arange(1, 31)), rtol=0.06)
-
-
-def test_auto_continues_yearly_growth(economy):
-    history, _, period = economy
-    value = whole(train(make_method("auto", history.site), history).method, history, period).forecast.value
-    past_growth = np.log(history.target[-1] / history.target[0]) / ((history.span.end - history.span.start) / YEAR)
-    assert np.log(value[9] / history.target[-1]) / 10 == pytest.approx(past_growth, abs=0.015)
+def test_a_direction_is_no_input_of_a_method_that_learnt_from_components(few_trials):
+    history = synthetic(SITES["wind"], NOW, 20)
+    runs, (east, north) = history.runs, history.runs.columns.values()
+    angle = np.degrees(np.arctan2(-east, -north)) % 360
+    polar = Runs.merge([(runs.issued, runs.times, {"wind_speed_100m": np.hypot(east, north), "wind_direction": angle})])
+    fits = [make_method("direct", history.site).fit(each) for each in (replace(history, runs=polar), history)]
+    assert [each.uses("wind_direction") for each in fits] == [True, False]

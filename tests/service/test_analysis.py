@@ -50,7 +50,8 @@ def test_plans_answer_with_cuts_and_a_centroid(api):
     year = ok(api.post("/plans/consumption", json={"sectors": sectors, "years": 2}))["years"][1]
     assert year["total"]["cuts"][0] == pytest.approx({"alpha": 0, "low": 124.5, "high": 181.5})
     assert (
-        "\n1,'=works," in api.post("/plans/consumption", json={"sectors": sectors}, headers={"Accept": "text/csv"}).text
+        "\n1,False,'=works,"
+        in api.post("/plans/consumption", json={"sectors": sectors}, headers={"Accept": "text/csv"}).text
     )
     fuel = ok(api.post("/plans/fuel", json={"energy": 100, "specific_use": [2, 4]}))["fuel"]
     assert fuel["centroid"] == pytest.approx(300)

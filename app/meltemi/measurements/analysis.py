@@ -13,7 +13,7 @@ from meltemi_models.periods import Period
 from meltemi_models.quantities import variable
 from meltemi_models.series import ends_of
 from meltemi_models.statistics import lag_correlations, summary
-from meltemi_models.wind.curve import power_curve
+from meltemi_models.wind.curve import LEAST_PER_BIN, power_curve
 from meltemi_models.wind.levels import winds_of
 
 
@@ -75,5 +75,6 @@ def curve_of(history: History, period: Period) -> Document:
             if points := power_curve(wind.speed, power):
                 return {"unit": site.unit, "resolution": site.resolution, "speed": basis, "points": points}
     raise Conflict(
-        "a power curve needs `power` and `wind_speed` at the same times: send both, or choose another period"
+        f"a power curve needs {LEAST_PER_BIN} intervals with `power` and a like `wind_speed`: "
+        "send both, or choose a longer period or a finer resolution"
     )

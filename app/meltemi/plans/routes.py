@@ -44,9 +44,9 @@ def plan_consumption(_: Reader, body: ConsumptionRequest, request: Request) -> R
         for year, parts in enumerate(zip(*paths, strict=True), 1)
     ]
     numbers = [
-        {"year": year["year"]} | number
+        {"year": year["year"], "is_total": "name" not in number, "name": "total"} | number
         for year in years
-        for number in ({"name": "total"} | year["total"], *year["sectors"])
+        for number in (year["total"], *year["sectors"])
     ]
     return _plan(request, {"years": years}, numbers)
 

@@ -12,7 +12,7 @@ Percent = Annotated[float, Field(ge=-100, le=1000, strict=True)]
 def _in_order(ends: list[float]) -> list[float]:
     if ends != sorted(ends):
         order = "lowest, most possible from, most possible to, highest" if len(ends) == 4 else "least, greatest"
-        raise ValueError(f"{', '.join(f'{end:g}' for end in ends)} is out of order: it must run {order}")
+        raise ValueError(f"{', '.join(f'{end:.15g}' for end in ends)} is out of order: it must run {order}")
     return ends
 
 

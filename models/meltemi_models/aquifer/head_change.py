@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from meltemi_models.aquifer.stresses import PastYears, stress_of, without_gaps
 from meltemi_models.arrays import Floats, bridge, mean_by
@@ -21,6 +21,11 @@ from meltemi_models.site import Site
 from meltemi_models.statistics import lag_correlations
 
 Layer = Annotated[int, Field(ge=5, le=20, strict=True)]
+Layers = Annotated[
+    tuple[Layer, ...],
+    Field(min_length=1, max_length=2, description="The units of each layer; a number stands for one layer"),
+    BeforeValidator(lambda given: [given] if isinstance(given, int) else given),
+]
 UNUSED = ("humidity", "cloud_cover", "pressure", "wind_speed", "wind_u", "wind_v", "wind_direction")
 LONGEST_LAG, LONGEST_GAP, TRAINING_DAYS = 30, 35, 20 * 365
 LEAST_CHANGES, MOST_INPUTS, UNDERSTUDY_RUNS = 5, 16, 10
@@ -37,9 +42,7 @@ class HeadChangeNetwork(Calibrated):
     """
 
     trainer: Trainer = "levenberg-marquardt"
-    hidden: Annotated[tuple[Layer, ...], Field(min_length=1, max_length=2, description="The units of each layer")] = (
-        6,
-    )
+    hidden: Layers = (6,)
     runs: Annotated[int, Field(ge=1, le=1000, strict=True, description="The number of Monte Carlo runs")] = 20
 
     def unsuited(self, site: Site) -> str | None:

@@ -72,6 +72,7 @@ class ByDay(Calibrated):
         self.weather = (
             "none" if not self.groups.normals else "forecast" if days.foreseen[-90:].mean() > 0.5 else "measured"
         )
+        self.extremes = float(np.nanmin(days.load)), float(np.nanmax(days.load))
         self.learn_days(self._training_view(self._table(history.site, days, self.groups(days))))
 
     def estimate(self, history: History, period: Period) -> Estimate:
@@ -120,7 +121,10 @@ class ByDay(Calibrated):
         return random.choice(self.reach, count, p=chances / chances.sum())
 
     def _rolled(self, table: Table, anchor: int) -> Floats:
-        """The table's load, continued to its end."""
+        """The table's load, continued to its end. Fed its own answers a learner can run away, so they are bounded."""
+        seen = np.append(self.extremes, table.load)
+        low, high = np.nanmin(seen), np.nanmax(seen)
+        low, high = low - min((high - low) / 2, low / 2 if low > 0 else np.inf), high + (high - low) / 2
         load, today = table.load.copy(), (anchor + 1) // table.slots
         days, origin = np.arange(today, len(load))[:, None], anchor
         rolled = max(ROLLED_DAYS, self.reach)
@@ -128,7 +132,7 @@ class ByDay(Calibrated):
             origins = np.full_like(part, origin) if part[0, 0] < today + rolled else part * table.slots - 1
             view = View(table, part, origins, np.full_like(part, anchor), load)
             ahead = view.cells > anchor
-            load.flat[view.cells[ahead]], origin = self.profiles(view)[ahead], int(view.cells.max())
+            load.flat[view.cells[ahead]], origin = np.clip(self.profiles(view)[ahead], low, high), int(view.cells.max())
         return bridge(load.ravel()).reshape(load.shape)
 
 

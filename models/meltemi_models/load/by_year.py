@@ -10,6 +10,7 @@ from meltemi_models.calibration import Calibrated, Estimate
 from meltemi_models.errors import NotEnoughHistoryError
 from meltemi_models.features.drivers import known_inputs, scaled
 from meltemi_models.history import History
+from meltemi_models.load.growth import damped, settled, yearly_growth
 from meltemi_models.periods import DAY, YEAR, Period
 from meltemi_models.quantities import variable
 from meltemi_models.site import Site
@@ -52,7 +53,7 @@ class Years:
 
 @dataclass
 class ByYear(Calibrated):
-    """Forecasts each lead of up to two years directly, and goes further on its own answers."""
+    """Forecasts each lead of up to two years directly, and repeats the second year with a damped growth."""
 
     takes_temperature = False
 
@@ -76,7 +77,7 @@ class ByYear(Calibrated):
         return name in self.normals
 
     def learn(self, history: History) -> None:
-        span, season = history.span, round(YEAR / history.site.step)
+        span, season = settled(history), round(YEAR / history.site.step)
         span = span.between(max(span.first, span.stop - YEARS_LEARNT * season), span.stop)
         self.logarithmic, known = bool(np.nanmin(history.target) > 0), np.isfinite(history.target_in(span))
         pairs = np.array([(row - lead, row) for row in np.flatnonzero(known) for lead in range(1, 2 * season + 1)])
@@ -96,12 +97,14 @@ class ByYear(Calibrated):
         self.learn_years(Years(self._load(history, span, season), season, span.first, origins, rows, warmth))
 
     def estimate(self, history: History, period: Period) -> Estimate:
-        span, season = history.span, round(YEAR / history.site.step)
+        span, season = settled(history), round(YEAR / history.site.step)
         whole = span.between(min(span.first, span.stop - season), period.stop)
         load, warmth = self._load(history, whole.between(whole.first, span.stop), season), self._warmth(history, whole)
-        while len(rows := np.arange(len(load), min(len(load) + 2 * season, len(whole)))):
-            years = Years(load, season, whole.first, np.full_like(rows, len(load) - 1), rows, np.nan_to_num(warmth))
-            load = np.append(load, self.ahead(years))
+        rows, growth = np.arange(len(load), min(len(load) + 2 * season, len(whole))), yearly_growth(load, season)[-1:]
+        years = Years(load, season, whole.first, np.full_like(rows, len(load) - 1), rows, np.nan_to_num(warmth))
+        load = np.append(load, self.ahead(years))
+        further, place = np.divmod(np.arange(len(whole) - len(load)), season)
+        load = np.append(load, load[-season:][place] + damped(growth, further + 1, logarithmic=self.logarithmic))
         load, known = load[period.rows_in(whole)], np.isfinite(warmth[period.rows_in(whole)])
         return Estimate(
             np.exp(load) if self.logarithmic else load,

@@ -7,12 +7,14 @@ import numpy as np
 
 from meltemi_models.arrays import Floats, bridge, spread
 from meltemi_models.calibration import Calibrated, Estimate
-from meltemi_models.errors import NotEnoughHistoryError
+from meltemi_models.errors import BadRequestError, NotEnoughHistoryError
 from meltemi_models.features.drivers import known_inputs, scaled
 from meltemi_models.history import History
 from meltemi_models.learners.settings import Units
-from meltemi_models.periods import YEAR, Period
+from meltemi_models.load.growth import settled
+from meltemi_models.periods import LATEST, YEAR, Period
 from meltemi_models.reporting import rounded
+from meltemi_models.series import NO_SERIES
 from meltemi_models.site import Site
 
 LEAST_CHANGES, TREND_YEARS = 3, 10
@@ -49,12 +51,13 @@ class DriverNetwork(Calibrated):
 
         from meltemi_models.learners.network import Network
 
-        site, known = history.site, known_inputs(history, history.span)
+        site, span = history.site, settled(history)
+        known = known_inputs(history, span)
         self.drivers = [
             name for name in site.inputs if name in known and np.isfinite(known[name]).sum() > LEAST_CHANGES
         ]
         self.unknown = [name for name in site.inputs if name not in self.drivers]
-        series = {name: known[name] for name in self.drivers} | {site.target: history.target}
+        series = {name: known[name] for name in self.drivers} | {site.target: history.target_in(span)}
         self.positive = {name: bool(np.nanmin(values) > 0) for name, values in series.items()}
         self.weather = "measured" if self.drivers else "none"
         # A difference is taken in tens of its series' spread, which makes it about as large as a rate of growth.
@@ -71,16 +74,24 @@ class DriverNetwork(Calibrated):
 
     def estimate(self, history: History, period: Period) -> Estimate:
         span, target = history.span, history.site.target
-        whole = span.between(span.first, period.stop)
+        self._check_scenario(history)
+        # To the last year that can be given, since a driver grows towards it.
+        whole = span.between(span.first, max(period.stop, span.grid.number(LATEST - YEAR)))
         known, paths, given = known_inputs(history, whole), np.empty((len(self.drivers), len(whole))), {}
         for n, name in enumerate(self.drivers):
-            path = _between(self._forth(name, known.get(name, np.full(len(whole), np.nan))))
+            values = known.get(name, np.full(len(whole), np.nan))
+            path = _between(self._forth(name, np.where(self.positive[name] & (values <= 0), np.nan, values)))
             given[name] = np.isfinite(path[period.rows_in(whole)])
             values = self._back(name, _continued(path, self.usual_growth[name]))
             paths[n] = self._forth(name, scaled(history, whole, name, values))
-        inputs = _with_constant(np.diff(paths).T[len(span) - 1 :])
+        inputs = _with_constant(np.diff(paths).T[len(span) - 1 : period.stop - span.first - 1])
         growth = np.cumsum(self.line.predict(inputs) + self.network.predict(inputs))[-len(period) :]
         return Estimate(self._back(target, self._forth(target, history.target[-1:]) + growth), given)
+
+    def _check_scenario(self, history: History) -> None:
+        for name in filter(self.positive.get, self.drivers):
+            if history.scales.get(name) == 0 or (history.supposed.get(name, NO_SERIES).values <= 0).any():
+                raise BadRequestError(f"scenario.{name}", "must stay above zero: the model knows it by its growth")
 
     def learnt(self) -> dict[str, Any]:
         return {

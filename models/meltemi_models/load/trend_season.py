@@ -6,10 +6,11 @@ from typing import Self
 import numpy as np
 
 from meltemi_models.arrays import Floats, Ints, bridge, mean_of_known
-from meltemi_models.bands import student
+from meltemi_models.bands import factors, student
 from meltemi_models.features.filters import running_mean
 from meltemi_models.forecast import Forecast, Method
 from meltemi_models.history import History
+from meltemi_models.load.growth import damped, settled, yearly_growth
 from meltemi_models.periods import YEAR, Period
 from meltemi_models.site import Site
 
@@ -25,11 +26,10 @@ class TrendSeason(Method):
         return latest - 40 * YEAR
 
     def predict(self, history: History, period: Period) -> Forecast:
-        season, positive = round(YEAR / history.site.step), np.nanmin(history.target) > 0
-        load = bridge(np.log(history.target) if positive else history.target)
+        season, positive = round(YEAR / history.site.step), bool(np.nanmin(history.target) > 0)
+        load = bridge(np.log(history.target) if positive else history.target)[-len(settled(history)) :]
         rows, leads = np.arange(len(load)), period.numbers - history.span.stop + 1
-        growth = np.zeros(len(load))
-        growth[season:] = running_mean(load[season:] - load[:-season], 6 * season) / season
+        growth = yearly_growth(load, season) / season
         pattern = _pattern(load, season, growth[-1])
         adjusted = load - pattern[rows]
         level = np.mean(
@@ -38,16 +38,17 @@ class TrendSeason(Method):
 
         def ahead(origins: Ints, lead: Ints) -> Floats:
             repeat = origins + lead - season * ((lead - 1) // season)
-            damped = 20 * season * (1 - np.exp(-lead / (20 * season)))
-            return np.asarray(level[origins] + growth[origins] * damped + pattern[repeat])
+            trend = damped(growth[origins] * season, lead / season, logarithmic=positive)
+            return np.asarray(level[origins] + trend + pattern[repeat])
 
         tried = np.arange(1, max(min(2 * season, len(load) // 3), 1) + 1)
         origins = rows[min(season, len(load) // 2) : -1][-10 * max(season, 3) :, None]
         errors = np.append(load, np.full(len(tried), np.nan))[origins + tried] - ahead(origins, tried)
         sizes = np.maximum.accumulate(np.sqrt(np.nan_to_num(mean_of_known(errors**2))))
         size = np.interp(leads, tried, sizes) * np.maximum(leads / tried[-1], 1) ** 0.7
-        quantiles = ahead(rows[-1:], leads)[:, None] + size[:, None] * student(len(origins))
-        return Forecast.of_quantiles(period, np.exp(quantiles) if positive else quantiles)
+        value, offsets = ahead(rows[-1:], leads)[:, None], size[:, None] * student(len(origins))
+        value, quantiles = (np.exp(value), np.exp(value) * factors(offsets)) if positive else (value, value + offsets)
+        return Forecast(period, value[:, 0], quantiles)
 
 
 def _pattern(load: Floats, season: int, growth: float) -> Floats:

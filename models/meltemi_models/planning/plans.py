@@ -43,4 +43,6 @@ def _along_line(name: str, causes: Floats, effects: Floats, given: Fuzzy) -> Fuz
     reach = stdtrit(count - 2, 0.5 + WIDEST_CONFIDENCE * (1 - ALPHAS) / 2)
     margin = reach * scatter * np.sqrt(1 + 1 / count + ends**2 / (centred @ centred))
     line = effects.mean() + slope * ends
+    # Nothing is negative, and a band that was cut off below alone would push the centroid up.
+    margin = np.minimum(margin, np.abs(line))
     return Fuzzy(np.maximum((line - margin).min(axis=0), 0), np.maximum((line + margin).max(axis=0), 0))

@@ -45,7 +45,8 @@ class Direct(Calibrated):
         parsed = variable(name)
         if self.place is None or not parsed.quantity.name.startswith("wind_"):
             return False
-        at_height = (parsed.height or 10) == self.place[1] or parsed.quantity.name == "wind_direction"
+        at_height = (parsed.height or 10) == self.place[1]
+        at_height = not self.in_components if parsed.quantity.name == "wind_direction" else at_height
         return self.weather == "measured" or (parsed.label == self.place[0] and at_height)
 
     def lack(self) -> str | None:
@@ -57,7 +58,9 @@ class Direct(Calibrated):
         share = np.clip(history.target_in(period) / site.capacity_at(period.starts), 0, 1)
         self.usual, self.place, self.weather = float(np.nanmean(share)), None, "none"
         enough = max(min(14 * DAY / site.step, np.isfinite(share).sum() / 2), LEAST_ROWS)
-        forecast, measured = winds_of(history.forecast_inputs(period)), winds_of(history.measured_inputs(period))
+        inputs = history.forecast_inputs(period)
+        forecast, measured = winds_of(inputs), winds_of(history.measured_inputs(period))
+        self.in_components = not any(variable(name).quantity.name == "wind_direction" for name in inputs)
         for place, wind in (*forecast.items(), *measured.items()):
             if (rows := np.isfinite(wind.speed + share)).sum() >= enough:
                 self.place, self.weather = place, "forecast" if wind is forecast.get(place) else "measured"
