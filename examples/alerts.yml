@@ -16,7 +16,9 @@ groups:
           summary: "{{ $labels.kind }} {{ $labels.asset }}: GET /alerts says what to do"
 
       - alert: MeltemiGateAtRisk
-        expr: meltemi_forecast_ready == 0 and meltemi_next_gate_seconds > 0 < 1200 and meltemi_reading_age_seconds
+        expr: >
+          meltemi_forecast_ready == 0 and meltemi_next_gate_seconds > 0 < 1200
+          and (meltemi_reading_age_seconds or meltemi_gates_met > 0)
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.asset }} has no forecast, and its gate is under 20 minutes away"

@@ -37,6 +37,8 @@ def back_up(deployment: Deployment, path: Path) -> dict[str, int]:
     """As of one moment, while the service runs. The file appears whole or not at all. It gives each table's rows."""
     if path.exists() and not _is_backup(path):
         raise Conflict(f"{path} exists and is no backup, so it is not overwritten: choose another name")
+    if not path.parent.is_dir():
+        raise Invalid(f"there is no folder {path.parent}: make it first")
     for subject in SUBJECTS:
         import_module(f"meltemi.{subject}.tables")
     with TemporaryDirectory(dir=path.parent, prefix=".meltemi-") as folder:

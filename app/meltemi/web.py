@@ -105,7 +105,7 @@ def etag_of(content: bytes) -> str:
 def holds(request: Headers, etag: str) -> bool:
     """Whether the caller has the answer with this tag. A proxy that compresses marks tags as weak."""
     held = [each.strip().removeprefix("W/") for each in request.get("if-none-match", "").split(",")]
-    return etag in held or held == ["*"]
+    return etag.removeprefix("W/") in held or held == ["*"]
 
 
 def require_new(request: Request, is_new: bool, name: str) -> None:

@@ -24,6 +24,7 @@ MEDIAN = QUANTILES.index("p50")
 NORMAL: Floats = ndtri(LEVELS)
 # The share of the distribution that lies nearest to each level, so that `quantiles @ MASSES` is its mean.
 MASSES = np.diff([0, 0.055, *np.arange(0.15, 0.9, 0.1), 0.945, 1])
+LACKS_WEATHER = "The weather forecast lacks"
 
 Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True, description="Of the random choices in a fit, if it makes any")]
 
@@ -56,8 +57,8 @@ class Forecast:
         first = self.period.grid.clock.text(int(self.period.starts[missing.argmax()]))
         # Without labels, which can name a station that the reader may not see.
         names = dict.fromkeys(name.removesuffix(f"_{variable(name).label}") for name in gaps)
-        source = "The outlook" if self.period.grid.step.length >= YEAR else "The weather forecast"
-        note = f"{source} lacks {', '.join(names)} for {missing.sum()} intervals from {first}."
+        source = "The outlook lacks" if self.period.grid.step.length >= YEAR else LACKS_WEATHER
+        note = f"{source} {', '.join(names)} for {missing.sum()} intervals from {first}."
         return self.noting(note, degraded=True)
 
     def during(self, period: Period) -> "Forecast":

@@ -68,6 +68,8 @@ def issue(method: Method | None, history: History, period: Period, *, fallback: 
             fallback = f"The model failed ({type(error).__name__}: {error})."
     if note := _staleness(history) or _scarcity(history):
         forecast = forecast.noting(note, degraded=True)
+    if site.is_energy and 0 < _spacing(history) < 0.9 * site.step:
+        forecast = forecast.noting(energy_note(site))
     if fallback:
         forecast = replace(forecast, notes=(f"{fallback} The baseline answered.", *forecast.notes))
     return Issue(forecast, "fallback" if fallback else "degraded" if forecast.degraded else "ok", baseline)
@@ -114,8 +116,16 @@ def _scarcity(history: History) -> str | None:
 
 
 def _staleness(history: History) -> str | None:
+    return staleness(history.site, history.now, history.span.end, _spacing(history))
+
+
+def _spacing(history: History) -> int:
     gaps = np.diff(history.readings[history.site.target].times[-GAPS_JUDGED - 1 :])
-    return staleness(history.site, history.now, history.span.end, int(np.median(gaps)) if len(gaps) else 0)
+    return int(np.median(gaps)) if len(gaps) else 0
+
+
+def energy_note(site: Site) -> str:
+    return f"Each value is the mean {site.unit} of one reading, and not a total over the interval."
 
 
 def staleness(site: Site, now: int, ended: int, spacing: int) -> str | None:

@@ -1,6 +1,6 @@
 """What if the inputs were different?"""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -15,11 +15,16 @@ from meltemi_models.series import Series
 
 
 def altered(
-    history: History, method: Method, times: Ints, rows: Mapping[str, Floats], scales: Mapping[str, float]
+    history: History,
+    method: Method,
+    times: Ints,
+    rows: Mapping[str, Floats],
+    scales: Mapping[str, float],
+    allowed: Callable[[str], bool] = lambda _: True,
 ) -> History:
     """The rows replace the forecast inputs at their times. Then the scales multiply the inputs from now on."""
     for name in (*rows, *scales):
-        if not method.uses(name):
+        if not (allowed(name) and method.uses(name)):
             raise BadRequestError(
                 f"scenario.{name}", "the model does not use this variable, so it would change nothing"
             )

@@ -74,6 +74,10 @@ class Site(BaseModel):
     def target(self) -> str:
         return TARGETS.get(self.kind, "")
 
+    @property
+    def is_energy(self) -> bool:
+        return self.unit.strip().casefold().endswith("wh")
+
     @cached_property
     def clock(self) -> Clock:
         return clock(self.timezone)

@@ -166,6 +166,19 @@ def test_users_text_stays_text_in_pages_and_downloads(visit, api, service):
     assert ("\n'-2-3," in listed, f",'{formula}," in listed) == (True, True)
 
 
+def test_members_that_could_be_misread_are_refused(visit, api, trained):
+    page, farm = visit(f"/console{trained['portfolio']}/settings"), name_of(trained["wind"])
+    for typed, cause in (
+        (f"{farm} 1 other -1", "one name"),
+        (f"{farm} 50 %", "one name"),
+        (f"{farm}\n{farm}", "twice"),
+    ):
+        page.locator("[name=members]").fill(typed)
+        press(page, "Save")
+        expect(page.get_by_role("alert")).to_contain_text(cause)
+    assert ok(api.get(trained["portfolio"]))["members"] == {farm: 2}
+
+
 def test_a_keys_role_and_limits_hold_and_revoking_it_ends_the_visit(visit, api, trained):
     key = ok(api.post("/keys", json={"assets": [name_of(trained["wind"])]}))
     page = visit(f"/console{trained['wind']}/models", key["key"])

@@ -60,6 +60,20 @@ def test_a_broken_meter_and_one_dead_station_are_raised_and_a_second_measurement
     assert raised(api, asset=name_of(well)) == {}
 
 
+def test_a_fresh_run_of_one_variable_does_not_hide_that_another_has_stopped(installation):
+    installation.set_clock(MORNING + 3 * HOUR + 600)
+    api, history = installation.serve(), synthetic(SITE, MORNING + 3 * HOUR, 30)
+    asset = api.new_asset(SITE)
+    api.push(asset, replace(history, runs=history.at(MORNING - 2 * DAY).runs))
+    api.train(asset)
+    ok(api.post(f"{asset}/weather-forecasts", json={"time": SITE.clock.text(MORNING + 3 * DAY), "humidity": 50}))
+    ok(api.day_ahead(asset))
+    assert "lacks a variable" in raised(api)["stale_weather"]
+    api.push(asset, history)
+    ok(api.day_ahead(asset))
+    assert raised(api) == {}
+
+
 def test_drift_is_raised_for_a_large_fleet_too_and_brings_retraining_forward(sqlite_installation):
     sqlite_installation.set_clock(MORNING)
     api, truth = sqlite_installation.serve(), synthetic(SITE, MORNING + 5 * DAY, 45)

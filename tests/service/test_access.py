@@ -75,6 +75,8 @@ def test_a_limited_key_learns_nothing_of_its_assets_station(api, history):
         for page in (f"/console{asset}", f"/console{asset}/models", f"{asset}/models"):
             assert (hidden in client.get(page).text) == expected, page
         assert ("stale_weather" in call(client, "GET", "/alerts", asset).text) == expected
+        scenario = {"start": "2026-10-25", "end": "2026-10-26", "scenario": {"scale": {f"temperature_{hidden}": 1.1}}}
+        assert client.post(f"{asset}/forecasts", json=scenario).is_success == expected
         assert any(hidden in call(client, *route, asset).text for route in asked) == expected
 
 

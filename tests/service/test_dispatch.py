@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from meltemi_models.periods import DAY
 from meltemi_models.synthetic import SITES, synthetic
-from support.processes import name_of, ok, refused
+from support.processes import name_of, ok, refused, wait_for
 
 PORTFOLIO = SITES["wind"].changed(kind="portfolio", capacity=None)
 
@@ -106,6 +107,48 @@ def test_what_would_make_a_portfolio_meaningless_is_refused(api, asset):
     assert "nested 5 deep" in refused(api.patch(inner, json={"members": {name_of(portfolio(api, {asset: 1})): 1}}), 422)
 
 
+def test_a_member_cannot_take_a_step_that_its_portfolio_could_not_add(api):
+    member = api.new_asset(SITES["wind"].changed(unit="kWh"))
+    portfolio(api, {member: 1}, unit="kWh")
+    assert "the same step" in refused(api.patch(member, json={"resolution": "PT15M"}), 422)
+    assert ok(api.get(member))["resolution"] == "PT1H"
+
+
+def test_an_empty_asset_can_become_a_portfolio_or_a_station_and_back(api, asset):
+    other = api.new_asset(SITES["load"], retrain_every="P1D")
+    for change in ({"kind": "portfolio", "members": {name_of(asset): 1}}, {"kind": "station"}):
+        assert ok(api.patch(other, json=change))["retrain_every"] is None
+        assert ok(api.patch(other, json={"kind": "load"}))["retrain_every"] == "P7D"
+
+
+def test_a_portfolio_that_gains_a_member_without_readings_is_not_ready(api, farms, asset):
+    net = portfolio(api, {farms[0]: 1})
+    ok(api.day_ahead(net))
+    ok(api.patch(net, json={"members": {name_of(farms[0]): 1, name_of(asset): 1}}))
+    scrape = api.get("/metrics", params={"asset": name_of(net)}, headers={"Accept": "text/plain"}).text
+    assert f'meltemi_forecast_ready{{asset="{name_of(net)}"}} 0' in scrape
+    assert 'kind="silent_feed"' in scrape
+
+
+def test_where_a_members_readings_come_late_a_portfolio_takes_its_forecast(api, history):
+    late = api.new_asset(SITES["load"], reading_delay="P1D")
+    api.push(late, history.at(history.now - DAY))
+    for resolution, day in (("PT15M", "2026-10-24"), ("P1D", "2026-10-24"), ("P1D", "2026-10-25")):
+        net = portfolio(api, {late: 1}, resolution=resolution)
+        total, member = (ok(api.day_ahead(each, date=day, resolution=resolution)) for each in (net, late))
+        np.testing.assert_allclose(column(total), column(member), rtol=1e-5)
+        assert column(total, "p10")[0] < column(total, "p90")[0]
+    assert not any("passed" in note for note in total["notes"])
+
+
+def test_energy_on_another_step_says_that_it_is_no_total(api, history):
+    quarters, hours = (api.new_asset(SITES["load"].changed(unit="kWh", resolution=step)) for step in ("PT15M", "PT1H"))
+    for each in (quarters, hours):
+        api.push(each, history)
+    answers = api.day_ahead(quarters), api.day_ahead(quarters, resolution="P1D"), api.day_ahead(hours)
+    assert ["not a total" in answer.text for answer in answers] == [False, True, True]
+
+
 def test_a_key_for_the_portfolio_alone_learns_nothing_of_its_members(api, fed):
     net = portfolio(api, {fed: 1})
     client = api.with_key(role="admin", assets=[name_of(net)])
@@ -160,6 +203,29 @@ def test_a_rival_is_scored_on_what_it_had_issued_by_each_gate(api, fed):
     assert 0 < vendor["difference_low"] < vendor["our_mae"] - 1 < vendor["difference_high"]
     ok(api.delete(f"{fed}/rival-forecasts/late"))
     assert ok(api.get(f"{fed}/rival-forecasts"))["items"] == [{"name": "vendor"}]
+
+
+@pytest.mark.parametrize(
+    ("header", "options"),
+    [
+        ("value (kW)", {}),
+        ("Forecast [kW]", {}),
+        ("load (kW)", {}),
+        ("theirs (kW)", {"column": "theirs:value"}),
+        ("theirs", {"column": "theirs:value (kW)"}),
+    ],
+)
+def test_a_rivals_unit_is_converted(api, asset, header, options):
+    for path in (asset, portfolio(api, {asset: 1})):
+        rows = f"issued_at,time,{header}\n2026-10-23T09:00,2026-10-25T10:00,5000"
+        receipt = ok(api.post(f"{path}/rival-forecasts/vendor", content=rows, params=options | {"dry_run": True}))
+        assert (receipt["preview"][0]["value"], receipt["columns"][-1]["as"]) == (5, "value")
+
+
+def test_a_computed_answer_is_not_sent_again_for_its_issue_time_alone(api, fed):
+    first = api.day_ahead(fed, date="2026-10-27")
+    wait_for(lambda: ok(api.day_ahead(fed, date="2026-10-27"))["issued_at"] != ok(first)["issued_at"])
+    assert api.get(first.url, headers={"If-None-Match": first.headers["etag"]}).status_code == 304
 
 
 def test_an_answer_that_has_not_changed_is_not_sent_again(api, fed):

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Body, Request, Response
 from meltemi.access.guards import Admin, Reader
 from meltemi.assets.guards import ManagedAsset, ReadableAsset
 from meltemi.assets.saving import delete_asset, save_asset
-from meltemi.assets.schemas import AssetSettings
+from meltemi.assets.schemas import LACKING, OF_SOME_KINDS, AssetSettings
 from meltemi.assets.store import asset_by_key, assets_named, find_asset, list_assets
 from meltemi.web import Listing, NameInPath, Now, Paging, Service, answer, require_new
 
@@ -37,9 +37,12 @@ def patch_asset(
     service: Service,
     now: Now,
 ) -> Response:
-    """Change the fields given, and keep the rest."""
+    """Change the fields given, and keep the rest. A change to or from a station or portfolio resets what they lack."""
     with service.database.write() as connection:
         current = asset_by_key(connection, asset.key, lock=True).document(caller)
+        kinds = {current["kind"], str(body.get("kind", current["kind"]))}
+        if len(kinds) > 1 and kinds & LACKING.keys():
+            current = {name: value for name, value in current.items() if name not in OF_SOME_KINDS}
         save_asset(connection, asset.id, AssetSettings.model_validate(current | body), caller=caller, now=now)
         return answer(find_asset(connection, asset.id, caller).document(caller))
 
@@ -57,7 +60,7 @@ def show_asset(caller: Reader, asset: ReadableAsset) -> Response:
 
 
 @router.delete("/assets/{id}", status_code=204)
-def remove_asset(asset: ManagedAsset, service: Service, purge: bool = False) -> None:
+def remove_asset(asset: ManagedAsset, service: Service, now: Now, purge: bool = False) -> None:
     """An asset that holds data is deleted only with `purge`."""
     with service.database.write() as connection:
-        delete_asset(connection, asset, purge=purge)
+        delete_asset(connection, asset, purge=purge, now=now)

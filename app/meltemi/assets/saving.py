@@ -1,5 +1,6 @@
 """Making, changing and deleting assets, without changing what stored data or other assets mean."""
 
+import orjson
 import sqlalchemy as sa
 
 from meltemi.access.keys import Caller
@@ -43,15 +44,21 @@ def save_asset(connection: sa.Connection, asset_id: str, site: AssetSettings, *,
     elif settings != old.site.model_dump_json():
         _check_meaning(connection, old, site)
         # A portfolio keeps what its former members added to its basis, which must never fall.
-        connection.execute(assets.update().where(assets.c.key == old.key).values(settings=settings, basis=old.basis))
+        change = {"settings": settings, "basis": old.basis, "former_gates": _former_gates(old, site, now)}
+        connection.execute(assets.update().filter_by(key=old.key).values(change))
         record_write(connection, old, outdates=True)
     key = find_asset(connection, asset_id, caller).key
     _link(connection, key, asset_stations.c.station_key, stations)
     _link(connection, key, asset_members.c.member_key, assets_named(connection, members or ()))
-    # Each portfolio above this one must still be within the limits.
-    for portfolio in _holders(connection, key) if members else ():
-        _check_size(connection, portfolio.site.members or {})
+    if old and (members, site.resolution) != (old.site.members, old.site.resolution):
+        for portfolio in _holders(connection, key):
+            _check_sum(connection, portfolio.site, portfolio.site.members or {})
     return old is None
+
+
+def _former_gates(old: Asset, site: AssetSettings, now: int) -> str:
+    was, former = old.site.market, orjson.loads(old.former_gates)
+    return orjson.dumps(former + [[now, was.clock.name, was.gate]] * (was != site.market)).decode()
 
 
 def _link(connection: sa.Connection, key: int, column: sa.Column[int], others: list[Asset]) -> None:
@@ -80,18 +87,21 @@ def _members(
         if member.site.unit != site.unit:
             which = f"{name} is in {member.site.unit}" if name in given else "a member has another unit"
             raise Invalid.field("members", f"{which}, and the portfolio is in {site.unit}: units cannot be mixed")
-        if site.unit.casefold().endswith("wh") and member.site.resolution != site.resolution:
-            raise Invalid.field("members", f"{site.unit} is energy in each interval, so all must have the same step")
-    for member, _ in nested(connection, members):
-        if member.site.longest_horizon.length < site.step + 2 * DAY:
-            reach = member.site.longest_horizon
-            raise Invalid.field("resolution", f"is too long for a member whose forecasts reach {reach} at most")
-    _check_size(connection, members)
+    _check_sum(connection, site, members)
     return dict(sorted(members.items()))
 
 
-def _check_size(connection: sa.Connection, members: dict[str, float]) -> None:
-    if len({member.key for member, _ in nested(connection, members) if not member.site.members}) > MOST_MEMBERS:
+def _check_sum(connection: sa.Connection, portfolio: AssetSettings, members: dict[str, float]) -> None:
+    """What a change of the portfolio, or of anything in it, could break."""
+    inside = [member for member, _ in nested(connection, members)]
+    for site in (member.site for member in inside):
+        if portfolio.is_energy and site.resolution != portfolio.resolution:
+            message = f"{site.unit} is energy in each interval, so a portfolio and its members must have the same step"
+            raise Invalid.field("resolution", message)
+        if site.longest_horizon.length < portfolio.step + 2 * DAY:
+            message = f"a portfolio's step is too long for a member whose forecasts reach {site.longest_horizon}"
+            raise Invalid.field("resolution", message)
+    if len({member.key for member in inside if not member.site.members}) > MOST_MEMBERS:
         raise Invalid.field("members", f"a portfolio can add up {MOST_MEMBERS:,} assets, nested ones included")
 
 
@@ -133,10 +143,11 @@ def _check_unheld(connection: sa.Connection, asset: Asset) -> None:
         raise Conflict(f"{asset.id} is part of a portfolio: take it out of every portfolio's `members` first")
 
 
-def delete_asset(connection: sa.Connection, asset: Asset, *, purge: bool) -> None:
+def delete_asset(connection: sa.Connection, asset: Asset, *, purge: bool, now: int) -> None:
     asset = asset_by_key(connection, asset.key, lock=True)
     _check_unused(connection, asset)
     _check_unheld(connection, asset)
-    if asset.holds_data and not purge:
+    # A portfolio's data is its record of forecasts, which it has from its first gate on.
+    if (asset.holds_data or (asset.parts and now > asset.created_at + DAY)) and not purge:
         raise Conflict(f"{asset.id} holds data: add ?purge=true to delete it with its readings, models and forecasts")
     connection.execute(assets.delete().where(assets.c.key == asset.key))

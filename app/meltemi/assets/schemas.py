@@ -17,6 +17,11 @@ def _positive(text: str) -> str:
 MOST_MEMBERS = 1000
 Weight = Annotated[float, Field(ge=-1e6, le=1e6, strict=True)]
 Cadence = Annotated[DurationText, AfterValidator(_positive)]
+LACKING = {
+    "station": ("holds weather", ("stations", "retrain_every", "forecast_every")),
+    "portfolio": ("adds up its members", ("stations", "retrain_every", "weather_feed", "inputs")),
+}
+OF_SOME_KINDS = {"members"}.union(*(names for _, names in LACKING.values()))
 EXAMPLE: dict[str, Any] = {
     "kind": "load",
     "timezone": "Europe/Athens",
@@ -60,12 +65,10 @@ class AssetSettings(Site):
     def _check_needs(self) -> Self:
         if self.weather_feed and None in (self.latitude, self.longitude):
             raise BadRequestError("weather_feed", "needs the asset's latitude and longitude")
-        for name in ("stations", "retrain_every", "forecast_every"):
-            if self.kind == "station" and getattr(self, name):
-                raise BadRequestError(name, "a station only holds weather, so it has none")
-        for name in ("stations", "retrain_every", "weather_feed", "inputs"):
-            if self.kind == "portfolio" and getattr(self, name):
-                raise BadRequestError(name, "a portfolio only adds up its members, so it has none")
+        purpose, lacking = LACKING.get(self.kind, ("", ()))
+        for name in lacking:
+            if getattr(self, name):
+                raise BadRequestError(name, f"a {self.kind} only {purpose}, so it has none")
         if self.members and self.kind != "portfolio":
             raise BadRequestError("members", "only a portfolio has members")
         return self

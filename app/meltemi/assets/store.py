@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import orjson
 import sqlalchemy as sa
 
@@ -15,8 +16,12 @@ from meltemi.assets.schemas import AssetSettings
 from meltemi.assets.tables import asset_stations, assets
 from meltemi.problems import Conflict, Invalid, NotFound
 from meltemi.web import NAME, Document
+from meltemi_models.arrays import Ints
+from meltemi_models.periods import Market, clock
 
 MOST_DEPTH = 5
+Weights = tuple[tuple[int, float], ...]
+"""The key and weight of each part of a portfolio."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class Asset:
     readings_written: int
     weather_written: int
     holds_data: bool
+    former_gates: str
     parts: tuple[tuple["Asset", float], ...] = ()
     """Of a portfolio, after `with_parts`: the assets that it adds up, through any nested ones, with weights."""
 
@@ -44,6 +50,20 @@ class Asset:
     def grid(self) -> str:
         """Versions and forecasts made on another grid or in another unit do not fit the asset any more."""
         return f"{self.site.kind} {self.site.resolution} {self.site.timezone} {self.site.unit}"
+
+    @property
+    def weights(self) -> Weights:
+        return tuple((part.key, weight) for part, weight in self.parts)
+
+    def gates(self, days: Ints) -> Ints:
+        """As they really closed. One that a change moved into the past closed with that change."""
+        gates = self.site.market.gates(days)
+        for until, zone, second in reversed(orjson.loads(self.former_gates)):
+            gates = np.where(gates > until, gates, np.minimum(Market(clock(zone), second).gates(days), until))
+        return gates
+
+    def gate_of(self, day: int) -> int:
+        return int(self.gates(np.array([day]))[0])
 
     def document(self, caller: Caller) -> Document:
         stations = [station for station in self.site.stations if caller.sees(station)]
@@ -119,6 +139,14 @@ def with_parts(connection: sa.Connection, asset: Asset) -> Asset:
         weights[member.key] += weight
     parts = tuple((member, weights[key]) for key, member in found.items() if not member.site.members)
     return replace(asset, parts=parts, basis=asset.basis + sum(member.basis for member in found.values()))
+
+
+def as_weighted(connection: sa.Connection, portfolio: Asset, weights: Weights) -> Asset | None:
+    """The portfolio as it once was, or None if one of its parts then has been deleted."""
+    rows = connection.execute(assets.select().where(assets.c.key.in_(dict(weights))))
+    found = {row.key: Asset.of(row) for row in rows}
+    parts = tuple((found[key], weight) for key, weight in weights if key in found)
+    return replace(portfolio, parts=parts) if len(parts) == len(weights) else None
 
 
 _LOCK = sa.select(assets.c.key, assets.c.settings).where(assets.c.key.in_(sa.bindparam("keys", expanding=True)))

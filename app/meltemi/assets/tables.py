@@ -17,6 +17,8 @@ assets = sa.Table(
     sa.Column("readings_written", sa.BigInteger, nullable=False, default=0),
     sa.Column("weather_written", sa.BigInteger, nullable=False, default=0),
     sa.Column("holds_data", sa.Boolean, nullable=False, default=False),
+    # JSON: for each change of gate, when it was made, and the zone and second of the day of the gate until then.
+    sa.Column("former_gates", sa.Text, nullable=False, server_default="[]"),
     sqlite_autoincrement=True,
 )
 

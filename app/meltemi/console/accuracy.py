@@ -36,7 +36,7 @@ def accuracy_view(connection: sa.Connection, asset: Asset, caller: Caller, quest
         # Replays are of the record, which may have ended long ago.
         question = replace(question, end=site.clock.text(extent[1] + 1))
     scoring = Scoring.of(connection, asset, question, now)
-    outcomes, charts = scoring.by_gate(scoring.stored), []
+    outcomes, charts = scoring.by_gate(scoring.stored).known(), []
     if len(outcomes):
         groupings: list[Grouping] = ["day", "hour"] if site.step < DAY else ["day"]
         charts = [error_chart(site, by, {"served": breakdown(outcomes, site, by)}) for by in groupings]

@@ -1,6 +1,5 @@
 """An asset's forecast against its readings, with earlier issues, weather and a what-if."""
 
-from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -39,7 +38,7 @@ def chosen_record(deployment: Deployment, asset: Asset, day: date | None, replay
     site = asset.site
     tomorrow = site.market.days.number(now) + 1
     wanted = day_number(day) if day else tomorrow
-    as_of = site.market.gate_of(wanted) if wanted < tomorrow else None
+    as_of = asset.gate_of(wanted) if wanted < tomorrow else None
     period = site.delivery_day(wanted)
     try:
         return served_record(deployment, asset, period, now=now, as_of=as_of, keep=wanted == tomorrow)
@@ -100,7 +99,7 @@ def _as_issued(connection: sa.Connection, asset: Asset, record: Record, period: 
     """Before the record begins: what stood at each day's gate, with gaps where nothing did."""
     past, text = period.between(period.first, record.forecast.period.first), asset.site.clock.text
     scoring = Scoring.of(connection, asset, Question(text(past.start), text(past.end), record.source), now)
-    outcomes = replace(scoring, actual=np.zeros(len(past))).by_gate(scoring.stored)
+    outcomes = scoring.by_gate(scoring.stored)
     value, quantiles = np.full(len(past), np.nan), np.full((len(past), len(QUANTILES)), np.nan)
     rows = past.starts.searchsorted(outcomes.times)
     value[rows], quantiles[rows] = outcomes.value, outcomes.quantiles
@@ -125,7 +124,9 @@ def _earlier_issues(connection: sa.Connection, asset: Asset, record: Record) -> 
     return traces
 
 
-def what_if(deployment: Deployment, asset: Asset, pumps: list[str], percent: float, now: int) -> Document:
+def what_if(
+    deployment: Deployment, asset: Asset, caller: Caller, pumps: list[str], percent: float, now: int
+) -> Document:
     """A year ahead, since a head answers slowly."""
     site, forecaster = asset.site, Forecaster.at(deployment, asset, now)
     if not (used := [name for name in pumps if forecaster.method and forecaster.method.uses(name)]):
@@ -133,7 +134,11 @@ def what_if(deployment: Deployment, asset: Asset, pumps: list[str], percent: flo
     period = site.grid.covering(now, now + (YEAR if site.step >= DAY else 30 * DAY))
     period = period.between(period.first, max(period.stop, routine_period(asset, now).stop))
     usual = forecaster.forecast(period).forecast
-    changed = supposing(forecaster, Scenario(scale=dict.fromkeys(used, percent / 100))).forecast(period).forecast
+    changed = (
+        supposing(forecaster, Scenario(scale=dict.fromkeys(used, percent / 100)), asset, caller)
+        .forecast(period)
+        .forecast
+    )
     x = wall_times(site, period.starts)
     traces = [
         *banded(x, changed.value, changed.quantiles, f"at {percent:g} %"),

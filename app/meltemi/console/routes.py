@@ -91,7 +91,9 @@ def forecast(
         return data(caller, asset, frame, service, now)
     view = forecast_view(service, asset, caller, date, replay, now)
     supposed = (
-        what_if(service, asset, view["pumps"], pumping, now) if pumping is not None and view.get("pumps") else None
+        what_if(service, asset, caller, view["pumps"], pumping, now)
+        if pumping is not None and view.get("pumps")
+        else None
     )
     return page("forecast", date=date, replay=replay, pumping=pumping, what_if=supposed, **frame, **view)
 

@@ -16,6 +16,7 @@ from meltemi.measurements.runs import next_issue
 from meltemi.training import vault
 from meltemi.training.champion import Champion, champion_at
 from meltemi.training.fitting import record_fault
+from meltemi.training.registry import site_digest
 from meltemi_models.champion import BASELINE
 from meltemi_models.errors import NotEnoughHistoryError
 from meltemi_models.forecast import Method
@@ -48,7 +49,9 @@ class Forecaster:
             stations = stations_of(connection, asset)
             history = _history(connection, asset, stations, method, moment, live=source == "live")
             outdated_at = next_issue(connection, [each.key for each in (asset, *stations)], moment) or LATEST
-        notes = (*filter(None, [champion.note]), *credits_of([asset, *stations]))
+        outgrown = method is not None and champion.version and champion.version.site_digest != site_digest(asset)
+        changed = "The asset's settings have changed since this version was trained." if outgrown else None
+        notes = (*filter(None, [champion.note, changed]), *credits_of([asset, *stations]))
         return Forecaster(champion, method, fallback, history, source, outdated_at, notes)
 
     def forecast(self, period: Period) -> Record:

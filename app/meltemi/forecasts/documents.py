@@ -15,7 +15,7 @@ from meltemi.problems import Invalid
 from meltemi.web import Document, as_csv
 from meltemi_models.daily import daily_figures
 from meltemi_models.forecast import QUANTILES, Forecast
-from meltemi_models.issuing import MOST_INTERVALS
+from meltemi_models.issuing import MOST_INTERVALS, energy_note
 from meltemi_models.periods import DAY, Grid, Period, date_of, step_of
 from meltemi_models.restepping import restepped
 
@@ -51,7 +51,7 @@ class View:
             # Steps are counted on the market's clock, so that they tile its day.
             shown = Grid(site.market.clock if site.step < DAY else site.clock, step).covering(*site.market.bounds(day))
             own = site.grid.covering(shown.start, shown.end)
-        return View(shown, own, site.market.gate_of(day), csv)
+        return View(shown, own, asset.gate_of(day), csv)
 
     def part_of(self, record: Record) -> Forecast:
         return restepped(record.forecast.during(self.own), self.shown, record.error_memory)
@@ -60,6 +60,8 @@ class View:
 def render(asset: Asset, record: Record, view: View, unaltered: Record | None = None) -> bytes:
     """With `unaltered`, the record is a scenario, and each point shows its change."""
     forecast, text = view.part_of(record), asset.site.clock.text
+    if asset.site.is_energy and view.shown.grid.step != view.own.grid.step:
+        forecast = forecast.noting(energy_note(asset.site))
     names, columns = (
         ["value", *QUANTILES, *forecast.extras],
         [forecast.value, forecast.quantiles, *forecast.extras.values()],
@@ -81,7 +83,7 @@ def render(asset: Asset, record: Record, view: View, unaltered: Record | None = 
         "source": "scenario" if unaltered else record.source,
         "model": record.model,
         "status": record.status,
-        "notes": forecast.notes,
+        "notes": list(dict.fromkeys(forecast.notes)),
     }
     if view.gate_at is not None:
         document["gate_at"] = text(view.gate_at)

@@ -16,7 +16,7 @@ from meltemi.measurements.open_meteo import CREDIT
 from meltemi.problems import Conflict, Invalid
 from meltemi.training.findings import errors_of
 from meltemi.training.registry import numbered_version
-from meltemi_models.arrays import bridge
+from meltemi_models.arrays import Floats, bridge
 from meltemi_models.errors import NotEnoughHistoryError
 from meltemi_models.forecast import QUANTILES, Forecast
 from meltemi_models.issuing import Status, check_period
@@ -44,13 +44,14 @@ def summed_record(
     try:
         made = [forecast(member, own) for member, own in zip(members, periods, strict=True)]
     except NotEnoughHistoryError:
-        raise Conflict("a member has no usable readings yet: send some, or take it out of the portfolio") from None
+        advice = "send some, choose a later time, or take it out of the portfolio"
+        raise Conflict(f"a member has no usable readings by {portfolio.site.clock.text(moment)}: {advice}") from None
     with deployment.database.read() as connection:
         errors = [_errors(connection, member, record) for member, record in zip(members, made, strict=True)]
     parts = [restepped(record.forecast, period, record.error_memory) for record in made]
     total = summed(parts, weights, correlations(errors, period.grid))
 
-    if any(own.first < own.grid.number(moment) for own in periods):
+    if period.first < period.grid.number(moment):
         total = total.noting("What has passed of the period is taken from the members' readings, with any gaps filled.")
     statuses = [record.status for record in made]
     for status, trouble in TROUBLES.items():
@@ -89,17 +90,14 @@ def as_served(
     """
     site = member.site
     tomorrow = site.delivery_day(site.market.days.number(now) + 1)
-    seams = np.clip([site.grid.number(now), tomorrow.first, tomorrow.stop, period.stop], period.first, period.stop)
+    known = _readings_so_far(deployment, member, period, now)
+    seams = np.clip([period.first + len(known), tomorrow.first, tomorrow.stop, period.stop], period.first, period.stop)
     made, forecasts, baselines = [], [], []
     for piece in (period.between(first, stop) for first, stop in pairwise(seams.tolist()) if first < stop):
         made.append(record := serve(piece))
         forecasts.append(record.forecast.during(piece))
         baselines.append(record.baseline[piece.rows_in(record.forecast.period)])
     if passed := period.between(period.first, int(seams[0])):
-        if len(passed) * site.step > max(35 * DAY, 12 * site.step):
-            raise Invalid.field("start", "is long past: no forecast is made up after the fact")
-        with deployment.database.read() as connection:
-            known = actuals(connection, member, passed, now=now)
         readings = bridge(np.append(known, forecasts[0].value[0]))[:-1]
         if np.isnan(known).sum() * site.step > max(3 * HOUR, site.step):
             made.insert(0, replace(made[0], status="degraded"))
@@ -113,6 +111,20 @@ def as_served(
         outdated_at=min(record.outdated_at for record in made),
         rests_on=frozenset(record.id for record in made if record.id),
     )
+
+
+def _readings_so_far(deployment: Deployment, member: Asset, period: Period, now: int) -> Floats:
+    """Of what has passed of a period. If readings lag by over an hour, they stop where the member must estimate."""
+    site = member.site
+    passed = period.between(period.first, int(np.clip(site.grid.number(now), period.first, period.stop)))
+    if not len(passed):
+        return np.empty(0)
+    if len(passed) * site.step > max(35 * DAY, 12 * site.step):
+        raise Invalid.field("start", "is long past: no forecast is made up after the fact")
+    with deployment.database.read() as connection:
+        known = actuals(connection, member, passed, now=now)
+    read = np.flatnonzero(np.isfinite(known)).max(initial=-1) + 1
+    return known[:read] if (len(known) - read) * site.step > HOUR else known
 
 
 def _worst(statuses: list[Status]) -> Status:

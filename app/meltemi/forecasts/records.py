@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 import sqlalchemy as sa
 
-from meltemi.assets.store import Asset
+from meltemi.assets.store import Asset, Weights
 from meltemi.database import among
 from meltemi.forecasts.tables import forecasts
 from meltemi.problems import NotFound
@@ -39,6 +39,8 @@ class Record:
     outdated_at: int = LATEST
     rests_on: frozenset[str] = frozenset()
     """The ids of the members' forecasts in a portfolio's. They are not stored."""
+    weights: Weights = ()
+    """What a stored forecast of a portfolio added up, since its members can change."""
 
 
 def store(connection: sa.Connection, asset: Asset, record: Record, occasion: Occasion) -> str:
@@ -49,6 +51,7 @@ def store(connection: sa.Connection, asset: Asset, record: Record, occasion: Occ
         "baseline": record.baseline,
     }
     content = {"model": record.model, "notes": forecast.notes, "error_memory": record.error_memory}
+    content |= {"weights": asset.weights} if asset.parts else {}
     content |= {name: _single(column) for name, column in columns.items()}
     content["extras"] = {name: _single(column) for name, column in forecast.extras.items()}
     connection.execute(
@@ -104,6 +107,7 @@ def load(connection: sa.Connection, asset: Asset, forecast_id: str) -> Record:
         baseline,
         content["error_memory"],
         row.outdated_at,
+        weights=tuple(map(tuple, content.get("weights", ()))),
     )
 
 

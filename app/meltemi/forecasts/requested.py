@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from meltemi.access.keys import Caller
 from meltemi.assets.store import Asset, lock_assets
 from meltemi.deployment import Deployment
 from meltemi.forecasts import records
@@ -10,6 +11,7 @@ from meltemi.forecasts.documents import View, render
 from meltemi.forecasts.portfolios import summed_record
 from meltemi.forecasts.records import Record, Source
 from meltemi.forecasts.schemas import ForecastRequest, Scenario
+from meltemi.measurements.histories import at_station
 from meltemi.problems import Invalid
 from meltemi.reader.batch import Window, read_batch
 from meltemi.reader.formats import table_of_records
@@ -22,7 +24,9 @@ from meltemi_models.periods import EARLIEST, LATEST, Period
 from meltemi_models.scenarios import altered
 
 
-def fulfil(deployment: Deployment, asset: Asset, request: ForecastRequest, *, now: int, csv: bool) -> bytes:
+def fulfil(
+    deployment: Deployment, asset: Asset, caller: Caller, request: ForecastRequest, *, now: int, csv: bool
+) -> bytes:
     asset.require_forecasts()
     if request.model or request.scenario:
         asset.require_data()
@@ -37,7 +41,7 @@ def fulfil(deployment: Deployment, asset: Asset, request: ForecastRequest, *, no
 
     if request.scenario is not None:
         forecaster = Forecaster.at(deployment, asset, moment, source, request.model)
-        supposed = supposing(forecaster, request.scenario).forecast(view.own)
+        supposed = supposing(forecaster, request.scenario, asset, caller).forecast(view.own)
         return render(asset, supposed, view, unaltered=forecaster.forecast(view.own))
     record = summed_record(deployment, asset, view.own, moment, afresh) if asset.parts else afresh(asset, view.own)
     with deployment.database.write() as connection:
@@ -46,11 +50,17 @@ def fulfil(deployment: Deployment, asset: Asset, request: ForecastRequest, *, no
     return render(asset, replace(record, id=forecast_id), view)
 
 
-def supposing(forecaster: Forecaster, scenario: Scenario) -> Forecaster:
+def supposing(forecaster: Forecaster, scenario: Scenario, asset: Asset, caller: Caller) -> Forecaster:
+    """A hidden station's variable is refused like one that does not exist, or guesses would uncover its values."""
     history = forecaster.history
+    hidden = tuple(at_station(station, "") for station in asset.site.stations if not caller.sees(station))
+
+    def allowed(name: str) -> bool:
+        return not hidden or (name in (*history.readings, *history.runs.names) and not name.endswith(hidden))
+
     window = Window(history.now, LATEST, oldest_undated=EARLIEST)
     batch = read_batch(table_of_records(scenario.rows), history.site, ReadOptions(), window)
     if not batch.values and not scenario.scale:
         raise Invalid.field("scenario", "needs `rows` or `scale`")
     method = forecaster.method or make_method(BASELINE, history.site)
-    return replace(forecaster, history=altered(history, method, batch.times, batch.values, scenario.scale))
+    return replace(forecaster, history=altered(history, method, batch.times, batch.values, scenario.scale, allowed))

@@ -24,7 +24,7 @@ def delete_superseded(connection: sa.Connection, asset: Asset, *, before: int) -
     edges = np.unique([edge for row in rows for edge in (row.start_time, row.end_time)])
     units = (site.market.days if site.step < DAY else site.grid).covering(int(edges[0]), int(edges[-1]))
     starts = np.union1d(edges, site.grid.start(site.grid.number(units.starts - 1) + 1))
-    gates = site.market.gates(site.delivery_days_of(starts))
+    gates = asset.gates(site.delivery_days_of(starts))
     kept = set(standing_at_gates(rows, starts, gates).tolist())
     doomed = [row.key for n, row in enumerate(rows[:-1]) if n not in kept]
     return connection.execute(forecasts.delete().where(among(_stored.key, doomed))).rowcount if doomed else 0

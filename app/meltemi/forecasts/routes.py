@@ -1,4 +1,5 @@
 import datetime
+import re
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -11,7 +12,7 @@ from meltemi.forecasts.documents import View, rendered
 from meltemi.forecasts.requested import fulfil
 from meltemi.forecasts.schemas import DayAheadDocument, ForecastDocument, ForecastRequest
 from meltemi.forecasts.serving import answering
-from meltemi.web import Name, Now, Service, Time, bounds, past_instant, wants_csv
+from meltemi.web import Name, Now, Service, Time, bounds, etag_of, past_instant, wants_csv
 from meltemi_models.site import Resolution
 
 router = APIRouter(tags=["Forecasts"])
@@ -25,7 +26,11 @@ AsOf = Annotated[str | None, Query(description="Answer with the forecast that st
 
 
 def _response(content: bytes, *, csv: bool, status: int = 200) -> Response:
-    return Response(content, status, media_type="text/csv" if csv else "application/json")
+    response = Response(content, status, media_type="text/csv" if csv else "application/json")
+    if content.startswith(b'{"id":null'):
+        # Computed anew for each request, so its issue time alone is no news.
+        response.headers["ETag"] = "W/" + etag_of(re.sub(rb'"issued_at":"[^"]*"', b"", content, count=1))
+    return response
 
 
 @router.get("/forecast/day-ahead", response_model=DayAheadDocument)
@@ -70,4 +75,4 @@ def compute_forecast(
     if body.scenario is None:
         caller.require("admin")
     csv = wants_csv(request)
-    return _response(fulfil(service, asset, body, now=now, csv=csv), csv=csv, status=201)
+    return _response(fulfil(service, asset, caller, body, now=now, csv=csv), csv=csv, status=201)

@@ -4,6 +4,8 @@ import threading
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from meltemi import clock
 from meltemi.assets.store import Asset, lock_assets
 from meltemi.deployment import Deployment
@@ -85,7 +87,8 @@ def _renewed(deployment: Deployment, asset: Asset, forecast_id: str, period: Per
     passed = old.forecast.during(period.between(period.first, present))
     text = asset.site.clock.text
     note = f"Intervals before {text(passed.period.end)} are as forecast at {text(old.issued_at)}."
-    return replace(new, forecast=new.forecast.after(passed).noting(note))
+    baseline = np.concatenate([old.baseline[passed.period.rows_in(old.forecast.period)], new.baseline])
+    return replace(new, forecast=new.forecast.after(passed).noting(note), baseline=baseline)
 
 
 def _issue_once(deployment: Deployment, asset: Asset, period: Period, now: int) -> Found:

@@ -34,7 +34,7 @@ def load_history(
     stations, delays = stations_of(connection, asset) if stations is None else stations, {}
     for station in stations:
         for name, series in load_readings(connection, station, since, now).items():
-            if site.is_input(ours := _at(station, name)) and ours not in readings:
+            if site.is_input(ours := at_station(station.id, name)) and ours not in readings:
                 readings[ours], delays[ours] = series, station.site.reading_delay
     runs = load_weather(connection, asset, stations, since, now)
     return History.known_at(now, site, readings, runs, load_outages(connection, asset), delays=delays, live=live)
@@ -44,12 +44,12 @@ def load_weather(connection: sa.Connection, asset: Asset, stations: list[Asset],
     batches = list(load_runs(connection, asset, since, now))
     for station in stations:
         for issued, times, columns in load_runs(connection, station, since, now):
-            batches.append((issued, times, {_at(station, name): column for name, column in columns.items()}))
+            batches.append((issued, times, {at_station(station.id, name): column for name, column in columns.items()}))
     return Runs.merge(batches)
 
 
-def _at(station: Asset, name: str) -> str:
-    return f"{name}_{station.id.lower()}"
+def at_station(station_id: str, name: str) -> str:
+    return f"{name}_{station_id.lower()}"
 
 
 def actuals(connection: sa.Connection, asset: Asset, period: Period, *, now: int, typical: bool = False) -> Floats:

@@ -1,5 +1,9 @@
 """Forecasts by a vendor or the grid operator, kept to be scored beside ours. No model sees them."""
 
+import re
+from contextlib import suppress
+from dataclasses import replace
+
 import numpy as np
 import sqlalchemy as sa
 
@@ -9,10 +13,11 @@ from meltemi.measurements.readings import record_holdings
 from meltemi.measurements.tables import rival_forecasts
 from meltemi.problems import Conflict, Invalid, NotFound
 from meltemi.reader.batch import Batch, Window, read_batch
+from meltemi.reader.headers import place_of
 from meltemi.reader.options import ReadOptions
 from meltemi.reader.table import Table
-from meltemi_models.arrays import Floats
-from meltemi_models.cleaning import no_data
+from meltemi_models.arrays import Floats, Ints
+from meltemi_models.cleaning import plainly_invalid
 from meltemi_models.periods import DAY, Period
 from meltemi_models.quantities import OTHER
 from meltemi_models.series import Series, combine, ends_of
@@ -25,13 +30,20 @@ _rivals = rival_forecasts.c
 def read_rival(table: Table, asset: Asset, options: ReadOptions, *, now: int) -> Batch:
     """Its one column is `value`, which the file may also call `forecast`, or by the target's name."""
     asset.require_forecasts()
-    site = asset.site.model_copy(update={"inputs": ("value", "forecast")})
+    # Read as the target, so that a unit in its header is converted.
+    site = asset.site.model_copy(update={"kind": "load"}) if asset.parts else asset.site
+    renames = [re.sub(r"(?i):(value|forecast)\b(?=[^:]*$)", f":{site.target}", pair) for pair in options.column]
+    for name in ("value", "forecast"):
+        if not any(pair.rpartition(":")[2].startswith(site.target) for pair in renames):
+            with suppress(Invalid):
+                renames.append(f"{table.header[place_of(name, table.header, name)]}:{site.target}")
+    options = options.model_copy(update={"column": renames})
     batch = read_batch(table, site, options, Window.of(site, now, forecasts=True), most_values=MOST_VALUES)
-    name = next((name for name in ("value", "forecast", site.target) if name in batch.values), None)
-    if name is None and len(batch.times):
+    if site.target not in batch.values and len(batch.times):
         raise Invalid.field("value", "there is no such column; the option column=THEIRS:value names one")
-    values = {"value": batch.values[name]} if name else {}
-    return Batch(batch.times, batch.issued, values, batch.skipped, batch.warnings, batch.columns)
+    values = {"value": batch.values[site.target]} if site.target in batch.values else {}
+    columns = [each | {"as": "value"} if each["as"] == site.target else each for each in batch.columns]
+    return replace(batch, values=values, columns=columns)
 
 
 def rival_names(connection: sa.Connection, asset: Asset) -> list[str]:
@@ -76,16 +88,15 @@ def _rows(connection: sa.Connection, asset: Asset, name: str, first: int, last: 
     return list(map(tuple, connection.execute(query.where(_rivals.time.between(first, last)))))
 
 
-def rival_values(connection: sa.Connection, asset: Asset, period: Period) -> dict[str, Floats]:
+def rival_values(connection: sa.Connection, asset: Asset, period: Period, gates: Ints) -> dict[str, Floats]:
     """Of each rival, on the asset's step: the last value that was issued by each interval's gate."""
     site, margin = asset.site, max(DAY, asset.site.step)
     found = {}
     for name in rival_names(connection, asset):
         issued, times, values = np.reshape(_rows(connection, asset, name, period.start - margin, period.end), (-1, 3)).T
         runs = Runs.merge([(issued.astype(np.int64), times.astype(np.int64), {"value": values})])
-        gates = site.market.gates(site.delivery_days_of(site.grid.start(site.grid.number(runs.times))))
-        times, newest = runs.newest(runs.issued <= gates)
+        times, newest = runs.newest(runs.issued <= gates.take(site.grid.number(runs.times) - period.first, mode="clip"))
         series = Series(times, newest[:, 0])[np.isfinite(newest[:, 0])]
-        series = series.without(no_data(series.values))
+        series = series.without(plainly_invalid("value", series, site))
         found[name] = combine(series, ends_of(series.times, OTHER, site.grid), OTHER, period)
     return found

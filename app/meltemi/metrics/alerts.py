@@ -63,7 +63,9 @@ def _troubles(state: State, now: int) -> Iterator[tuple[Kind, str]]:
             else f"as it does until a model has {days:,} days to learn from, or if one fails"
         )
         yield "fallback", f"The baseline stands in for tomorrow's forecast, {cause}. The forecast's notes say which."
-    if ended is not None and (late := staleness(site, now, ended, state.spacing)):
+    if unfed := state.scores.get("unfed_members"):
+        yield "silent_feed", f"{unfed} of its members never sent a reading, so it has no forecast. Feed or remove them."
+    elif ended is not None and (late := staleness(site, now, ended, state.spacing)):
         yield "silent_feed", f"{late} Check the feed."
     elif (last := state.scores.get("last_usable")) and staleness(site, last[1] + site.delay, last[0], state.spacing):
         yield "silent_feed", f"Readings come, but none has been usable since {text(last[0])}. Check the meter."
@@ -83,7 +85,12 @@ def _stale_weather(state: State, now: int) -> str | None:
         return "No weather has been fetched." if awaited else None
     faults = [_weather_fault(state, issued, reach, now) for issued, reach in sorted(state.weather, reverse=True)]
     suffers = state.forecast is not None and state.forecast.status == "degraded"
-    return next(filter(None, faults), None) if all(faults) or suffers else None
+    if fault := next(filter(None, faults), None) if all(faults) or suffers else None:
+        return fault
+    is_due = now >= state.tomorrow.gate - WEATHER_BEFORE_GATE
+    return (
+        "Tomorrow's forecast lacks a variable." if is_due and state.forecast and state.forecast.lacks_weather else None
+    )
 
 
 def _weather_fault(state: State, issued: int, reach: int, now: int) -> str | None:

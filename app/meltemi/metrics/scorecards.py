@@ -26,7 +26,7 @@ _cards = scorecards.c
 
 
 def scorecard(connection: sa.Connection, asset: Asset, now: int) -> Document:
-    """What `/metrics` says by default, with `last_usable`, and `drift`: recent MAE over validation's, if alarming."""
+    """What `/metrics` says by default, with what alerts need. `drift` is recent MAE over validation's, if alarming."""
     if asset.site.kind == "station":
         return {}
     (card,), site = metrics_of(connection, asset, Question(), now=now), asset.site
@@ -37,7 +37,8 @@ def scorecard(connection: sa.Connection, asset: Asset, now: int) -> Document:
         )
         if week["n"] * site.step >= 3 * unit and week["coverage80"] < DRIFTED_COVERAGE:
             card["drift"] = week["mae"] / expected if week["mae"] > DRIFTED_RATIO * expected else None
-    return card | {"last_usable": _last_usable(connection, asset, now)}
+    unfed = sum(target_extent(connection, part, now) is None for part, _ in asset.parts)
+    return card | {"last_usable": _last_usable(connection, asset, now), "unfed_members": unfed}
 
 
 def _last_usable(connection: sa.Connection, asset: Asset, now: int) -> tuple[int, int] | None:

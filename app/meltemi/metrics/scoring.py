@@ -1,15 +1,16 @@
 """Scoring the stored forecasts of one asset against its readings."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 from typing import Any, Literal
 
 import numpy as np
 import sqlalchemy as sa
 
-from meltemi.assets.store import Asset
+from meltemi.assets.store import Asset, Weights, as_weighted
 from meltemi.forecasts import records
 from meltemi.forecasts.records import Source, standing_at_gates
 from meltemi.forecasts.tables import forecasts
@@ -68,13 +69,15 @@ def metrics_of(connection: sa.Connection, asset: Asset, question: Question, *, n
             by_model[row.model].append(row)
         groups = [{"model": name} | score(scoring.by_gate(rows), site) for name, rows in sorted(by_model.items())]
     elif question.by:
-        groups = breakdown(scoring.every() if question.by == "lead" else scoring.by_gate(stored), site, question.by)
+        groups = breakdown(
+            scoring.every() if question.by == "lead" else scoring.by_gate(stored).known(), site, question.by
+        )
     else:
         outcomes = scoring.by_gate(stored)
         rows = period.starts.searchsorted(outcomes.times)
         rivals = [
             {"name": name} | compared(outcomes, values[rows], days[rows])
-            for name, values in rival_values(connection, asset, period).items()
+            for name, values in rival_values(connection, asset, period, gates).items()
         ]
         groups = [{**score(outcomes, site), "rivals": rivals}]
 
@@ -125,38 +128,47 @@ class Scoring:
     asset: Asset
     period: Period
     gates: Ints
-    actual: Floats
+    actual: Callable[[Weights], Floats]
+    """For a portfolio, of the sum that a forecast was of."""
     stored: Sequence[Stored]
 
     @staticmethod
     def of(connection: sa.Connection, asset: Asset, question: Question, now: int) -> "Scoring":
-        site, period = asset.site, question.period(asset, now)
-        stored, actual = _overlapping(connection, asset, period, question), np.full(len(period), np.nan)
-        if stored:
-            actual = actuals(connection, asset, period, now=now, typical=question.typical_only)
-        return Scoring(
-            connection, asset, period, site.market.gates(site.delivery_days_of(period.starts)), actual, stored
-        )
+        period = question.period(asset, now)
+
+        @cache
+        def actual(weights: Weights) -> Floats:
+            then = asset if weights in ((), asset.weights) else as_weighted(connection, asset, weights)
+            if then is None:
+                return np.full(len(period), np.nan)
+            return actuals(connection, then, period, now=now, typical=question.typical_only)
+
+        # A replay asks how today's settings would have done.
+        gates = (asset if question.source == "live" else asset.site.market).gates
+        days, stored = asset.site.delivery_days_of(period.starts), _overlapping(connection, asset, period, question)
+        return Scoring(connection, asset, period, gates(days), actual, stored)
 
     def by_gate(self, stored: Sequence[Stored]) -> Outcomes:
-        owners = standing_at_gates(stored, self.period.starts, self.gates)
-        rows = np.flatnonzero((owners >= 0) & np.isfinite(self.actual))
-        parts = []
-        for owned in np.split(rows, np.flatnonzero(np.diff(owners[rows])) + 1) if len(rows) else ():
-            record = records.load(self.connection, self.asset, stored[owners[owned[0]]].id)
-            places = owned + self.period.first - record.forecast.period.first
-            forecast, issued = record.forecast, np.full(len(owned), record.issued_at)
-            columns = (forecast.value[places], record.baseline[places], forecast.quantiles[places])
-            parts.append(Outcomes(issued, self.period.starts[owned], self.actual[owned], *columns))
-        return Outcomes.join(parts)
+        """With the intervals that have no actual."""
+        return self._standing(stored, slice(0, None), self.gates)
 
     def every(self) -> Outcomes:
         """Every interval that had not begun at its issue. Of two forecasts with one issue time, the last counts."""
-        parts = []
+        parts, starts = [], self.period.starts
         for _, group in groupby(self.stored, lambda row: row.issued_at):
-            rows, period = list(group), self.period
+            rows = list(group)
             reach = [min(row.start_time for row in rows), max(row.end_time for row in rows)]
-            first, stop = period.starts.searchsorted(reach).tolist()
-            part = period.between(period.first + first, period.first + stop)
-            parts.append(replace(self, period=part, gates=part.starts, actual=self.actual[first:stop]).by_gate(rows))
+            parts.append(self._standing(rows, slice(*starts.searchsorted(reach)), starts))
+        return Outcomes.join(parts).known()
+
+    def _standing(self, stored: Sequence[Stored], part: slice, deadlines: Ints) -> Outcomes:
+        starts = self.period.starts
+        owners = standing_at_gates(stored, starts[part], deadlines[part])
+        served, parts = np.flatnonzero(owners >= 0), []
+        for owned in np.split(served, np.flatnonzero(np.diff(owners[served])) + 1) if len(served) else ():
+            record, rows = records.load(self.connection, self.asset, stored[owners[owned[0]]].id), owned + part.start
+            places = rows + self.period.first - record.forecast.period.first
+            forecast, issued = record.forecast, np.full(len(rows), record.issued_at)
+            columns = (forecast.value[places], record.baseline[places], forecast.quantiles[places])
+            parts.append(Outcomes(issued, starts[rows], self.actual(record.weights)[rows], *columns))
         return Outcomes.join(parts)

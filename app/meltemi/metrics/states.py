@@ -20,9 +20,9 @@ from meltemi.jobs.tables import jobs
 from meltemi.measurements.tables import readings, series, weather_runs
 from meltemi.metrics.scorecards import scorecards_of
 from meltemi.web import Document
+from meltemi_models.forecast import LACKS_WEATHER
 from meltemi_models.periods import DAY, Grid, Market
 from meltemi_models.quantities import TARGETS
-from meltemi_models.site import Site
 
 ROWS_FOR_SPACING = 6
 
@@ -41,6 +41,7 @@ class Issued:
     id: str
     issued_at: int
     status: str
+    lacks_weather: bool
 
 
 @dataclass
@@ -72,7 +73,9 @@ def states_of(connection: sa.Connection, fleet: Sequence[Asset], caller: Caller,
     scores, days = scorecards_of(connection, fleet, now), lru_cache(None)(_days)
     states = {
         asset.key: State(
-            asset, *days(_Timing(asset.site.market, asset.site.grid, asset.site), now), scores.get(asset.key, {})
+            asset,
+            *days(_Timing(asset.site.market, asset.site.grid, asset.former_gates, asset), now),
+            scores.get(asset.key, {}),
         )
         for asset in fleet
     }
@@ -88,16 +91,17 @@ class _Timing:
 
     market: Market
     grid: Grid
-    site: Site = field(compare=False)
+    former_gates: str
+    asset: Asset = field(compare=False)
 
 
 def _days(timing: _Timing, now: int) -> tuple[DeliveryDay, DeliveryDay]:
     def delivery(day: int) -> DeliveryDay:
-        period = timing.site.delivery_day(day)
-        return DeliveryDay(timing.market.gate_of(day), period.start, period.end)
+        period = timing.asset.site.delivery_day(day)
+        return DeliveryDay(timing.asset.gate_of(day), period.start, period.end)
 
     tomorrow = timing.market.days.number(now) + 1
-    return delivery(tomorrow), delivery(tomorrow - (now < timing.market.gate_of(tomorrow)))
+    return delivery(tomorrow), delivery(tomorrow - (now < timing.asset.gate_of(tomorrow)))
 
 
 def _add_readings(connection: sa.Connection, states: dict[int, State], now: int) -> None:
@@ -155,8 +159,9 @@ def _add_forecasts(connection: sa.Connection, states: dict[int, State], now: int
         states[key].first_issue = moment
     for (tomorrow, closed), keys in groups.items():
         for row in _standing(connection, keys, tomorrow, now):
-            if row.grid == states[row.asset_key].asset.grid:
-                states[row.asset_key].forecast = Issued(row.id, row.issued_at, row.status)
+            state = states[row.asset_key]
+            if row.grid == state.asset.grid and not state.scores.get("unfed_members"):
+                state.forecast = Issued(row.id, row.issued_at, row.status, row.lacks_weather)
         for row in _standing(connection, keys, closed, closed.gate):
             states[row.asset_key].met_gate = True
 
@@ -169,5 +174,8 @@ def _standing(
     last = sa.select(sa.func.max(stored.key + 0)).where(stored.asset_key == assets.c.key, SERVED)
     last = last.where(stored.end_time >= day.end, stored.start_time <= day.start, stored.issued_at + 0 <= moment)
     chosen = sa.select(last.correlate(assets).scalar_subquery()).select_from(assets).where(among(assets.c.key, keys))
-    query = sa.select(stored.asset_key, stored.id, stored.issued_at, stored.status, stored.grid)
+    lacks = sa.case((stored.status == "degraded", stored.content.contains(LACKS_WEATHER)), else_=False)
+    query = sa.select(
+        stored.asset_key, stored.id, stored.issued_at, stored.status, stored.grid, lacks.label("lacks_weather")
+    )
     return connection.execute(query.where(stored.key.in_(chosen))).all()

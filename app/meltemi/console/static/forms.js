@@ -6,10 +6,24 @@ function valueOf(field) {
   const text = field.value.trim();
   if (!text) return null;
   if (field.type === "number") return Number(text);
-  if ("json" in field.dataset) return JSON.parse(text);
-  if (field.name !== "members") return text;
-  const lines = text.split(/\s*\n\s*/).map((line) => line.split(/[\s:=]+/));
-  return Object.fromEntries(lines.map(([name, weight = "1"]) => [name, Number(weight)]));
+  if (field.name === "members") return membersIn(text);
+  try {
+    return "json" in field.dataset ? JSON.parse(text) : text;
+  } catch {
+    throw new Error(`${field.name}: must be JSON, such as {"seed": 1}`);
+  }
+}
+
+function membersIn(text) {
+  const members = new Map();
+  for (const line of text.split(/\s*\n\s*/)) {
+    const [name, weight = "1", ...rest] = line.split(/[\s:=]+/);
+    if (rest.length || !weight || !Number.isFinite(Number(weight)))
+      throw new Error(`members: "${line}" must be one name and one number, such as "farm -0.5"`);
+    if (members.has(name)) throw new Error(`members: ${name} is listed twice`);
+    members.set(name, Number(weight));
+  }
+  return Object.fromEntries(members);
 }
 
 const filled = (template, values) => template.replace(/{(\w+)}/g, (_, name) => encodeURIComponent(values[name]));
