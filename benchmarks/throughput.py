@@ -70,10 +70,10 @@ def measure(installation: Installation, api: Api, processes: list[int]) -> dict[
         rate(pushing(fleet(), 1), 8000, clients=8),
         rate(pushing(fleet(), 1), 2000),
         rate(pushing(full, YEAR), len(full), YEAR),
-        rate(pushing(fleet(5), 1000), 5 * 52, 1000),
+        rate(pushing(fleet(), 1000), FLEET * 52, 1000),
         rate(lambda call, n: call("GET", f"/forecast/day-ahead?asset={served[n % FLEET]}"), 10_000),
         # So many assets are asked for in turn that no answer is still trusted.
-        rate(lambda call, n: call("GET", f"/forecast/day-ahead?asset={served[n % len(served)]}"), 3 * len(served)),
+        rate(lambda call, n: call("GET", f"/forecast/day-ahead?asset={served[n % len(served)]}"), 9 * len(served)),
         rate(
             lambda call, n: call(
                 "GET", f"{full[0]}/readings?start={times[144 * n][:10]}&end={times[144 * n + 150][:10]}"
