@@ -57,6 +57,12 @@ def measure(installation: Installation, api: Api, processes: list[int]) -> dict[
     def fleet(count: int = FLEET) -> list[str]:
         return [api.new_asset(SITE) for _ in range(count)]
 
+    def stored() -> np.ndarray:
+        """Bytes and values."""
+        size = "SELECT pg_total_relation_size('readings')"
+        size = "SELECT sum(pgsize) FROM dbstat WHERE name = 'readings'" if len(processes) == 1 else size
+        return np.array(installation.query(f"SELECT ({size}), count(*) FROM readings")[0], float)
+
     times = SITE.clock.texts((installation.now // 600 - YEAR + np.arange(YEAR)) * 600)
     rows = [
         {"time": t, "power": v}
@@ -70,6 +76,9 @@ def measure(installation: Installation, api: Api, processes: list[int]) -> dict[
         rate(pushing(fleet(), 1), 8000, clients=8),
         rate(pushing(fleet(), 1), 2000),
         rate(pushing(full, YEAR), len(full), YEAR),
+    ]
+    first = stored()
+    rates += [
         rate(pushing(fleet(), 1000), FLEET * 52, 1000),
         rate(lambda call, n: call("GET", f"/forecast/day-ahead?asset={served[n % FLEET]}"), 10_000),
         # So many assets are asked for in turn that no answer is still trusted.
@@ -82,14 +91,10 @@ def measure(installation: Installation, api: Api, processes: list[int]) -> dict[
         ),
         rate(lambda call, n: call("GET", f"{full[n]}/readings"), len(full), YEAR),
     ]
-    sizes = (
-        "SELECT sum(pgsize) FROM dbstat WHERE name = 'readings'"
-        if len(processes) == 1
-        else "SELECT pg_total_relation_size('readings')"
-    )
-    ((size, count),) = installation.query(f"SELECT ({sizes}), count(*) FROM readings")
+    in_turn = stored() - first
     return dict(zip(WORK, rates, strict=True)) | {
-        "Bytes per stored value": size / count,
+        "Bytes per stored value, a series at a time": first[0] / first[1],
+        "The same, for 20 series that grow in turn": in_turn[0] / in_turn[1],
         "Memory of an API process, MB": psutil.Process(api.process.pid).memory_info().rss / 2**20,
     }
 
@@ -108,7 +113,7 @@ if __name__ == "__main__":
             )
             theirs = [
                 *(peer[name]["per_cpu_s"] for name in WORK.values()),
-                peer["bytes_per_value"],
+                *[peer["bytes_per_value"]] * 2,
                 peer["worker_rss_mb"],
             ]
     heading("Work", "Meltemi", *(["FlexMeasures", "Ratio"] if theirs else []))

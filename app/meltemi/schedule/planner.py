@@ -56,11 +56,7 @@ class Planner:
             for key, kind in connection.execute(sa.select(jobs.c.asset_key, jobs.c.kind).where(UNFINISHED)):
                 under_way[key].add(kind)
         self._resting = {marks.key: rest for marks in fleet if (rest := self._resting.get(marks.key))}
-        awake = [
-            marks
-            for marks in fleet
-            if marks.key not in self._resting or self._resting[marks.key].is_over(marks, under_way[marks.key], now)
-        ]
+        awake = [marks for marks in fleet if self._is_awake(marks, under_way[marks.key], now)]
         # In its own order, so that workers share the planning. Assets with a job under way can wait longest.
         random.shuffle(awake)
         awake.sort(key=lambda marks: bool(under_way[marks.key]))
@@ -69,6 +65,11 @@ class Planner:
             self._resting |= self._attend(sorted(awake[first : first + ASSETS_AT_ONCE], key=tuple), now, until)
             if time.monotonic() > deadline:
                 break
+
+    def _is_awake(self, marks: Marks, under_way: set[str], now: int) -> bool:
+        """One that has never been looked at, and awaits a forecast, has just been planned by another worker."""
+        rest = self._resting.get(marks.key)
+        return rest.is_over(marks, under_way, now) if rest else "forecast" not in under_way
 
     def _attend(self, group: list[Marks], now: int, until: int) -> dict[int, _Rest]:
         """The group is in the order in which assets are locked."""
