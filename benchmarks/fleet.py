@@ -3,7 +3,7 @@
 Usage: python benchmarks/fleet.py [--sqlite] [--assets N]
 
 Every model was fitted on 450 days. To keep the set-up short, one asset in a hundred stores all of those days, and the
-rest store the last 45, which is more than a forecast reads. Each round starts new workers, so no cache is warm.
+rest store the last 45, which is more than a forecast reads. A worker keeps about 15 models, so each is loaded anew.
 """
 
 import argparse
@@ -13,7 +13,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
+from subprocess import Popen
 
 from common import heading, show  # isort: skip (it sets the thread count first)
 
@@ -31,10 +33,11 @@ from meltemi_models.catalog import make_method
 from meltemi_models.periods import DAY, HOUR
 from meltemi_models.synthetic import SITES, synthetic
 from meltemi_models.training import train
-from support.processes import kill, ok, wait_for
+from support.processes import ok, wait_for
 
 SITE = AssetSettings(**SITES["load"].model_dump() | {"country": "GR", "retrain_every": None})
 LONG, SHORT, SEEDS = 450, 45, 5
+IDLE_PERCENT = 20
 
 
 def seeder(deployment: Deployment, now: int) -> Callable[[range], None]:
@@ -64,29 +67,24 @@ def costs(api: Api, name: str, now: int) -> list[float]:
     ]
 
 
-def one_round(installation: Installation, workers: int, assets: int, *, alone: bool = True) -> float:
-    """Seconds from the workers' start until every asset has a new forecast."""
-    installation.query("UPDATE forecasts SET issued_at = issued_at - 3600")
-    ((last,),), ready = (
-        installation.query("SELECT max(key) FROM forecasts"),
-        installation.log.count("worker is running"),
-    )
-    processes = [installation.start("worker") for _ in range(workers)]
-    wait_for(lambda: installation.log.count("worker is running") > ready)
-    started, issued = (
-        time.perf_counter(),
-        f"SELECT count(DISTINCT asset_key), count(*) FROM forecasts WHERE key > {last}",
-    )
+def one_round(installation: Installation, assets: int, begin: Callable[[], object], *, alone: bool = True) -> str:
+    """The time from `begin` until every asset has a new forecast."""
+    ((last,),) = installation.query("SELECT max(key) FROM forecasts")
+    issued = f"SELECT count(DISTINCT asset_key), count(*) FROM forecasts WHERE key > {last}"
+    begin()
+    started = time.perf_counter()
     with installation.engine().connect() as connection:
         while (counts := connection.exec_driver_sql(issued).one())[0] < assets:
             time.sleep(0.25)
-    seconds = time.perf_counter() - started
-    for process in processes:
-        process.terminate()
-        process.wait()
-        kill(process)
     assert counts[1] == assets or not alone, "an asset got two forecasts"
-    return seconds
+    return f"{time.perf_counter() - started:.0f} s"
+
+
+def add_worker(installation: Installation) -> Popen:
+    """It returns once the worker has started, and has nothing left to do."""
+    process = installation.start("worker")
+    wait_for(lambda: psutil.cpu_percent(interval=3) < IDLE_PERCENT, seconds=600)
+    return process
 
 
 @contextmanager
@@ -139,16 +137,17 @@ if __name__ == "__main__":
                 show(f"{numbers.stop:,} assets, {days} days", *costs(api, f"a{n}", now))
 
         heading(f"{size:,} assets", "SQLite" if arguments.sqlite else "Postgres")
-        for workers in (1, 2):
-            show(
-                f"A round of forecasts, {workers} worker{'s' * (workers > 1)}",
-                f"{one_round(installation, workers, size):.0f} s",
-            )
+        workers, new_weather = [], partial(installation.query, "UPDATE assets SET basis = basis + 1")
+        for label in ("one worker", "two workers"):
+            workers.append(add_worker(installation))
+            show(f"A round of forecasts, {label}", one_round(installation, size, new_weather))
+        for worker in workers:
+            worker.terminate()
+            worker.wait()
+        installation.query("UPDATE forecasts SET issued_at = issued_at - 3600")
         with busy(api, size, now) as reads:
-            show(
-                "The same with one worker, readings, reads and training",
-                f"{one_round(installation, 1, size, alone=False):.0f} s",
-            )
+            took = one_round(installation, size, partial(installation.start, "worker"), alone=False)
+        show("The hourly round from one worker's start, with readings, reads and training", took)
         show(
             "Reading a forecast meanwhile: median, p99", "{:.1f} ms, {:.1f} ms".format(*np.percentile(reads, [50, 99]))
         )

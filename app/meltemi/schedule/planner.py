@@ -67,9 +67,9 @@ class Planner:
                 break
 
     def _is_awake(self, marks: Marks, under_way: set[str], now: int) -> bool:
-        """One that has never been looked at, and awaits a forecast, has just been planned by another worker."""
+        """One that awaits a forecast has just been planned, perhaps by another worker, and is looked at after it."""
         rest = self._resting.get(marks.key)
-        return rest.is_over(marks, under_way, now) if rest else "forecast" not in under_way
+        return "forecast" not in under_way and (rest is None or rest.is_over(marks, under_way, now))
 
     def _attend(self, group: list[Marks], now: int, until: int) -> dict[int, _Rest]:
         """The group is in the order in which assets are locked."""
