@@ -61,7 +61,7 @@ def costs(api: Api, name: str, now: int) -> list[float]:
     call, day = Caller(api), ok(api.day_ahead(name))
     period, row = json.dumps({"start": day["start"], "end": day["end"]}), {"time": SITE.clock.text(now - 900)}
     return [
-        median_ms(lambda _: call("POST", f"/assets/{name}/forecasts", period), 15),
+        median_ms(lambda _: call("POST", f"/assets/{name}/forecasts", period), 100),
         median_ms(lambda n: call("POST", f"/assets/{name}/readings", json.dumps(row | {"humidity": n / 9})), 200),
         median_ms(lambda _: call("GET", f"/metrics?asset={name}"), 30),
     ]
