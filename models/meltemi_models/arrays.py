@@ -16,6 +16,15 @@ def last_true(mask: Mask) -> Ints:
     return np.maximum.accumulate(np.where(mask, rows, -1), axis=0)
 
 
+def known_length(values: Floats) -> int:
+    """The number of rows up to the last known one.
+
+    >>> [known_length(np.array(each)) for each in ([np.nan, 1, np.nan], [np.nan], [])]
+    [2, 0, 0]
+    """
+    return int(np.flatnonzero(np.isfinite(values)).max(initial=-1)) + 1
+
+
 def carry_forward(values: Floats, limit: float = np.inf) -> Floats:
     """Fill each gap with the value before it, for at most `limit` rows.
 

@@ -16,7 +16,7 @@ from meltemi.measurements.open_meteo import CREDIT
 from meltemi.problems import Conflict, Invalid
 from meltemi.training.findings import errors_of
 from meltemi.training.registry import numbered_version
-from meltemi_models.arrays import Floats, bridge
+from meltemi_models.arrays import Floats, bridge, known_length
 from meltemi_models.errors import NotEnoughHistoryError
 from meltemi_models.forecast import QUANTILES, Forecast
 from meltemi_models.issuing import Status, check_period
@@ -123,7 +123,7 @@ def _readings_so_far(deployment: Deployment, member: Asset, period: Period, now:
         raise Invalid.field("start", "is long past: no forecast is made up after the fact")
     with deployment.database.read() as connection:
         known = actuals(connection, member, passed, now=now)
-    read = np.flatnonzero(np.isfinite(known)).max(initial=-1) + 1
+    read = known_length(known)
     return known[:read] if (len(known) - read) * site.step > HOUR else known
 
 

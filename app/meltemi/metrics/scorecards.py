@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-import numpy as np
 import sqlalchemy as sa
 
 from meltemi.assets.store import Asset, asset_by_key, lock_assets, with_parts
@@ -16,6 +15,7 @@ from meltemi.metrics.scoring import Question, metrics_of
 from meltemi.metrics.tables import scorecards
 from meltemi.problems import NotFound
 from meltemi.web import Document
+from meltemi_models.arrays import known_length
 from meltemi_models.periods import DAY, HOUR, MINUTE
 
 MOST_SCORED_AT_ONCE = 10
@@ -47,8 +47,8 @@ def _last_usable(connection: sa.Connection, asset: Asset, now: int) -> tuple[int
         return None
     first, last = extent
     period = asset.site.grid.covering(max(first, last - max(3 * DAY, 100 * asset.site.step)), last + 1)
-    usable = np.flatnonzero(np.isfinite(actuals(connection, asset, period, now=now)))
-    return int(period.edges[usable.max(initial=-1) + 1]), last
+    usable = known_length(actuals(connection, asset, period, now=now))
+    return int(period.edges[usable]), last
 
 
 def scorecards_of(connection: sa.Connection, fleet: Sequence[Asset], now: int) -> dict[int, Document]:

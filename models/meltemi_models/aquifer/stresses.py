@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meltemi_models.arrays import Floats, Ints, bridge, first_known, mean_by, mean_of_known
+from meltemi_models.arrays import Floats, Ints, bridge, first_known, known_length, mean_by, mean_of_known
 from meltemi_models.history import History
 from meltemi_models.periods import DAY, YEAR, Period, year_angle
 from meltemi_models.quantities import OTHER, variable
@@ -99,7 +99,7 @@ class PastYears:
         completed = {}
         for name, past in self.stresses.items():
             given = known.get(name, np.full(len(days), np.nan))
-            last = np.flatnonzero(np.isfinite(given)).max(initial=-1) + 1
+            last = known_length(given)
             if name != "precipitation":
                 given = np.concatenate([bridge(given[:last], 7), given[last:]])
             assumed = (

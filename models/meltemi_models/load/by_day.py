@@ -69,9 +69,7 @@ class ByDay(Calibrated):
         first, last = (history.span.wall[[0, -1]] // DAY).tolist()
         days = Days.of(history, max(first, last - self.training_days - USUAL_DAYS), last + 1)
         self.groups = Groups(days, self._chosen_weather(history, days))
-        self.weather = (
-            "none" if not self.groups.normals else "forecast" if days.foreseen[-90:].mean() > 0.5 else "measured"
-        )
+        self.weather = days.basis if self.groups.normals else "none"
         self.extremes = float(np.nanmin(days.load)), float(np.nanmax(days.load))
         self.learn_days(self._training_view(self._table(history.site, days, self.groups(days))))
 

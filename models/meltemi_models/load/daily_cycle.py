@@ -52,7 +52,7 @@ class DailyCycle(Method):
         first, last = (history.span.wall[[0, -1]] // DAY).tolist()
         self.training = days = Days.of(history, max(first, last - TRAINING_DAYS), last + 1)
         self.groups = learnable_groups(days, history.runs.names)
-        self.weather = "none" if not self.groups else "forecast" if days.foreseen[-90:].mean() > 0.5 else "measured"
+        self.weather = days.basis if self.groups else "none"
         self.effects: dict[tuple[Scale, frozenset[str]], Effects] = {}
         self._members(history.site, Scale.of(days.load, days.load[-WARM_UP_DAYS:]), self.groups)
         return self

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from meltemi_models.arrays import Floats, Ints, Mask, bridge, first_known, mean_by, spread
 from meltemi_models.features.filters import running_mean
-from meltemi_models.history import History
+from meltemi_models.history import History, WeatherBasis
 from meltemi_models.periods import DAY, HOUR, Period
 from meltemi_models.quantities import variable
 
@@ -61,6 +61,11 @@ class Days:
     @property
     def slots(self) -> int:
         return int(self.load.shape[1])
+
+    @property
+    def basis(self) -> WeatherBasis:
+        """What most of the last 90 days' weather is."""
+        return "forecast" if self.foreseen[-90:].mean() > 0.5 else "measured"
 
     def cells_of(self, period: Period) -> Ints:
         """Where each interval lies in the flattened table."""
