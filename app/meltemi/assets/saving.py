@@ -58,7 +58,9 @@ def save_asset(connection: sa.Connection, asset_id: str, site: AssetSettings, *,
 
 def _former_gates(old: Asset, site: AssetSettings, now: int) -> str:
     was, former = old.site.market, orjson.loads(old.former_gates)
-    return orjson.dumps(former + [[now, was.clock.name, was.gate]] * (was != site.market)).decode()
+    if was != site.market:
+        former.append([now, was.clock.name, was.gate])
+    return orjson.dumps(former).decode()
 
 
 def _link(connection: sa.Connection, key: int, column: sa.Column[int], others: list[Asset]) -> None:

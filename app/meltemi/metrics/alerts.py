@@ -85,12 +85,11 @@ def _stale_weather(state: State, now: int) -> str | None:
         return "No weather has been fetched." if awaited else None
     faults = [_weather_fault(state, issued, reach, now) for issued, reach in sorted(state.weather, reverse=True)]
     suffers = state.forecast is not None and state.forecast.status == "degraded"
-    if fault := next(filter(None, faults), None) if all(faults) or suffers else None:
-        return fault
-    is_due = now >= state.tomorrow.gate - WEATHER_BEFORE_GATE
-    return (
-        "Tomorrow's forecast lacks a variable." if is_due and state.forecast and state.forecast.lacks_weather else None
-    )
+    if all(faults) or (suffers and any(faults)):
+        return next(filter(None, faults))
+    if now >= state.tomorrow.gate - WEATHER_BEFORE_GATE and state.forecast and state.forecast.lacks_weather:
+        return "Tomorrow's forecast lacks a variable."
+    return None
 
 
 def _weather_fault(state: State, issued: int, reach: int, now: int) -> str | None:

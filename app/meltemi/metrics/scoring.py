@@ -69,9 +69,7 @@ def metrics_of(connection: sa.Connection, asset: Asset, question: Question, *, n
             by_model[row.model].append(row)
         groups = [{"model": name} | score(scoring.by_gate(rows), site) for name, rows in sorted(by_model.items())]
     elif question.by:
-        groups = breakdown(
-            scoring.every() if question.by == "lead" else scoring.by_gate(stored).known(), site, question.by
-        )
+        groups = breakdown(scoring.every() if question.by == "lead" else scoring.by_gate(stored), site, question.by)
     else:
         outcomes = scoring.by_gate(stored)
         rows = period.starts.searchsorted(outcomes.times)
@@ -159,7 +157,7 @@ class Scoring:
             rows = list(group)
             reach = [min(row.start_time for row in rows), max(row.end_time for row in rows)]
             parts.append(self._standing(rows, slice(*starts.searchsorted(reach)), starts))
-        return Outcomes.join(parts).known()
+        return Outcomes.join(parts)
 
     def _standing(self, stored: Sequence[Stored], part: slice, deadlines: Ints) -> Outcomes:
         starts = self.period.starts

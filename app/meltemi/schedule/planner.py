@@ -86,9 +86,11 @@ class Planner:
                         log.exception("the schedule of one asset failed")
                     continue
                 for kind, need in found.items():
-                    if need.arguments is not None and kind == "forecast" and not asset.parts:
+                    if need.arguments is None:
+                        continue
+                    if kind == "forecast" and not asset.parts:
                         forecasts.append((asset, need.arguments))
-                    elif need.arguments is not None:
+                    else:
                         submit_together(connection, kind, [(asset, need.arguments)], now=now)
                 # A member's changes leave no mark on a portfolio, so it rests little.
                 due: dict[str, int] = {kind: need.at for kind, need in found.items()}
