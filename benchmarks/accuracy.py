@@ -15,7 +15,7 @@ from common import days_tested, folder, heading, show  # isort: skip (it sets th
 import numpy as np
 
 from meltemi.cli.backtesting import Study
-from meltemi.training.vault import pack
+from meltemi.training.model_store import pack
 from meltemi_models.catalog import make_method
 
 
@@ -52,7 +52,7 @@ def measure(path: Path) -> dict:
         "with validation, s": ours["training_cpu_seconds"],
         "forecast, ms": 1000 * ours["forecast_cpu_seconds"],
         "backtest, s": seconds,
-        "MB": len(pack(method)) / 1e6,
+        "MB": len(pack(method).content) / 1e6,
     }
 
 

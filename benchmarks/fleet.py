@@ -28,7 +28,7 @@ from meltemi.demo.seeding import add_asset
 from meltemi.deployment import Deployment, open_deployment
 from meltemi.forecasts.serving import issue_routine
 from meltemi.training.fitting import store_version
-from meltemi.training.registry import DEFAULT, Recipe
+from meltemi.training.registry import DEFAULT, ModelSpec
 from meltemi_models.catalog import make_method
 from meltemi_models.periods import DAY, HOUR
 from meltemi_models.synthetic import SITES, synthetic
@@ -49,7 +49,13 @@ def seeder(deployment: Deployment, now: int) -> Callable[[range], None]:
             history = histories[n % SEEDS].since(now - (SHORT if n % 100 else LONG) * DAY)
             asset = add_asset(deployment, f"a{n}", SITE, history, created_at=now)
             store_version(
-                deployment, asset, DEFAULT, Recipe(method="auto"), models[n % SEEDS], as_of=now - 6 * DAY, job_id=""
+                deployment,
+                asset,
+                DEFAULT,
+                {DEFAULT: ModelSpec(method="auto")},
+                models[n % SEEDS],
+                as_of=now - 6 * DAY,
+                job_id="",
             )
             for back in range(5, 0, -1) if n in (0, SEEDS) else ():
                 issue_routine(deployment, asset, now=SITE.market.gate_of(now // DAY - back) - HOUR)

@@ -17,6 +17,7 @@ from meltemi_models.forecast import Method
 from meltemi_models.history import History
 from meltemi_models.issuing import check_period, issue
 from meltemi_models.periods import DAY, EARLIEST, MONTH, Duration, Period
+from meltemi_models.reasons import Reason
 from meltemi_models.scores import Outcomes
 from meltemi_models.site import Site
 from meltemi_models.training import train
@@ -150,7 +151,7 @@ def run_stretch(history: History, method: Method, trials: Sequence[Trial]) -> St
         fitted, losses, excuse = trained.method, trained.validation.losses, None
         ours.training_seconds.append(time.process_time() - started)
     except NotEnoughHistoryError as error:
-        fitted, losses, excuse = None, None, str(error)
+        fitted, losses, excuse = None, None, Reason("untrained", f"No model could be trained: {error}.")
     whole = trials[0].period.between(trials[0].period.first, trials[-1].period.stop)
     actual = history.measured(site.target, whole)
     for trial in trials:

@@ -95,7 +95,7 @@ class Blend(Method):
         parts = [member.predict(history.as_needed_by(member.looks_back_to), period) for member in self.fitted.values()]
         return replace(
             _mixed(parts, [self.weights[name] for name in self.fitted]),
-            notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+            reasons=tuple(dict.fromkeys(reason for part in parts for reason in part.reasons)),
             degraded=any(part.degraded for part in parts),
             extras={},
         )

@@ -15,6 +15,7 @@ from meltemi_models.errors import NotEnoughHistoryError
 from meltemi_models.forecast import LEVELS, MASSES, MEDIAN, Forecast, Method, Seed
 from meltemi_models.history import History
 from meltemi_models.periods import DAY, MONTH, YEAR, Period
+from meltemi_models.reasons import Reason
 from meltemi_models.site import Site
 from meltemi_models.weather import Runs
 
@@ -171,8 +172,12 @@ class Calibrated(Method):
         value = quantiles @ MASSES if self.habit.skewed else made.value
         forecast = Forecast(period, value, quantiles, extras=made.extras).lacking(made.inputs)
         forecast = replace(forecast, degraded=forecast.degraded and made.foreseeable)
-        lack = self.lack()
-        return forecast.noting(f"The model had no {lack} to learn from.", degraded=True) if lack else forecast
+        if lack := self.lack():
+            reason = Reason(
+                "lacks_training_input", f"The model had no {lack} to learn from.", "Send some, and retrain."
+            )
+            return forecast.noting(reason, degraded=True)
+        return forecast
 
     def details(self) -> dict[str, Any]:
         return self.learnt() | {"calibration_origins": self.tried}

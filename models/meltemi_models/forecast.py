@@ -13,10 +13,11 @@ from meltemi_models.arrays import Floats, Mask
 from meltemi_models.history import History, WeatherBasis
 from meltemi_models.periods import DAY, MONTH, YEAR, Period
 from meltemi_models.quantities import variable
+from meltemi_models.reasons import Reason
 from meltemi_models.site import Site
 
-# Raise it whenever a method would misread what an earlier release of it learnt. Stored versions are then retrained.
-FITTED_FORMAT = 1
+# Raise it whenever a method would misread what an earlier release of it learnt. Stored versions are then refitted.
+FITTED_FORMAT = 2
 
 LEVELS = np.array([0.025, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.975])
 QUANTILES = ("p2_5", "p10", "p20", "p30", "p40", "p50", "p60", "p70", "p80", "p90", "p97_5")
@@ -24,7 +25,7 @@ MEDIAN = QUANTILES.index("p50")
 NORMAL: Floats = ndtri(LEVELS)
 # The share of the distribution that lies nearest to each level, so that `quantiles @ MASSES` is its mean.
 MASSES = np.diff([0, 0.055, *np.arange(0.15, 0.9, 0.1), 0.945, 1])
-LACKS_WEATHER = "The weather forecast lacks"
+
 
 Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True, description="Of the random choices in a fit, if it makes any")]
 
@@ -36,7 +37,7 @@ class Forecast:
     period: Period
     value: Floats
     quantiles: Floats
-    notes: tuple[str, ...] = ()
+    reasons: tuple[Reason, ...] = ()
     degraded: bool = False
     extras: Mapping[str, Floats] = field(default_factory=dict)
     """Other variables that the method forecasts on its way, such as a corrected wind speed."""
@@ -45,8 +46,13 @@ class Forecast:
     def of_quantiles(period: Period, quantiles: Floats) -> "Forecast":
         return Forecast(period, quantiles @ MASSES, quantiles)
 
-    def noting(self, note: str, *, degraded: bool = False) -> "Forecast":
-        return replace(self, notes=(*self.notes, note), degraded=self.degraded or degraded)
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(reason.note for reason in self.reasons)
+
+    def noting(self, *reasons: Reason, degraded: bool = False) -> "Forecast":
+        noted = tuple(dict.fromkeys((*self.reasons, *reasons)))
+        return replace(self, reasons=noted, degraded=self.degraded or degraded)
 
     def lacking(self, inputs: Mapping[str, Mask]) -> "Forecast":
         """Says so if an input that the method learnt from is not known for every interval."""
@@ -57,9 +63,9 @@ class Forecast:
         first = self.period.grid.clock.text(int(self.period.starts[missing.argmax()]))
         # Without labels, which can name a station that the reader may not see.
         names = dict.fromkeys(name.removesuffix(f"_{variable(name).label}") for name in gaps)
-        source = "The outlook lacks" if self.period.grid.step.length >= YEAR else LACKS_WEATHER
-        note = f"{source} {', '.join(names)} for {missing.sum()} intervals from {first}."
-        return self.noting(note, degraded=True)
+        source = "outlook" if self.period.grid.step.length >= YEAR else "weather forecast"
+        message = f"The {source} lacks {', '.join(names)} for {missing.sum()} intervals from {first}."
+        return self.noting(Reason("lacks_weather", message, f"Send a newer {source}."), degraded=True)
 
     def during(self, period: Period) -> "Forecast":
         rows = period.rows_in(self.period)

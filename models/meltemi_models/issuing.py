@@ -14,6 +14,7 @@ from meltemi_models.forecast import QUANTILES, Forecast, Method
 from meltemi_models.history import History
 from meltemi_models.outages import capped
 from meltemi_models.periods import DAY, HOUR, Duration, Period
+from meltemi_models.reasons import Reason
 from meltemi_models.series import GAPS_JUDGED
 from meltemi_models.site import Site
 
@@ -28,8 +29,12 @@ class Issue:
     """A finished forecast, with the baseline's to measure its skill against."""
 
     forecast: Forecast
-    status: Status
     baseline: Forecast
+    fell_back: bool
+
+    @property
+    def status(self) -> Status:
+        return "fallback" if self.fell_back else "degraded" if self.forecast.degraded else "ok"
 
 
 def check_period(site: Site, now: int, period: Period, field: str = "end") -> None:
@@ -52,7 +57,7 @@ def looks_back_to(method: Method | None, site: Site, latest: int) -> int:
     return min(each.looks_back_to(site, latest) for each in (baseline, method or baseline))
 
 
-def issue(method: Method | None, history: History, period: Period, *, fallback: str | None = None) -> Issue:
+def issue(method: Method | None, history: History, period: Period, *, fallback: Reason | None = None) -> Issue:
     """Forecast with a fitted method, or with the baseline if there is none. `fallback` says why none could be used."""
     site = history.site
     history = history.as_needed_by(partial(looks_back_to, method))
@@ -65,14 +70,15 @@ def issue(method: Method | None, history: History, period: Period, *, fallback: 
             raise
         except Exception as error:
             log.exception("a model failed, so the baseline answers")
-            fallback = f"The model failed ({type(error).__name__}: {error})."
-    if note := _staleness(history) or _scarcity(history):
-        forecast = forecast.noting(note, degraded=True)
+            fallback = Reason("model_failed", f"The model failed ({type(error).__name__}: {error}).", "Retrain it.")
+    if reason := _staleness(history) or _scarcity(history):
+        forecast = forecast.noting(reason, degraded=True)
     if site.is_energy and 0 < _spacing(history) < 0.9 * site.step:
         forecast = forecast.noting(energy_note(site))
     if fallback:
-        forecast = replace(forecast, notes=(f"{fallback} The baseline answered.", *forecast.notes))
-    return Issue(forecast, "fallback" if fallback else "degraded" if forecast.degraded else "ok", baseline)
+        fallback = replace(fallback, message=f"{fallback.message} The baseline answered.")
+        forecast = replace(forecast, reasons=(fallback, *forecast.reasons))
+    return Issue(forecast, baseline, fell_back=fallback is not None)
 
 
 def _finished(method: Method, history: History, period: Period) -> Forecast:
@@ -98,12 +104,15 @@ def _finished(method: Method, history: History, period: Period) -> Forecast:
         known = period.between(min(elapsed.first, span.first), span.stop)
         readings = bridge(history.measured(site.target, known))[elapsed.rows_in(known)]
         forecast = forecast.after(Forecast(elapsed, readings, np.tile(readings[:, None], len(QUANTILES)))).noting(
-            f"Intervals before {site.clock.text(ahead.start)} show the readings, with any gaps filled."
+            Reason(
+                "shows_readings",
+                f"Intervals before {site.clock.text(ahead.start)} show the readings, with any gaps filled.",
+            )
         )
     return forecast
 
 
-def _scarcity(history: History) -> str | None:
+def _scarcity(history: History) -> Reason | None:
     """After a long gap, a few hours of load say little of the rest of the day."""
     site = history.site
     if (
@@ -111,11 +120,12 @@ def _scarcity(history: History) -> str | None:
         and site.step < DAY
         and np.isfinite(history.target[-21 * DAY // site.step :]).sum() * site.step < DAY
     ):
-        return "There is under a day of usable readings in the three weeks up to the last."
+        message = "There is under a day of usable readings in the three weeks up to the last."
+        return Reason("scarce_readings", message, "Send the readings of those weeks.")
     return None
 
 
-def _staleness(history: History) -> str | None:
+def _staleness(history: History) -> Reason | None:
     return staleness(history.site, history.now, history.span.end, _spacing(history))
 
 
@@ -124,17 +134,19 @@ def _spacing(history: History) -> int:
     return int(np.median(gaps)) if len(gaps) else 0
 
 
-def energy_note(site: Site) -> str:
-    return f"Each value is the mean {site.unit} of one reading, and not a total over the interval."
+def energy_note(site: Site) -> Reason:
+    return Reason(
+        "mean_energy", f"Each value is the mean {site.unit} of one reading, and not a total over the interval."
+    )
 
 
-def staleness(site: Site, now: int, ended: int, spacing: int) -> str | None:
+def staleness(site: Site, now: int, ended: int, spacing: int) -> Reason | None:
     """What to say if the last reading, of a series with this usual spacing, is older than it should be."""
     usual, age = max(spacing, site.step), now - ended
     if age - site.delay <= max(2 * usual, 3 * HOUR):
         return None
     rounded = Duration(days=-(-age // DAY)) if age > DAY else Duration(seconds=-(-age // HOUR) * HOUR)
-    advice = (
-        f" If readings always come this late, set reading_delay to {rounded}." if age < max(7 * DAY, 4 * usual) else ""
+    advice = f" If readings always come this late, set reading_delay to {rounded}." * (age < max(7 * DAY, 4 * usual))
+    return Reason(
+        "stale_readings", f"The last usable reading ended at {site.clock.text(ended)}.", f"Check the feed.{advice}"
     )
-    return f"The last usable reading ended at {site.clock.text(ended)}.{advice}"

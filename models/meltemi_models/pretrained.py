@@ -16,6 +16,7 @@ from meltemi_models.forecast import LEVELS, Forecast, Method
 from meltemi_models.history import History
 from meltemi_models.periods import DAY, WEEK, YEAR, Period
 from meltemi_models.quantities import variable
+from meltemi_models.reasons import Reason
 from meltemi_models.site import Site
 from meltemi_models.statistics import correlation
 from meltemi_models.wind.levels import winds_of
@@ -82,7 +83,8 @@ class Chronos(Method):
         if not len(far) and len(near):
             return self._within_reach(history, near)
         plain = BASELINES[history.site.kind]().predict(history, far)
-        plain = plain.noting(f"Past {REACH} steps from the last reading, the baseline answers.", degraded=True)
+        reason = Reason("beyond_reach", f"Past {REACH} steps from the last reading, the baseline answers.")
+        plain = plain.noting(reason, degraded=True)
         return plain.after(self._within_reach(history, near)) if len(near) else plain
 
     def _within_reach(self, history: History, period: Period) -> Forecast:

@@ -27,7 +27,7 @@ def restepped(forecast: Forecast, period: Period, error_memory: float) -> Foreca
     parts = [Forecast(period, table[n::count, 0], table[n::count, 1:]) for n in range(count)]
     whole = summed(parts, np.full(count, 1 / count), correlations) if count > 1 else parts[0]
     extras = {name: mean_over(period, source, bridge(values)) for name, values in forecast.extras.items()}
-    return replace(whole, notes=forecast.notes, degraded=forecast.degraded, extras=extras)
+    return replace(whole, reasons=forecast.reasons, degraded=forecast.degraded, extras=extras)
 
 
 def _of_parts(count: int, steps: float, memory: float) -> tuple[float, Floats]:

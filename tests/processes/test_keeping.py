@@ -148,5 +148,6 @@ def test_old_fits_are_dropped_and_superseded_forecasts_only_if_asked(installatio
     versions = ok(api.get(f"{asset}/models"))["items"][1]["versions"]
     assert [version["version"] for version in versions if version["fault"]] == [1, 3]
     assert installation.query("SELECT count(*) FROM fitted") == [(6,)]
-    assert api.put(f"{asset}/champion", json={"model": "plain", "version": 1}).status_code == 409
+    ok(api.put(f"{asset}/champion", json={"model": "plain", "version": 1}))
+    wait_for(lambda: ok(api.get(f"{asset}/models/plain/versions/1"))["refitted_at"])
     assert ok(api.get("/metrics", params={"end": "2026-10-29"})) == scores

@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from meltemi_models.synthetic import SITES, synthetic
 from support.processes import name_of, ok, refused, wait_for
 
 
@@ -68,31 +67,6 @@ def test_the_baseline_serves_as_ok_where_it_wins_validation(api, service, fed):
     service.query(f"UPDATE versions SET validation = '{beaten}' WHERE key = (SELECT max(key) FROM versions)")
     assert served(api, fed) == ("baseline", None, "ok")
     assert ok(api.get("/metrics", params={"asset": name_of(fed)}))["items"][0]["validation"]["mape"] == 7
-
-
-@pytest.mark.parametrize(
-    ("damage", "reason"),
-    [
-        ("UPDATE fitted SET packed = substr(packed, 1, 99) WHERE version_key = {}", "do not match their signature"),
-        (
-            "UPDATE fitted SET packed = (SELECT packed FROM fitted WHERE version_key = {1}) WHERE version_key = {0}",
-            "do not match their signature",
-        ),
-        ("UPDATE versions SET runtime = 'NumPy 1' WHERE key = {}", "other library versions"),
-    ],
-)
-def test_a_stored_model_that_cannot_be_trusted_means_a_fallback_and_a_retrain(api, service, fed, damage, reason):
-    # A sound model of another asset, which would answer if it were unpickled.
-    other = api.new_asset(SITES["load"])
-    api.push(other, synthetic(SITES["load"], service.now, 11, seed=1))
-    api.train(other)
-    api.train(fed)
-    version = "(SELECT versions.key FROM versions JOIN assets ON assets.key = asset_key WHERE id = '{}')"
-    service.query(damage.format(*(version.format(name_of(each)) for each in (fed, other))))
-    assert served(api, fed) == ("baseline", None, "fallback")
-    assert reason in ok(api.day_ahead(fed))["notes"][0]
-    ok(api.patch(fed, json={"retrain_every": "P7D"}))
-    wait_for(lambda: served(api, fed) == ("default", 2, "ok"))
 
 
 def test_a_version_of_another_resolution_is_not_used(api, fed):

@@ -41,7 +41,7 @@ def save_asset(connection: sa.Connection, asset_id: str, site: AssetSettings, *,
         except sa.exc.IntegrityError:
             # Another request has just made it, so this one changes it.
             return save_asset(connection, asset_id, site, caller=caller, now=now)
-    elif settings != old.site.model_dump_json():
+    elif old.invalid_setting or settings != old.site.model_dump_json():
         _check_meaning(connection, old, site)
         # A portfolio keeps what its former members added to its basis, which must never fall.
         change = {"settings": settings, "basis": old.basis, "former_gates": _former_gates(old, site, now)}

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,13 @@ import sqlalchemy as sa
 
 from meltemi.access.keys import Caller
 from meltemi.assets.schemas import AssetSettings
+from meltemi.assets.stored_settings import parsed_settings
 from meltemi.assets.tables import asset_stations, assets
 from meltemi.problems import Conflict, Invalid, NotFound
 from meltemi.web import NAME, Document
 from meltemi_models.arrays import Ints
 from meltemi_models.periods import Market, clock
+from meltemi_models.reasons import Reason
 
 MOST_DEPTH = 5
 Weights = tuple[tuple[int, float], ...]
@@ -30,7 +32,8 @@ class Asset:
 
     key: int
     id: str
-    site: AssetSettings
+    settings: str
+    """As they are stored. `site` is what is in force."""
     created_at: int
     revision: int
     basis: int
@@ -38,13 +41,21 @@ class Asset:
     weather_written: int
     holds_data: bool
     former_gates: str
+    values_revised: int
     parts: tuple[tuple["Asset", float], ...] = ()
     """Of a portfolio, after `with_parts`: the assets that it adds up, through any nested ones, with weights."""
 
     @staticmethod
     def of(row: sa.Row[*tuple[Any, ...]]) -> "Asset":
-        key, name, settings, *rest = row[: len(assets.c)]
-        return Asset(key, name, _parsed(settings), *rest)
+        return Asset(*row[: len(assets.c)])
+
+    @cached_property
+    def site(self) -> AssetSettings:
+        return parsed_settings(self.settings)[0]
+
+    @property
+    def invalid_setting(self) -> Reason | None:
+        return parsed_settings(self.settings)[1]
 
     @property
     def grid(self) -> str:
@@ -70,7 +81,8 @@ class Asset:
         members = self.site.members and {
             name: weight for name, weight in self.site.members.items() if caller.sees(name)
         }
-        return {"id": self.id} | self.site.model_dump() | {"stations": stations, "members": members}
+        settings: Document = self.site.model_dump() | orjson.loads(self.settings)
+        return {"id": self.id} | settings | {"stations": stations, "members": members}
 
     def require_forecasts(self) -> None:
         if self.site.kind == "station":
@@ -83,11 +95,6 @@ class Asset:
     def require_target(self) -> None:
         self.require_forecasts()
         self.require_data()
-
-
-@lru_cache(maxsize=20_000)
-def _parsed(settings: str) -> AssetSettings:
-    return AssetSettings.model_validate(orjson.loads(settings))
 
 
 _IN_ORDER = assets.select().order_by(assets.c.id)
@@ -160,7 +167,9 @@ def lock_assets(connection: sa.Connection, written: Sequence[Asset]) -> dict[int
     """
     keys = {asset.key for asset in written}
     users = {user.key for asset in written if asset.site.kind == "station" for user in users_of(connection, asset)}
-    locked = {key: _parsed(settings) for key, settings in connection.execute(_LOCK, {"keys": list(keys | users)})}
+    locked = {
+        key: parsed_settings(settings)[0] for key, settings in connection.execute(_LOCK, {"keys": list(keys | users)})
+    }
     if not keys <= locked.keys():
         raise NotFound("the asset has just been deleted")
     return locked
@@ -194,6 +203,7 @@ _RECORD_WRITE = assets.update().values(
     basis=assets.c.basis + sa.bindparam("outdates"),
     readings_written=assets.c.readings_written + sa.bindparam("readings"),
     weather_written=assets.c.weather_written + sa.bindparam("weather"),
+    values_revised=assets.c.values_revised + sa.bindparam("revised"),
 )
 _RECORD_OWN_WRITE = _RECORD_WRITE.where(assets.c.key.in_(sa.bindparam("keys", expanding=True))).values(
     holds_data=assets.c.holds_data | sa.bindparam("is_data", type_=sa.Boolean)
@@ -201,23 +211,27 @@ _RECORD_OWN_WRITE = _RECORD_WRITE.where(assets.c.key.in_(sa.bindparam("keys", ex
 
 
 def record_write(
-    connection: sa.Connection, asset: Asset, *, outdates: bool, readings: int = 0, weather: int = 0
+    connection: sa.Connection, asset: Asset, *, outdates: bool, readings: int = 0, weather: int = 0, revised: int = 0
 ) -> None:
     """Bump the revision of the asset and, if it is a station, of the assets that use it."""
-    _record(connection, [asset], {"outdates": int(outdates), "readings": readings, "weather": weather})
+    _record(
+        connection, [asset], {"outdates": int(outdates), "readings": readings, "weather": weather, "revised": revised}
+    )
 
 
-def record_readings(connection: sa.Connection, changes: Iterable[tuple[Asset, int]]) -> None:
-    """Assets with the same number of changed values, as a fleet's mostly have, share a statement."""
-    totals: Counter[int] = Counter()
+def record_readings(connection: sa.Connection, changes: Iterable[tuple[Asset, int, int]]) -> None:
+    """Of each asset, the values changed and revised. Equal counts, as a fleet's mostly are, share a statement."""
+    changed: Counter[int] = Counter()
+    revised: Counter[int] = Counter()
     known, groups = {}, defaultdict(list)
-    for asset, count in changes:
+    for asset, count, revisions in changes:
         known[asset.key] = asset
-        totals[asset.key] += count
-    for key, count in (+totals).items():
-        groups[count].append(known[key])
-    for count, written in groups.items():
-        _record(connection, written, {"outdates": 0, "readings": count, "weather": 0})
+        changed[asset.key] += count
+        revised[asset.key] += revisions
+    for key, count in (+changed).items():
+        groups[count, revised[key]].append(known[key])
+    for (count, revisions), written in groups.items():
+        _record(connection, written, {"outdates": 0, "readings": count, "weather": 0, "revised": revisions})
 
 
 def _record(connection: sa.Connection, written: Sequence[Asset], counts: dict[str, int]) -> None:

@@ -19,6 +19,8 @@ assets = sa.Table(
     sa.Column("holds_data", sa.Boolean, nullable=False, default=False),
     # JSON: for each change of gate, when it was made, and the zone and second of the day of the gate until then.
     sa.Column("former_gates", sa.Text, nullable=False, server_default="[]"),
+    # How many values of the settled past were added, changed or deleted, ever. They outdate what was learnt from it.
+    sa.Column("values_revised", sa.BigInteger, nullable=False, server_default="0"),
     sqlite_autoincrement=True,
 )
 

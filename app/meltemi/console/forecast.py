@@ -129,7 +129,7 @@ def what_if(
 ) -> Document:
     """A year ahead, since a head answers slowly."""
     site, forecaster = asset.site, Forecaster.at(deployment, asset, now)
-    if not (used := [name for name in pumps if forecaster.method and forecaster.method.uses(name)]):
+    if not (used := [name for name in pumps if forecaster.model.method and forecaster.model.method.uses(name)]):
         return {"absence": "The model that serves does not use pumping. Train one, or pin one that does, under Models."}
     period = site.grid.covering(now, now + (YEAR if site.step >= DAY else 30 * DAY))
     period = period.between(period.first, max(period.stop, routine_period(asset, now).stop))

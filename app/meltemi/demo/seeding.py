@@ -18,7 +18,7 @@ from meltemi.measurements.rivals import store_rival
 from meltemi.measurements.runs import store_runs
 from meltemi.reader.batch import Batch
 from meltemi.training.fitting import store_version
-from meltemi.training.registry import DEFAULT, Recipe
+from meltemi.training.registry import DEFAULT, ModelSpec
 from meltemi_models.catalog import make_method
 from meltemi_models.history import History
 from meltemi_models.periods import DAY, MINUTE, WEEK
@@ -81,7 +81,7 @@ def add_asset(
     with deployment.database.write() as connection:
         save_asset(connection, asset_id, site, caller=OWNER, now=created_at)
         asset = find_asset(connection, asset_id, OWNER)
-        store_readings(connection, [(asset, history.readings)])
+        store_readings(connection, [(asset, history.readings)], now=history.now)
         store_runs(
             connection,
             asset,
@@ -94,11 +94,11 @@ def add_asset(
 
 
 def _trained(deployment: Deployment, asset: Asset, as_of: int) -> Asset:
-    recipe = Recipe(method="auto")
+    spec = ModelSpec(method="auto")
     with deployment.database.read() as connection:
         history = load_history(connection, asset, as_of)
-    trained = train(make_method(recipe.method, asset.site), history)
-    store_version(deployment, asset, DEFAULT, recipe, trained, as_of=as_of, job_id=uuid.uuid4().hex)
+    trained = train(make_method(spec.method, asset.site), history)
+    store_version(deployment, asset, DEFAULT, {DEFAULT: spec}, trained, as_of=as_of, job_id=uuid.uuid4().hex)
     with deployment.database.read() as connection:
         return find_asset(connection, asset.id, OWNER)
 

@@ -83,7 +83,8 @@ def render(asset: Asset, record: Record, view: View, unaltered: Record | None = 
         "source": "scenario" if unaltered else record.source,
         "model": record.model,
         "status": record.status,
-        "notes": list(dict.fromkeys(forecast.notes)),
+        "notes": forecast.notes,
+        "reasons": forecast.reasons,
     }
     if view.gate_at is not None:
         document["gate_at"] = text(view.gate_at)

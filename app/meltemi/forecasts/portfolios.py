@@ -12,7 +12,6 @@ from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
 from meltemi.forecasts.records import Record
 from meltemi.measurements.histories import actuals
-from meltemi.measurements.open_meteo import CREDIT
 from meltemi.problems import Conflict, Invalid
 from meltemi.training.findings import errors_of
 from meltemi.training.registry import numbered_version
@@ -23,12 +22,16 @@ from meltemi_models.issuing import Status, check_period
 from meltemi_models.joint_errors import Errors, correlations
 from meltemi_models.periods import DAY, HOUR, Period
 from meltemi_models.portfolio import summed
+from meltemi_models.reasons import Code, Reason
 from meltemi_models.restepping import mean_over, restepped
 
 MODEL = {"name": "portfolio", "method": "portfolio", "version": None}
 MOST_MEMBER_INTERVALS = 2_000_000
 # Worst first. Nothing here names a member, since a key may see the portfolio alone.
-TROUBLES: dict[Status, str] = {"fallback": "fell back to the baseline", "degraded": "had a missing or stale input"}
+TROUBLES: dict[Status, tuple[Code, str]] = {
+    "fallback": ("members_fell_back", "fell back to the baseline"),
+    "degraded": ("members_degraded", "had a missing, stale or suspect input"),
+}
 
 
 def summed_record(
@@ -52,15 +55,17 @@ def summed_record(
     total = summed(parts, weights, correlations(errors, period.grid))
 
     if period.first < period.grid.number(moment):
-        total = total.noting("What has passed of the period is taken from the members' readings, with any gaps filled.")
+        message = "What has passed of the period is taken from the members' readings, with any gaps filled."
+        total = total.noting(Reason("shows_readings", message))
     statuses = [record.status for record in made]
-    for status, trouble in TROUBLES.items():
+    for status, (code, trouble) in TROUBLES.items():
         if status in statuses:
-            total = total.noting(f"{statuses.count(status)} of {len(made)} members {trouble}.")
+            message = f"{statuses.count(status)} of {len(made)} members {trouble}."
+            total = total.noting(Reason(code, message, "See the members' forecasts."))
     if unknown := sum(not len(each.times) for each in errors) * (len(made) > 1):
-        total = total.noting(f"{unknown} of {len(made)} members have no validation errors, so the bands are rough.")
-    if any(CREDIT in record.forecast.notes for record in made):
-        total = total.noting(CREDIT)
+        message = f"{unknown} of {len(made)} members have no validation errors, so the bands are rough."
+        total = total.noting(Reason("members_unvalidated", message))
+    total = total.noting(*(each for record in made for each in record.forecast.reasons if each.code == "credit"))
 
     spreads = np.abs(weights) * [np.ptp(part.quantiles, axis=1).mean() for part in parts] + 1e-12
     memories = [

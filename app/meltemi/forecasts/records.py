@@ -18,6 +18,7 @@ from meltemi_models.arrays import Floats, Ints
 from meltemi_models.forecast import QUANTILES, Forecast
 from meltemi_models.issuing import Status
 from meltemi_models.periods import HOUR, LATEST, WEEK, Period
+from meltemi_models.reasons import Reason
 
 Source = Literal["live", "replay"]
 Occasion = Literal["routine", "asked", "named"]
@@ -50,7 +51,7 @@ def store(connection: sa.Connection, asset: Asset, record: Record, occasion: Occ
         "value": forecast.value,
         "baseline": record.baseline,
     }
-    content = {"model": record.model, "notes": forecast.notes, "error_memory": record.error_memory}
+    content = {"model": record.model, "error_memory": record.error_memory}
     content |= {"weights": asset.weights} if asset.parts else {}
     content |= {name: _single(column) for name, column in columns.items()}
     content["extras"] = {name: _single(column) for name, column in forecast.extras.items()}
@@ -69,10 +70,15 @@ def store(connection: sa.Connection, asset: Asset, record: Record, occasion: Occ
             "outdated_at": record.outdated_at,
             "status": record.status,
             "model": record.model["name"],
+            "reasons": forecast.reasons,
             "content": orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
         },
     )
     return forecast_id
+
+
+def reasons_in(stored: list[Document] | None) -> tuple[Reason, ...]:
+    return tuple(Reason(**each) for each in stored or ())
 
 
 def _single(values: Floats) -> Floats:
@@ -95,7 +101,8 @@ def load(connection: sa.Connection, asset: Asset, forecast_id: str) -> Record:
     period = asset.site.grid.covering(row.start_time, row.end_time)
     quantiles = np.array([content[name] for name in QUANTILES], float).T
     extras = {name: np.array(column, float) for name, column in content.get("extras", {}).items()}
-    forecast = Forecast(period, np.array(content["value"], float), quantiles, tuple(content["notes"]), extras=extras)
+    reasons = (*reasons_in(row.reasons), *(Reason("uncoded", note) for note in content.get("notes", ())))
+    forecast = Forecast(period, np.array(content["value"], float), quantiles, reasons, extras=extras)
     baseline = np.array(content["baseline"], float)
     return Record(
         row.id,
@@ -114,6 +121,7 @@ def load(connection: sa.Connection, asset: Asset, forecast_id: str) -> Record:
 SERVED = (_stored.source == "live") & (_stored.occasion != "named")
 _NEWEST_COVERING = (
     sa.select(_stored.key, _stored.id, _stored.issued_at, _stored.occasion, _stored.basis, _stored.outdated_at)
+    .add_columns(_stored.status)
     .where(_stored.asset_key == sa.bindparam("asset"), SERVED)
     .where(_stored.grid == sa.bindparam("grid"), _stored.issued_at <= sa.bindparam("moment"))
     # Nothing issued before the longest horizon can reach it, so a miss does not search all history.
@@ -146,6 +154,7 @@ class Found:
     routine: bool
     fresh: bool
     fresh_until: int
+    by_model: bool = True
 
 
 def last_key(connection: sa.Connection) -> int:
@@ -169,4 +178,6 @@ def newest_covering(connection: sa.Connection, asset: Asset, period: Period, mom
     fresh = row.basis >= asset.basis and moment < row.outdated_at
     if fresh and asset.parts:
         fresh = not of_members_since(connection, asset, row.key, row.issued_at)
-    return Found(row.id, row.occasion == "routine", fresh, row.outdated_at if fresh else moment)
+    return Found(
+        row.id, row.occasion == "routine", fresh, row.outdated_at if fresh else moment, row.status != "fallback"
+    )

@@ -44,9 +44,11 @@ def fulfil(
         supposed = supposing(forecaster, request.scenario, asset, caller).forecast(view.own)
         return render(asset, supposed, view, unaltered=forecaster.forecast(view.own))
     record = summed_record(deployment, asset, view.own, moment, afresh) if asset.parts else afresh(asset, view.own)
+    # A stopgap must not take the place of what the model has issued.
+    is_stopgap = any(reason.code == "refitting" for reason in record.forecast.reasons)
     with deployment.database.write() as connection:
         lock_assets(connection, [asset])
-        forecast_id = records.store(connection, asset, record, "named" if request.model else "asked")
+        forecast_id = records.store(connection, asset, record, "named" if request.model or is_stopgap else "asked")
     return render(asset, replace(record, id=forecast_id), view)
 
 
@@ -62,5 +64,5 @@ def supposing(forecaster: Forecaster, scenario: Scenario, asset: Asset, caller: 
     batch = read_batch(table_of_records(scenario.rows), history.site, ReadOptions(), window)
     if not batch.values and not scenario.scale:
         raise Invalid.field("scenario", "needs `rows` or `scale`")
-    method = forecaster.method or make_method(BASELINE, history.site)
+    method = forecaster.model.method or make_method(BASELINE, history.site)
     return replace(forecaster, history=altered(history, method, batch.times, batch.values, scenario.scale, allowed))

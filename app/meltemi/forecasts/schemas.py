@@ -5,6 +5,7 @@ from pydantic import BaseModel, Field, create_model
 from meltemi.web import Body, Name, Time
 from meltemi_models.forecast import QUANTILES
 from meltemi_models.issuing import Status
+from meltemi_models.reasons import Reason
 from meltemi_models.site import Resolution, VariableName
 
 
@@ -58,7 +59,8 @@ class ForecastDocument(BaseModel):
     source: Literal["live", "replay", "scenario"]
     model: ModelUsed
     status: Status = Field(description="`degraded`: an input was missing or stale. `fallback`: the baseline answered")
-    notes: list[str] = Field(examples=[[]])
+    notes: list[str] = Field(description="Each reason's message and action, as one text", examples=[[]])
+    reasons: list[Reason] = Field(examples=[[]])
     start: str = Field(examples=["2026-07-15T00:00:00+03:00"])
     end: str = Field(examples=["2026-07-16T00:00:00+03:00"])
     days: list[DayFigures]

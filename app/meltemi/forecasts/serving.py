@@ -10,6 +10,7 @@ from meltemi import clock
 from meltemi.assets.store import Asset, lock_assets
 from meltemi.deployment import Deployment
 from meltemi.forecasts import records
+from meltemi.forecasts.answering_model import AnsweringModel
 from meltemi.forecasts.computing import Forecaster
 from meltemi.forecasts.portfolios import as_served, summed_record
 from meltemi.forecasts.records import Found, Record, newest_covering
@@ -18,6 +19,7 @@ from meltemi.problems import NotFound
 from meltemi.web import Document
 from meltemi_models.issuing import check_period
 from meltemi_models.periods import DAY, HOUR, Period
+from meltemi_models.reasons import Reason
 from meltemi_models.validation import usual_period
 
 # Callers in one process who find the same forecast missing wait for the first of them.
@@ -25,14 +27,27 @@ from meltemi_models.validation import usual_period
 _TURNS = [[threading.Lock() for _ in range(64)] for _ in ("assets", "portfolios")]
 
 
+def _day_in_view(asset: Asset, now: int) -> int:
+    """Tomorrow, or the day whose gate is within the hour."""
+    tomorrow = asset.site.market.days.number(now) + 1
+    return tomorrow + (asset.site.market.gate_of(tomorrow + 1) - now <= HOUR)
+
+
+def due_day(asset: Asset, now: int) -> Period:
+    return asset.site.delivery_day(_day_in_view(asset, now))
+
+
 def routine_period(asset: Asset, now: int) -> Period:
-    """From the interval under way to the end of tomorrow's usual period, or that of a gate within the hour."""
-    site = asset.site
-    day = site.market.days.number(now) + 1
-    day += site.market.gate_of(day + 1) - now <= HOUR
+    """From the interval under way to the end of the due day's usual period."""
+    site, day = asset.site, _day_in_view(asset, now)
     # A daily sum of hourly members goes no further than they do.
     last = site.delivery_day(day) if any(part.site.step < DAY for part, _ in asset.parts) else usual_period(site, day)
     return site.grid.covering(now, last.end)
+
+
+def _awaits_refit(deployment: Deployment, asset: Asset, now: int) -> bool:
+    """Meanwhile a model's stored forecasts stand, and a fallback is stored only for a due day that has none."""
+    return not asset.parts and AnsweringModel.at(deployment, asset, now).awaits_refit
 
 
 def answering(
@@ -50,8 +65,11 @@ def answering(
             f"no forecast of this whole period was issued{when}, and none is made up after the fact. "
             "POST /backtests shows how the models would have done"
         )
-    routine = routine_period(asset, now)
-    if found and period.first < routine.first:
+    awaits_refit = _awaits_refit(deployment, asset, now)
+    if found and found.by_model and awaits_refit:
+        return found
+    routine = due_day(asset, now) if awaits_refit else routine_period(asset, now)
+    if found and period.first < asset.site.grid.number(now):
         return _renewed(deployment, asset, found.id, period, now)
     if keep and routine.first <= period.first and period.stop <= routine.stop:
         return _issue_once(deployment, asset, period, now)
@@ -86,7 +104,9 @@ def _renewed(deployment: Deployment, asset: Asset, forecast_id: str, period: Per
     new = _computed(deployment, asset, period.between(present, period.stop), now=now)
     passed = old.forecast.during(period.between(period.first, present))
     text = asset.site.clock.text
-    note = f"Intervals before {text(passed.period.end)} are as forecast at {text(old.issued_at)}."
+    note = Reason(
+        "shows_earlier_issue", f"Intervals before {text(passed.period.end)} are as forecast at {text(old.issued_at)}."
+    )
     baseline = np.concatenate([old.baseline[passed.period.rows_in(old.forecast.period)], new.baseline])
     return replace(new, forecast=new.forecast.after(passed).noting(note), baseline=baseline)
 
@@ -100,9 +120,14 @@ def _issue_once(deployment: Deployment, asset: Asset, period: Period, now: int) 
 
 
 def issue_routine(deployment: Deployment, asset: Asset, *, now: int, unless_fresh: Period | None = None) -> Found:
+    period, awaits_refit = routine_period(asset, now), _awaits_refit(deployment, asset, now)
     with deployment.database.read() as connection:
         mark = records.last_key(connection) if asset.parts else 0
-    record = _computed(deployment, asset, routine_period(asset, now), now=now)
+        if awaits_refit:
+            period = due_day(asset, now)
+            if (standing := newest_covering(connection, asset, period, now)) and standing.by_model:
+                return standing
+    record = _computed(deployment, asset, period, now=now)
     with deployment.database.write() as connection:
         lock_assets(connection, [asset])
         # Another process may have issued it meanwhile.

@@ -9,7 +9,7 @@ forecasts = sa.Table(
     sa.Column("id", sa.Text, nullable=False, unique=True),
     asset_column(),
     sa.Column("source", sa.Text, nullable=False),
-    # `routine`, `asked`, or `named` for one that a model other than the champion may have made.
+    # `routine`, `asked`, or `named` for one that is not served, since it may not be the champion's.
     sa.Column("occasion", sa.Text, nullable=False),
     sa.Column("issued_at", sa.BigInteger, nullable=False),
     sa.Column("start_time", sa.BigInteger, nullable=False),
@@ -20,7 +20,9 @@ forecasts = sa.Table(
     sa.Column("outdated_at", sa.BigInteger, nullable=False),
     sa.Column("status", sa.Text, nullable=False),
     sa.Column("model", sa.Text, nullable=False),
-    # JSON: the model, notes, and a list for the value, each quantile and the baseline.
+    # Why it is as it is. A forecast that has none here has bare notes in its content.
+    sa.Column("reasons", sa.JSON(none_as_null=True)),
+    # JSON: the model, and a list for the value, each quantile and the baseline.
     sa.Column("content", sa.Text, nullable=False),
     sa.Index("ix_forecasts_issued", "asset_key", "source", "issued_at"),
     sa.Index("ix_forecasts_reach", "asset_key", "source", "end_time"),

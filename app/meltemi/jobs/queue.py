@@ -12,12 +12,13 @@ from meltemi.assets.tables import assets
 from meltemi.jobs.tables import jobs, workers
 from meltemi.problems import Conflict, NotFound, TooMany
 from meltemi.web import Document
+from meltemi_models.periods import MINUTE
 
 if TYPE_CHECKING:
-    from dbos import DBOSClient
+    from dbos import DBOSClient, EnqueueOptions
 
 # Each kind has a queue of its own, so that a long fit never delays a gate.
-Kind = Literal["train", "forecast", "backtest", "weather"]
+Kind = Literal["train", "refit", "forecast", "backtest", "weather"]
 WORKFLOW = "run_job"
 # Constant, since DBOS's default is a hash of the code, which would strand queued jobs at an upgrade.
 APPLICATION_VERSION = "1"
@@ -45,7 +46,7 @@ def submit(connection: sa.Connection, kind: Kind, asset: Asset, arguments: Docum
 
 
 def submit_together(
-    connection: sa.Connection, kind: Kind, work: list[tuple[Asset, Document]], *, now: int
+    connection: sa.Connection, kind: Kind, work: list[tuple[Asset, Document]], *, now: int, deadline: int | None = None
 ) -> list[str]:
     """Jobs that one worker runs in a row, so that they share the cost of the queue."""
     ids = [uuid.uuid4().hex for _ in work]
@@ -54,16 +55,21 @@ def submit_together(
         for job_id, (asset, arguments) in zip(ids, work, strict=True)
     ]
     connection.execute(jobs.insert(), rows)
-    enqueue(connection, kind, *ids)
+    enqueue(connection, kind, *ids, deadline=deadline)
     return ids
 
 
-def enqueue(connection: sa.Connection, kind: Kind, *job_ids: str) -> None:
-    _client(connection.engine).enqueue_in_transaction(
-        connection,
-        {"workflow_name": WORKFLOW, "queue_name": kind, "workflow_id": job_ids[0], "app_version": APPLICATION_VERSION},
-        *job_ids,
-    )
+def enqueue(connection: sa.Connection, kind: Kind, *job_ids: str, deadline: int | None = None) -> None:
+    """Of the jobs that have a deadline, the earliest goes first."""
+    options: EnqueueOptions = {
+        "workflow_name": WORKFLOW,
+        "queue_name": kind,
+        "workflow_id": job_ids[0],
+        "app_version": APPLICATION_VERSION,
+    }
+    if deadline is not None:
+        options["priority"] = deadline // MINUTE
+    _client(connection.engine).enqueue_in_transaction(connection, options, *job_ids)
 
 
 def queue_depths(connection: sa.Connection) -> dict[tuple[str, str], int]:

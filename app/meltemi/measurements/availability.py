@@ -45,8 +45,14 @@ def add_entry(connection: sa.Connection, asset: Asset, entry: AvailabilityEntry,
     if row is None:
         new = availability.insert().values({"id": uuid.uuid4().hex, "announced_at": now} | facts)
         row = connection.execute(new.returning(availability)).one()
-        record_write(connection, asset, outdates=True)
+        _record_change(connection, asset, row, now)
     return _document(row, asset)
+
+
+def _record_change(connection: sa.Connection, asset: Asset, entry: sa.Row[*tuple[Any, ...]], now: int) -> None:
+    """What has passed of it changes which readings are learnt from."""
+    passed = max(min(entry.end_time, now) - entry.start_time, 0) // asset.site.step
+    record_write(connection, asset, outdates=True, revised=passed)
 
 
 def _rows(connection: sa.Connection, asset: Asset) -> list[sa.Row[*tuple[Any, ...]]]:
@@ -77,9 +83,8 @@ def load_outages(connection: sa.Connection, asset: Asset) -> list[Outage]:
     return [Outage(row.start_time, row.end_time, row.announced_at, row.capacity) for row in _rows(connection, asset)]
 
 
-def delete_entry(connection: sa.Connection, asset: Asset, entry_id: str) -> None:
-    if not connection.execute(
-        availability.delete().where(_entries.asset_key == asset.key, _entries.id == entry_id)
-    ).rowcount:
+def delete_entry(connection: sa.Connection, asset: Asset, entry_id: str, *, now: int) -> None:
+    deletion = availability.delete().filter_by(asset_key=asset.key, id=entry_id).returning(availability)
+    if (row := connection.execute(deletion).first()) is None:
         raise NotFound(f"{asset.id} has no availability entry with that id")
-    record_write(connection, asset, outdates=True)
+    _record_change(connection, asset, row, now)

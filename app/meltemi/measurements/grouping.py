@@ -59,7 +59,7 @@ class GroupCommit:
                 batches = [
                     (each.asset, each.series() if kept else {}) for each, kept in zip(group, current, strict=True)
                 ]
-                changed = store_readings(connection, batches)
+                changed = store_readings(connection, batches, now=group[-1].now)
         except Problem:
             return [None] * len(group)
         except Exception as error:

@@ -37,7 +37,7 @@ def write_lines(
     text = upload.content().decode(errors="replace")
     lines = read_lines(text, bucket=bucket, asset_tag=asset_from, precision=precision, now=now)
     with service.database.write() as connection:
-        faults = store_lines(connection, lines, caller)
+        faults = store_lines(connection, lines, caller, now=now)
     if not faults:
         return Response(status_code=204)
     listed = "; ".join(f"line {line} {cause}" for line, cause in faults[:3])

@@ -92,7 +92,8 @@ def store(connection: sa.Connection, deliveries: Sequence[Delivery], rows: slice
     lock_assets(connection, [each.asset for each in deliveries])
     forecasts = [(each, each.batch.issued) for each in deliveries if each.batch.issued is not None]
     if not forecasts:
-        return store_readings(connection, [(each.asset, each.series(rows)) for each in deliveries])
+        batches = [(each.asset, each.series(rows)) for each in deliveries]
+        return store_readings(connection, batches, now=max((each.now for each in deliveries), default=0))
     return [
         store_runs(connection, each.asset, issued[rows], each.batch.times[rows], values, now=each.now)
         for each, issued in forecasts

@@ -98,7 +98,7 @@ def _parsed(line: str) -> dict[str, Any] | None:
     return point
 
 
-def store_lines(connection: sa.Connection, lines: Lines, caller: Caller) -> list[tuple[int, str]]:
+def store_lines(connection: sa.Connection, lines: Lines, caller: Caller, *, now: int) -> list[tuple[int, str]]:
     """Every refusal, in the order of the lines."""
     names = frozenset(asset_id for asset_id, _ in lines.feeds if caller.sees(asset_id) and re.fullmatch(NAME, asset_id))
     known = {asset.id: asset for asset in assets_named(connection, names) if not asset.site.members}
@@ -121,7 +121,7 @@ def store_lines(connection: sa.Connection, lines: Lines, caller: Caller) -> list
                     f"names the asset {asset_id[:100]!r}, which does not exist, is a portfolio, or this key cannot see",
                 )
             )
-    store_readings(connection, batches)
+    store_readings(connection, batches, now=now)
     claims = [
         {"asset": key, "name": name, "owner": tags}
         for key, names in owners.items()

@@ -14,7 +14,7 @@ from meltemi.assets.store import Asset, lock_assets, record_readings, record_wri
 from meltemi.assets.tables import assets
 from meltemi.measurements.tables import readings, rival_forecasts, series, weather_runs
 from meltemi.problems import Invalid
-from meltemi_models.periods import EARLIEST, LATEST
+from meltemi_models.periods import DAY, EARLIEST, LATEST
 from meltemi_models.quantities import variable
 from meltemi_models.series import Series
 
@@ -40,23 +40,34 @@ def series_keys(connection: sa.Connection, asset: Asset) -> dict[str, int]:
     return dict(sorted(connection.execute(_SERIES, {"asset": asset.key}).all()))
 
 
-def store_readings(connection: sa.Connection, batches: Sequence[tuple[Asset, Mapping[str, Series]]]) -> list[int]:
+def store_readings(
+    connection: sa.Connection, batches: Sequence[tuple[Asset, Mapping[str, Series]]], *, now: int
+) -> list[int]:
     """How many values of each batch were new or different.
 
     The assets must be locked, and a variable's times must not repeat within a batch.
     """
     given = [
-        (n, asset, name, rows)
+        (n, asset, name, rows, is_settled)
         for n, (asset, variables) in enumerate(batches)
         for name, each in variables.items()
-        if len(rows := each[np.isfinite(each.values)])
+        for known, settled in [(np.isfinite(each.values), each.times < _settled_by(asset, now))]
+        for is_settled in (True, False)
+        if len(rows := each[known & (settled == is_settled)])
     ]
-    keys, changed = _with_series(connection, [(asset, name) for _, asset, name, _ in given]), [0] * len(batches)
-    counts = upsert_readings(connection, [(keys[asset.key, name], rows) for _, asset, name, rows in given])
-    for (n, *_), count in zip(given, counts, strict=True):
+    keys = _with_series(connection, [(asset, name) for _, asset, name, *_ in given])
+    counts = upsert_readings(connection, [(keys[asset.key, name], rows) for _, asset, name, rows, _ in given])
+    changed, revised = [0] * len(batches), [0] * len(batches)
+    for (n, *_, is_settled), count in zip(given, counts, strict=True):
         changed[n] += count
-    record_readings(connection, zip((asset for asset, _ in batches), changed, strict=True))
+        revised[n] += count * is_settled
+    record_readings(connection, zip((asset for asset, _ in batches), changed, revised, strict=True))
     return changed
+
+
+def _settled_by(asset: Asset, now: int) -> int:
+    """Readings from before this have had time to come, and to be validated on the day after."""
+    return now - asset.site.delay - 3 * max(DAY, asset.site.step)
 
 
 def stored_series(
@@ -173,7 +184,7 @@ def delete_readings(connection: sa.Connection, asset: Asset, start: int, end: in
     emptied = ~sa.exists().where(readings.c.series_key == series.c.key)
     connection.execute(series.delete().where(series.c.asset_key == asset.key, emptied))
     if deleted:
-        record_write(connection, asset, outdates=True, readings=deleted)
+        record_write(connection, asset, outdates=True, readings=deleted, revised=deleted)
     record_holdings(connection, asset)
     return deleted
 

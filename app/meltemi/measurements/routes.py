@@ -195,6 +195,6 @@ def show_availability(asset: ReadableAsset, page: Paging, service: Service) -> R
 
 
 @router.delete("/assets/{id}/availability/{entry}", status_code=204)
-def remove_availability(asset: WritableAsset, entry: NameInPath, service: Service) -> None:
+def remove_availability(asset: WritableAsset, entry: NameInPath, service: Service, now: Now) -> None:
     with service.database.write() as connection:
-        delete_entry(connection, asset, entry)
+        delete_entry(connection, asset, entry, now=now)

@@ -13,7 +13,16 @@ from meltemi_models.issuing import staleness
 from meltemi_models.periods import DAY, HOUR
 from meltemi_models.weather import COARSEST_RUN
 
-Kind = Literal["no_worker", "missed_gate", "fallback", "silent_feed", "stale_weather", "training_failed", "drift"]
+Kind = Literal[
+    "no_worker",
+    "missed_gate",
+    "fallback",
+    "silent_feed",
+    "stale_weather",
+    "training_failed",
+    "drift",
+    "invalid_setting",
+]
 CRITICAL: tuple[Kind, ...] = ("no_worker", "missed_gate")
 OLDEST_WEATHER = 2 * DAY
 # Tomorrow's weather is missed from this long before the gate, when there is still time to fetch it.
@@ -45,6 +54,8 @@ def alerts_of(connection: sa.Connection, states: Sequence[State], now: int) -> l
 
 def _troubles(state: State, now: int) -> Iterator[tuple[Kind, str]]:
     asset, site = state.asset, state.asset.site
+    if asset.invalid_setting:
+        yield "invalid_setting", asset.invalid_setting.note
     if site.kind == "station":
         return
     text, ended = site.clock.text, state.readings_end
@@ -66,13 +77,16 @@ def _troubles(state: State, now: int) -> Iterator[tuple[Kind, str]]:
     if unfed := state.scores.get("unfed_members"):
         yield "silent_feed", f"{unfed} of its members never sent a reading, so it has no forecast. Feed or remove them."
     elif ended is not None and (late := staleness(site, now, ended, state.spacing)):
-        yield "silent_feed", f"{late} Check the feed."
+        yield "silent_feed", late.note
     elif (last := state.scores.get("last_usable")) and staleness(site, last[1] + site.delay, last[0], state.spacing):
         yield "silent_feed", f"Readings come, but none has been usable since {text(last[0])}. Check the meter."
     if stale := _stale_weather(state, now):
         yield "stale_weather", f"{stale} Check the weather feed."
     if state.training_error:
         yield "training_failed", f"The last training failed: {state.training_error}"
+    for version in state.unfittable:
+        cause = f"can be neither loaded nor fitted again: {version.refit_error}"
+        yield "training_failed", f"{version} {cause}. Train the model anew, and pin no such version."
     if ratio := state.scores.get("drift"):
         remedy = "Retraining is brought forward" if site.retrain_every else "Retrain it"
         yield "drift", f"Recent errors are {ratio:.1f} times those of validation. {remedy}; check the meter too."
@@ -87,7 +101,11 @@ def _stale_weather(state: State, now: int) -> str | None:
     suffers = state.forecast is not None and state.forecast.status == "degraded"
     if all(faults) or (suffers and any(faults)):
         return next(filter(None, faults))
-    if now >= state.tomorrow.gate - WEATHER_BEFORE_GATE and state.forecast and state.forecast.lacks_weather:
+    if (
+        now >= state.tomorrow.gate - WEATHER_BEFORE_GATE
+        and state.forecast
+        and state.forecast.degraded_by("lacks_weather")
+    ):
         return "Tomorrow's forecast lacks a variable."
     return None
 

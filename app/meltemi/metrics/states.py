@@ -14,15 +14,18 @@ from meltemi.access.keys import Caller
 from meltemi.assets.store import Asset
 from meltemi.assets.tables import asset_stations, assets
 from meltemi.database import among
-from meltemi.forecasts.records import SERVED
+from meltemi.forecasts.records import SERVED, reasons_in
 from meltemi.forecasts.tables import forecasts
 from meltemi.jobs.tables import jobs
 from meltemi.measurements.tables import readings, series, weather_runs
 from meltemi.metrics.scorecards import scorecards_of
+from meltemi.training.champion import versions_in_use
+from meltemi.training.registry import Version
+from meltemi.training.tables import versions
 from meltemi.web import Document
-from meltemi_models.forecast import LACKS_WEATHER
 from meltemi_models.periods import DAY, Grid, Market
 from meltemi_models.quantities import TARGETS
+from meltemi_models.reasons import Code, Reason
 
 ROWS_FOR_SPACING = 6
 
@@ -41,7 +44,10 @@ class Issued:
     id: str
     issued_at: int
     status: str
-    lacks_weather: bool
+    reasons: tuple[Reason, ...]
+
+    def degraded_by(self, *codes: Code) -> list[Reason]:
+        return [reason for reason in self.reasons if reason.code in codes and self.status != "ok"]
 
 
 @dataclass
@@ -57,6 +63,8 @@ class State:
     """Of itself and each visible station that has any: when the newest run was issued, and how far runs reach."""
     first_issue: int | None = None
     training_error: str | None = None
+    unfittable: list[Version] = field(default_factory=list)
+    """The versions in use that can be neither loaded nor fitted again."""
     forecast: Issued | None = None
     """The newest of tomorrow."""
     met_gate: bool = False
@@ -139,13 +147,17 @@ def _add_weather(connection: sa.Connection, states: dict[int, State], caller: Ca
             states[key].weather.append((newest, end))
 
 
-def _add_training(connection: sa.Connection, states: dict[int, State], _: int) -> None:
+def _add_training(connection: sa.Connection, states: dict[int, State], now: int) -> None:
     ended = (jobs.c.asset_key == assets.c.key) & (jobs.c.kind == "train") & (jobs.c.finished_at + 0).is_not(None)
     last = sa.select(jobs.c.error).where(ended).order_by(jobs.c.created_at.desc(), jobs.c.finished_at.desc()).limit(1)
     for key, error in connection.execute(
         sa.select(assets.c.key, last.scalar_subquery()).where(among(assets.c.key, states))
     ):
         states[key].training_error = None if error == "cancelled" else error
+    failed = sa.select(versions.c.asset_key).where(versions.c.refit_error.is_not(None)).distinct()
+    for key in states.keys() & connection.scalars(failed):
+        in_use = versions_in_use(connection, states[key].asset, now)
+        states[key].unfittable = [version for version in in_use if version.refit_error]
 
 
 def _add_forecasts(connection: sa.Connection, states: dict[int, State], now: int) -> None:
@@ -161,7 +173,7 @@ def _add_forecasts(connection: sa.Connection, states: dict[int, State], now: int
         for row in _standing(connection, keys, tomorrow, now):
             state = states[row.asset_key]
             if row.grid == state.asset.grid and not state.scores.get("unfed_members"):
-                state.forecast = Issued(row.id, row.issued_at, row.status, row.lacks_weather)
+                state.forecast = Issued(row.id, row.issued_at, row.status, reasons_in(row.reasons))
         for row in _standing(connection, keys, closed, closed.gate):
             states[row.asset_key].met_gate = True
 
@@ -174,8 +186,5 @@ def _standing(
     last = sa.select(sa.func.max(stored.key + 0)).where(stored.asset_key == assets.c.key, SERVED)
     last = last.where(stored.end_time >= day.end, stored.start_time <= day.start, stored.issued_at + 0 <= moment)
     chosen = sa.select(last.correlate(assets).scalar_subquery()).select_from(assets).where(among(assets.c.key, keys))
-    lacks = sa.case((stored.status == "degraded", stored.content.contains(LACKS_WEATHER)), else_=False)
-    query = sa.select(
-        stored.asset_key, stored.id, stored.issued_at, stored.status, stored.grid, lacks.label("lacks_weather")
-    )
+    query = sa.select(stored.asset_key, stored.id, stored.issued_at, stored.status, stored.grid, stored.reasons)
     return connection.execute(query.where(stored.key.in_(chosen))).all()

@@ -1,20 +1,21 @@
 """What an asset needs now, found from its data and its settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
 from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
-from meltemi.forecasts.serving import routine_period
+from meltemi.forecasts.records import newest_covering
+from meltemi.forecasts.serving import due_day, routine_period
 from meltemi.forecasts.tables import forecasts
 from meltemi.jobs.queue import Kind
 from meltemi.jobs.tables import jobs
 from meltemi.measurements.feed import backfill_start
 from meltemi.measurements.readings import target_extent
 from meltemi.metrics.scorecards import drift_seen_at
-from meltemi.training.registry import Recipe, Version, registered, site_digest, unfitted, version_at
-from meltemi.training.vault import known_fault
+from meltemi.training.refitting import versions_to_refit
+from meltemi.training.registry import ModelSpec, Version, registered, unfitted, version_at
 from meltemi.web import Document
 from meltemi_models.errors import BadRequestError
 from meltemi_models.forecast import least_history
@@ -22,6 +23,7 @@ from meltemi_models.periods import DAY, HOUR, MINUTE, Duration
 
 # A history that has grown by this share since a training calls for another.
 GROWTH = 1.2
+LEAST_REVISION = 3
 LEAST_PAUSE = 5
 # Global weather models run four times a day.
 FETCH_EVERY = 6 * HOUR
@@ -51,6 +53,7 @@ class Need:
 
     at: int
     arguments: Document | None = None
+    deadline: int | None = None
 
 
 def needs(connection: sa.Connection, deployment: Deployment, asset: Asset, now: int) -> dict[Kind, Need]:
@@ -60,10 +63,23 @@ def needs(connection: sa.Connection, deployment: Deployment, asset: Asset, now: 
     if site.weather_feed:
         wanted["weather"] = _fetching(connection, asset, now)
     if extent and site.retrain_every and (names := _trainable(connection, asset, extent[1] - extent[0] + site.step)):
-        wanted["train"] = _training(connection, deployment, asset, names, Duration.parse(site.retrain_every), now)
+        wanted["train"] = _training(connection, asset, names, Duration.parse(site.retrain_every), now)
+    if lapsed := versions_to_refit(connection, deployment, asset, now):
+        wanted["refit"] = Need(now, {}, deadline=_next_gate(asset, now))
+    if any(not version.refit_error for version in lapsed) and newest_covering(
+        connection, asset, due_day(asset, now), now
+    ):
+        # The refit's end calls for a forecast, and one before that could only be a fallback.
+        extent = None
     if extent and site.forecast_every:
         wanted["forecast"] = _forecasting(connection, asset, Duration.parse(site.forecast_every), now)
     return {kind: paced(connection, asset, kind, need, now) for kind, need in wanted.items()}
+
+
+def _next_gate(asset: Asset, now: int) -> int:
+    market = asset.site.market
+    tomorrow = market.days.number(now) + 1
+    return market.gate_of(tomorrow + (market.gate_of(tomorrow) <= now))
 
 
 def paced(connection: sa.Connection, asset: Asset, kind: Kind, need: Need, now: int) -> Need:
@@ -77,41 +93,42 @@ def paced(connection: sa.Connection, asset: Asset, kind: Kind, need: Need, now: 
             return Need(now + 1)
         failures = last.arguments.get("failures", 0) + 1 if last.status == "failed" else 0
         # New data may have mended the cause, so it shortens the wait.
-        longest = 10 * MINUTE if kind != "train" or last.arguments.get("revision") != asset.revision else 6 * HOUR
+        same_data = kind in ("train", "refit") and last.arguments.get("revision") == asset.revision
+        longest = 6 * HOUR if same_data else 10 * MINUTE
         ready = last.created_at + min(LEAST_PAUSE * 2 ** min(failures, 20), longest)
         if now < ready:
             return Need(ready)
-    return Need(now, need.arguments | {"failures": failures, "revision": asset.revision})
+    return replace(need, arguments=need.arguments | {"failures": failures, "revision": asset.revision})
 
 
-def _trainable(connection: sa.Connection, asset: Asset, seconds: int) -> dict[str, Recipe]:
+def _trainable(connection: sa.Connection, asset: Asset, seconds: int) -> dict[str, ModelSpec]:
     """The models for which this much history is enough."""
-    recipes = registered(connection, asset)
+    specs = registered(connection, asset)
 
     def needed(name: str) -> int:
         try:
-            return unfitted(name, recipes, asset.site).least_history(asset.site)
+            return unfitted(name, specs, asset.site).least_history(asset.site)
         except BadRequestError:
             # It no longer suits the asset, and its failed job will say so.
             return least_history(asset.site)
 
-    return {name: recipe for name, recipe in recipes.items() if seconds >= needed(name)}
+    return {name: spec for name, spec in specs.items() if seconds >= needed(name)}
 
 
 def _training(
     connection: sa.Connection,
-    deployment: Deployment,
     asset: Asset,
-    recipes: dict[str, Recipe],
+    specs: dict[str, ModelSpec],
     every: Duration,
     now: int,
 ) -> Need:
-    def due_at(recipe: Recipe, version: Version | None) -> int:
+    def due_at(spec: ModelSpec, version: Version | None) -> int:
         outgrown = (
             version is None
-            or known_fault(deployment, version) is not None
-            or (version.method, version.parameters, version.site_digest)
-            != (recipe.method, recipe.parameters, site_digest(asset))
+            or version.refit_error is not None
+            or (version.method, version.parameters) != (spec.method, spec.parameters)
+            or version.outgrown_by(asset)
+            or asset.values_revised - version.values_revised >= _material_revision(asset, version)
             or asset.readings_written > GROWTH * version.readings_written
             or asset.weather_written > GROWTH * version.weather_written
         )
@@ -123,9 +140,14 @@ def _training(
 
     drifted = drift_seen_at(connection, asset)
 
-    times = {name: due_at(recipe, version_at(connection, asset, name, now)) for name, recipe in recipes.items()}
+    times = {name: due_at(spec, version_at(connection, asset, name, now)) for name, spec in specs.items()}
     due = [name for name, time in times.items() if time <= now]
     return Need(now, {"models": due}) if due else Need(min(times.values()))
+
+
+def _material_revision(asset: Asset, version: Version) -> float:
+    """As many values as a day has intervals or, in a short record, a hundredth of it; but not a stray correction."""
+    return max(min(DAY / asset.site.step, version.readings_written / 100), LEAST_REVISION)
 
 
 def _fetching(connection: sa.Connection, asset: Asset, now: int) -> Need:

@@ -18,7 +18,7 @@ from meltemi.training.pruning import drop_old_fits
 from meltemi_models.periods import DAY, HOUR
 
 log = logging.getLogger(__name__)
-JOBS_KEPT = {"train": 90 * DAY, "backtest": 365 * DAY, "forecast": 2 * DAY, "weather": 2 * DAY}
+JOBS_KEPT = {"train": 90 * DAY, "refit": 90 * DAY, "backtest": 365 * DAY, "forecast": 2 * DAY, "weather": 2 * DAY}
 
 
 def keep_house(deployment: Deployment, now: int) -> None:

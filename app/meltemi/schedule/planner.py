@@ -26,7 +26,7 @@ TICK_SECONDS = 0.3
 # Planned in one transaction. Their forecasts, which are quick, go to a worker together.
 ASSETS_AT_ONCE = 8
 Marks = sa.Row[*tuple[Any, ...]]
-_MARKS = sa.select(assets.c.key, assets.c.revision, assets.c.basis, assets.c.readings_written)
+_MARKS = sa.select(assets.c.key, assets.c.revision, assets.c.basis, assets.c.readings_written, assets.c.values_revised)
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,8 @@ class _Rest:
     def is_over(self, marks: Marks, under_way: set[str], now: int) -> bool:
         """A steady feed of readings does not end it, since they matter only once there are noticeably more."""
         seen, added = self.marks, marks.readings_written - self.marks.readings_written
-        changed = marks.basis != seen.basis or 100 * added > seen.readings_written if added else marks != seen
+        outdated = (marks.basis, marks.values_revised) != (seen.basis, seen.values_revised)
+        changed = outdated or 100 * added > seen.readings_written if added else marks != seen
         return changed or now >= min([self.until, *(at for kind, at in self.due.items() if kind not in under_way)])
 
 
@@ -91,7 +92,7 @@ class Planner:
                     if kind == "forecast" and not asset.parts:
                         forecasts.append((asset, need.arguments))
                     else:
-                        submit_together(connection, kind, [(asset, need.arguments)], now=now)
+                        submit_together(connection, kind, [(asset, need.arguments)], now=now, deadline=need.deadline)
                 # A member's changes leave no mark on a portfolio, so it rests little.
                 due: dict[str, int] = {kind: need.at for kind, need in found.items()}
                 rests[marks.key] = _Rest(marks, now + LEAST_REST if asset.parts else until, due)

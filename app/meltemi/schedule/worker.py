@@ -26,6 +26,7 @@ from meltemi.schedule.housekeeping import keep_house
 from meltemi.schedule.planner import ASSETS_AT_ONCE, Planner
 from meltemi.training.backtests import run_backtest
 from meltemi.training.fitting import train_models
+from meltemi.training.refitting import refit_versions
 from meltemi.web import Document
 from meltemi_models.periods import HOUR
 
@@ -44,11 +45,13 @@ def _forecast_in_turn(job: Job) -> Document:
 
 HANDLERS: Mapping[str, Callable[[Job], Document]] = {
     "train": train_models,
+    "refit": refit_versions,
     "forecast": _forecast_in_turn,
     "backtest": run_backtest,
     "weather": fetch_weather,
 }
-AT_ONCE = {"train": os.cpu_count() or 1, "forecast": 3, "backtest": 1, "weather": 1}
+CORES = os.cpu_count() or 1
+AT_ONCE = {"train": CORES, "refit": CORES, "forecast": 3, "backtest": 1, "weather": 1}
 HEARTBEAT_SECONDS = 5
 
 

@@ -1,6 +1,7 @@
 """Which model and version serve at a moment."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 from pydantic import Field
@@ -25,9 +26,15 @@ class Champion:
     model: str
     version: Version | None
     pinned: bool = False
-    note: str | None = None
     beaten: Version | None = None
     """Where the baseline won: the newest version, whose validation also scored the baseline."""
+
+    unusable: Version | None = None
+    """The version that it stands in for."""
+
+    @property
+    def pinned_model(self) -> str | None:
+        return (self.unusable.model if self.unusable else self.model) if self.pinned else None
 
     def validation(self) -> Document | None:
         if self.version is not None:
@@ -48,7 +55,29 @@ _PIN = (
 )
 
 
-def champion_at(connection: sa.Connection, asset: Asset, moment: int, named: str | None = None) -> Champion:
+def champion_at(
+    connection: sa.Connection, asset: Asset, moment: int, named: str | None = None, unloadable: Collection[int] = ()
+) -> Champion:
+    """Passes over a version whose refit has failed, and those whose keys are `unloadable`."""
+
+    def is_sound(version: Version) -> bool:
+        return not version.refit_error and version.key not in unloadable
+
+    rightful = _rightful(connection, asset, moment, named)
+    if rightful.version is None or is_sound(rightful.version):
+        return rightful
+    stand_in = Champion(named, None) if named else automatic_choice(connection, asset, moment, is_sound)
+    return replace(stand_in, pinned=rightful.pinned, unusable=rightful.version)
+
+
+def versions_in_use(connection: sa.Connection, asset: Asset, now: int) -> list[Version]:
+    """The one that should serve, and then each model's newest."""
+    newest = (version_at(connection, asset, name, now) for name in registered(connection, asset))
+    found = filter(None, [_rightful(connection, asset, now).version, *newest])
+    return list({version.key: version for version in found}.values())
+
+
+def _rightful(connection: sa.Connection, asset: Asset, moment: int, named: str | None = None) -> Champion:
     if named is not None:
         check_named(named, registered(connection, asset))
         return Champion(named, version_at(connection, asset, named, moment))
@@ -64,33 +93,32 @@ def champion_at(connection: sa.Connection, asset: Asset, moment: int, named: str
     return Champion(model, version, pinned=True)
 
 
-def automatic_choice(connection: sa.Connection, asset: Asset, moment: int) -> Champion:
+def automatic_choice(
+    connection: sa.Connection, asset: Asset, moment: int, eligible: Callable[[Version], bool] = lambda _: True
+) -> Champion:
     newest = {name: version_at(connection, asset, name, moment) for name in registered(connection, asset)}
-    candidates = {name: version for name, version in newest.items() if version is not None}
+    candidates = {name: version for name, version in newest.items() if version and eligible(version)}
     if not candidates:
         return Champion(DEFAULT, None)
     last = max(candidates.values(), key=lambda version: (version.as_of, version.key))
     name = choose({name: version.losses for name, version in candidates.items() if name != BASELINE}, last.incumbent)
-    note = (
-        "The baseline serves, since it did better in validation than the trained models." if name == BASELINE else None
-    )
-    return Champion(name, candidates.get(name), note=note, beaten=last if note else None)
+    return Champion(name, candidates.get(name), beaten=last if name == BASELINE else None)
 
 
 def pin(connection: sa.Connection, asset: Asset, choice: Pin | None, *, now: int) -> None:
     """Without a choice, return to automatic choice."""
     lock_assets(connection, [asset])
-    recipes = registered(connection, asset)
+    specs = registered(connection, asset)
     if choice is not None:
         if not choice.model_fields_set:
             raise Invalid.field("model", "name a model, a version, or both")
-        check_named(choice.model, recipes)
+        check_named(choice.model, specs)
         if choice.version is not None:
             version = numbered_version(connection, asset, choice.model, choice.version)
             if version is None:
                 raise Invalid.field("version", f"{choice.model} has no version {choice.version}")
-            if version.fault:
-                raise Conflict(f"that version cannot be used: {version.fault}")
+            if version.refit_error:
+                raise Conflict(f"that version can be neither loaded nor fitted again: {version.refit_error}")
             if version.grid != asset.grid:
                 raise Conflict("that version was trained at another resolution or in another time zone")
         elif choice.model != BASELINE and version_at(connection, asset, choice.model, now) is None:

@@ -5,6 +5,7 @@ import sqlalchemy as sa
 
 from meltemi.access.keys import Caller
 from meltemi.assets.store import Asset
+from meltemi.database import upsert
 from meltemi.training.champion import Champion
 from meltemi.training.registry import Version, recent_versions, registered
 from meltemi.training.tables import findings
@@ -21,7 +22,7 @@ def store_findings(connection: sa.Connection, asset: Asset, version: Version, tr
         "times": errors.times.tolist(),
         "scaled": errors.scaled.astype(float).round(2).tolist(),
     }
-    connection.execute(findings.insert().values(version_key=version.key, errors=columns, details=details))
+    upsert(connection, findings, [{"version_key": version.key, "errors": columns, "details": details}])
 
 
 def errors_of(connection: sa.Connection, version: Version | None) -> Errors:
@@ -49,8 +50,8 @@ def list_models(
         return document
 
     return [
-        {"name": name, **recipe.model_dump(), "serving": champion.version is not None and champion.model == name}
+        {"name": name, **spec.model_dump(), "serving": champion.version is not None and champion.model == name}
         | {"versions": [shown(version, versions[-1]) for version in versions]}
-        for name, recipe in registered(connection, asset).items()
+        for name, spec in registered(connection, asset).items()
         for versions in [recent_versions(connection, asset, name, count)]
     ]

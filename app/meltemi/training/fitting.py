@@ -1,18 +1,29 @@
 """The job that trains an asset's models and stores their versions."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 
 import sqlalchemy as sa
 
 from meltemi import clock
 from meltemi.assets.store import Asset, asset_by_key, record_write
+from meltemi.database import upsert
 from meltemi.deployment import Deployment
 from meltemi.jobs.running import Job, JobFailed
 from meltemi.measurements.histories import load_history
-from meltemi.training import vault
+from meltemi.training import model_store
 from meltemi.training.champion import automatic_choice
 from meltemi.training.findings import store_findings
-from meltemi.training.registry import Recipe, Version, recent_versions, registered, site_digest, unfitted
+from meltemi.training.registry import (
+    ModelSpec,
+    Version,
+    fit_settings,
+    members_of,
+    recent_versions,
+    registered,
+    unfitted,
+)
 from meltemi.training.tables import fitted, versions
 from meltemi.web import Document
 from meltemi_models.errors import BadRequestError
@@ -23,18 +34,18 @@ def train_models(job: Job) -> Document:
     """A model that fails holds up no other, though the job then ends as failed."""
     as_of = job.arguments["as_of"] if job.arguments.get("as_of") is not None else clock.now()
     with job.deployment.database.read() as connection:
-        recipes = registered(connection, job.asset)
+        specs = registered(connection, job.asset)
         history = load_history(connection, job.asset, as_of)
-    names = [name for name in job.arguments.get("models") or recipes if name in recipes]
+    names = [name for name in job.arguments.get("models") or specs if name in specs]
     made, errors = [], []
     for done, name in enumerate(names):
         job.report((done + 0.1) / len(names))
         try:
-            trained = job.isolated(partial(train, unfitted(name, recipes, job.asset.site), history))
+            trained = job.isolated(partial(train, unfitted(name, specs, job.asset.site), history))
         except (JobFailed, BadRequestError) as failure:
             errors.append(f"{name}: {failure}")
         else:
-            version = store_version(job.deployment, job.asset, name, recipes[name], trained, as_of=as_of, job_id=job.id)
+            version = store_version(job.deployment, job.asset, name, specs, trained, as_of=as_of, job_id=job.id)
             made.append(version.document(job.asset))
     if errors:
         raise JobFailed("; ".join(errors))
@@ -42,10 +53,17 @@ def train_models(job: Job) -> Document:
 
 
 def store_version(
-    deployment: Deployment, asset: Asset, name: str, recipe: Recipe, trained: Trained, *, as_of: int, job_id: str
+    deployment: Deployment,
+    asset: Asset,
+    name: str,
+    specs: Mapping[str, ModelSpec],
+    trained: Trained,
+    *,
+    as_of: int,
+    job_id: str,
 ) -> Version:
     """A job that runs twice stores one version. `asset` must have been read before the data."""
-    validation, packed = trained.validation, vault.pack(trained.method)
+    fit = Fit(deployment, asset, trained, model_store.pack(trained.method))
     with deployment.database.write() as connection:
         if name not in registered(connection, asset_by_key(connection, asset.key, lock=True)):
             raise JobFailed(f"{name} was deleted while it was trained")
@@ -57,35 +75,48 @@ def store_version(
             asset_key=asset.key,
             model=name,
             number=1 + sum(last.number for last in recent_versions(connection, asset, name, 1)),
-            method=recipe.method,
-            parameters=recipe.parameters,
+            **specs[name].model_dump(),
+            members=members_of(trained.method, specs),
             job_id=job_id,
             as_of=as_of,
             trained_at=clock.now(),
+            incumbent=before.model if before.version or before.beaten else None,
+            grid=asset.grid,
+            readings_written=asset.readings_written,
+            weather_written=asset.weather_written,
+            values_revised=asset.values_revised,
+        )
+        return fit.store(connection, new)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The part of a version that comes from fitting it, and that a refit renews."""
+
+    deployment: Deployment
+    asset: Asset
+    trained: Trained
+    packed: model_store.Packed
+
+    def store(self, connection: sa.Connection, statement: sa.Insert | sa.Update) -> Version:
+        """The statement writes the rest of the version's row. The asset must be locked."""
+        trained, validation = self.trained, self.trained.validation
+        statement = statement.values(
             start_time=trained.start,
             end_time=trained.end,
             weather=trained.method.weather,
             validation={
                 "scores": validation.scores,
                 "baseline_scores": validation.baseline_scores,
-                "losses": [[trial, *losses] for trial, losses in validation.losses.items()],
+                "losses": [[gate, *losses] for gate, losses in validation.losses.items()],
                 "error_memory": validation.error_memory,
             },
-            incumbent=before.model if before.version or before.note else None,
-            grid=asset.grid,
-            site_digest=site_digest(asset),
-            readings_written=asset.readings_written,
-            weather_written=asset.weather_written,
-            runtime=vault.RUNTIME,
-            signature=vault.sign(deployment, packed, asset.key),
+            settings=fit_settings(self.asset),
+            runtime=self.packed.runtime,
+            signature=self.packed.signature(self.deployment, self.asset.key),
         )
-        version = Version(**connection.execute(new.returning(versions)).mappings().one())
-        connection.execute(fitted.insert().values(version_key=version.key, packed=packed))
-        store_findings(connection, asset, version, trained)
-        record_write(connection, asset, outdates=True)
-    return version
-
-
-def record_fault(connection: sa.Connection, version: Version, fault: str) -> None:
-    """The schedule retrains a model whose newest version has one."""
-    connection.execute(versions.update().where(versions.c.key == version.key).values(fault=fault))
+        version = Version(**connection.execute(statement.returning(versions)).mappings().one())
+        upsert(connection, fitted, [{"version_key": version.key, "packed": self.packed.content}])
+        store_findings(connection, self.asset, version, trained)
+        record_write(connection, self.asset, outdates=True)
+        return version

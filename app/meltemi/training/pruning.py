@@ -1,4 +1,4 @@
-"""Dropping the fitted bytes of old versions. Their records, scores and details stay."""
+"""Dropping the fitted bytes of old versions. Their records stay, and they are fitted again if they are asked for."""
 
 import sqlalchemy as sa
 
@@ -8,7 +8,6 @@ from meltemi.training.tables import fitted, pins, versions
 from meltemi_models.periods import DAY
 
 VERSIONS_KEPT, SECONDS_KEPT = 5, 7 * DAY
-DROPPED = "it was old, so its fitted model was dropped to save space; train with its as_of to replay that time"
 
 
 def drop_old_fits(database: Database, now: int) -> None:
@@ -18,10 +17,11 @@ def drop_old_fits(database: Database, now: int) -> None:
         sa.func.row_number().over(partition_by=of_model, order_by=(order.desc(), versions.c.key.desc())).label(name)
         for name, order in (("by_number", versions.c.number), ("by_as_of", versions.c.as_of))
     )
-    held = sa.select(versions.c.key, versions.c.trained_at, *ranks).join(fitted).subquery().c
+    fitted_at = sa.func.coalesce(versions.c.refitted_at, versions.c.trained_at).label("fitted_at")
+    held = sa.select(versions.c.key, fitted_at, *ranks).join(fitted).subquery().c
     old = sa.select(held.key).where(held.by_number > VERSIONS_KEPT, held.by_as_of > VERSIONS_KEPT)
     with database.read() as connection:
-        keys = connection.scalars(old.where(held.trained_at < now - SECONDS_KEPT)).all()
+        keys = connection.scalars(old.where(held.fitted_at < now - SECONDS_KEPT)).all()
     for first in range(0, len(keys), 20):
         with database.write() as connection:
             _drop_unless_pinned(connection, among(versions.c.key, keys[first : first + 20]))
@@ -33,6 +33,6 @@ def _drop_unless_pinned(connection: sa.Connection, chosen: sa.ColumnElement[bool
     connection.execute(owners.order_by(assets.c.key).with_for_update(key_share=True))
     in_force = pins.c.key.in_(sa.select(sa.func.max(pins.c.key)).group_by(pins.c.asset_key).correlate(None))
     same = (pins.c[name] == versions.c[name] for name in ("asset_key", "model", "number"))
-    marking = versions.update().where(chosen, ~sa.exists().where(in_force, *same)).values(fault=DROPPED)
+    marking = versions.update().where(chosen, ~sa.exists().where(in_force, *same)).values(signature="")
     dropped = connection.scalars(marking.returning(versions.c.key)).all()
     connection.execute(fitted.delete().where(fitted.c.version_key.in_(dropped)))

@@ -1,6 +1,5 @@
 """An asset's registered models and their versions."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +9,10 @@ from pydantic import Field
 
 from meltemi.assets.store import Asset, lock_assets, record_write
 from meltemi.problems import Conflict, Invalid, NotFound
+from meltemi.training.runtime import READABLE
 from meltemi.training.tables import models, versions
 from meltemi.web import Body, Document
+from meltemi_models.blending import Blend
 from meltemi_models.catalog import make_method
 from meltemi_models.champion import BASELINE, Losses
 from meltemi_models.forecast import Method
@@ -21,16 +22,23 @@ DEFAULT = "default"
 MOST_MODELS = 50
 
 
-class Recipe(Body):
+class ModelSpec(Body):
     method: Line = Field(examples=["auto"], description="One of those in `GET /methods`")
     parameters: dict[str, Any] = Field(default_factory=dict)
 
 
-def unfitted(name: str, recipes: Mapping[str, Recipe], site: Site) -> Method:
-    """`baseline` needs no recipe."""
-    recipe = recipes.get(name, Recipe(method=BASELINE))
-    others = {other: (each.method, each.parameters) for other, each in recipes.items() if other != name}
-    return make_method(recipe.method, site, recipe.parameters, others)
+def unfitted(name: str, specs: Mapping[str, ModelSpec], site: Site) -> Method:
+    """`baseline` needs no spec."""
+    spec = specs.get(name, ModelSpec(method=BASELINE))
+    others = {other: (each.method, each.parameters) for other, each in specs.items() if other != name}
+    return make_method(spec.method, site, spec.parameters, others)
+
+
+def members_of(method: Method, specs: Mapping[str, ModelSpec]) -> dict[str, Document] | None:
+    """What a blend is made of, which its parameters may leave to the asset's other models."""
+    if not isinstance(method, Blend):
+        return None
+    return {name: specs.get(name, ModelSpec(method=name)).model_dump() for name in method.members}
 
 
 @dataclass(frozen=True)
@@ -52,12 +60,30 @@ class Version:
     validation: Document
     incumbent: str | None
     grid: str
-    site_digest: str
+
     readings_written: int
     weather_written: int
+    values_revised: int
+    settings: Document | None
+    members: dict[str, Document] | None
     runtime: str
     signature: str
+    refitted_at: int | None
     fault: str | None
+    refit_error: str | None
+
+    def __str__(self) -> str:
+        return f"Version {self.number} of {self.model}"
+
+    @property
+    def lapse(self) -> str | None:
+        """Why its fitted bytes are of no more use, as far as its row shows."""
+        if not self.signature:
+            return "it was old, so its fitted model was dropped to save space"
+        return None if self.runtime in READABLE else f"it was fitted under other library versions ({self.runtime})"
+
+    def outgrown_by(self, asset: Asset) -> bool:
+        return self.settings not in (None, fit_settings(asset))
 
     @property
     def losses(self) -> Losses:
@@ -65,59 +91,58 @@ class Version:
 
     def document(self, asset: Asset) -> Document:
         unfit = "it was trained at another step, or in another unit or time zone" if self.grid != asset.grid else None
-        times = {"as_of": self.as_of, "trained_at": self.trained_at, "start": self.start_time, "end": self.end_time}
+        times = {"as_of": self.as_of, "trained_at": self.trained_at, "refitted_at": self.refitted_at}
+        times |= {"start": self.start_time, "end": self.end_time}
         return (
             {"model": self.model, "version": self.number, "method": self.method, "parameters": self.parameters}
-            | {name: asset.site.clock.text(moment) for name, moment in times.items()}
-            | {"weather": self.weather, "validation": self.validation["scores"], "fault": self.fault or unfit}
+            | {name: None if moment is None else asset.site.clock.text(moment) for name, moment in times.items()}
+            | {
+                "weather": self.weather,
+                "validation": self.validation["scores"],
+                "fault": self.refit_error or self.fault or self.lapse or unfit,
+            }
         )
 
 
-def site_digest(asset: Asset) -> str:
-    """Changes with any setting that a fit can depend on."""
-    settings = asset.site.model_dump_json(include={*Site.model_fields, "stations"}, exclude_defaults=True)
-    return hashlib.sha256(settings.encode()).hexdigest()[:16]
+def fit_settings(asset: Asset) -> Document:
+    """The settings that a fit can depend on."""
+    return asset.site.model_dump(mode="json", include={*Site.model_fields, "stations"}, exclude_defaults=True)
 
 
-def registered(connection: sa.Connection, asset: Asset) -> dict[str, Recipe]:
+def registered(connection: sa.Connection, asset: Asset) -> dict[str, ModelSpec]:
     asset.require_target()
     rows = connection.execute(models.select().where(models.c.asset_key == asset.key).order_by(models.c.name))
-    return {DEFAULT: Recipe(method="auto")} | {
-        row.name: Recipe(method=row.method, parameters=row.parameters) for row in rows
+    return {DEFAULT: ModelSpec(method="auto")} | {
+        row.name: ModelSpec(method=row.method, parameters=row.parameters) for row in rows
     }
 
 
-def check_named(name: str, recipes: dict[str, Recipe], field: str = "model") -> None:
+def check_named(name: str, specs: dict[str, ModelSpec], field: str = "model") -> None:
     """`baseline` needs no registering."""
-    if name not in recipes and name != BASELINE:
-        raise Invalid.field(field, f"there is no model {name!r}; the asset has {', '.join(recipes)} and {BASELINE}")
+    if name not in specs and name != BASELINE:
+        raise Invalid.field(field, f"there is no model {name!r}; the asset has {', '.join(specs)} and {BASELINE}")
 
 
-def register(connection: sa.Connection, asset: Asset, name: str, recipe: Recipe) -> bool:
+def register(connection: sa.Connection, asset: Asset, name: str, spec: ModelSpec) -> bool:
     """Whether the model is new. A changed one keeps serving its last version until it is retrained."""
     lock_assets(connection, [asset])
-    recipes = registered(connection, asset)
-    unfitted(name, recipes | {name: recipe}, asset.site)
-    if recipe.method == "blend":
-        _check_unblended(name, recipes)
-    if name == BASELINE and recipe.method != BASELINE:
+    specs = registered(connection, asset)
+    unfitted(name, specs | {name: spec}, asset.site)
+    if spec.method == "blend":
+        _check_unblended(name, specs)
+    if name == BASELINE and spec.method != BASELINE:
         raise Invalid.field("method", "the name `baseline` is kept for the baseline: give this model another")
-    if name not in recipes and len(recipes) >= MOST_MODELS:
+    if name not in specs and len(specs) >= MOST_MODELS:
         raise Conflict(f"an asset can have {MOST_MODELS} models: delete one first")
     connection.execute(models.delete().where(models.c.asset_key == asset.key, models.c.name == name))
-    connection.execute(models.insert().values(asset_key=asset.key, name=name, **recipe.model_dump()))
+    connection.execute(models.insert().values(asset_key=asset.key, name=name, **spec.model_dump()))
     record_write(connection, asset, outdates=False)
-    return name not in recipes
+    return name not in specs
 
 
-def _check_unblended(name: str, recipes: Mapping[str, Recipe]) -> None:
-    for blend, recipe in recipes.items():
-        if (
-            blend != name
-            and name in recipes
-            and recipe.method == "blend"
-            and name in recipe.parameters.get("models", ())
-        ):
+def _check_unblended(name: str, specs: Mapping[str, ModelSpec]) -> None:
+    for blend, spec in specs.items():
+        if blend != name and name in specs and spec.method == "blend" and name in spec.parameters.get("models", ()):
             raise Conflict(f"{name} is a member of the blend {blend}: take it out of that first")
 
 

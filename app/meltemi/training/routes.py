@@ -1,3 +1,4 @@
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request, Response
@@ -10,10 +11,11 @@ from meltemi.assets.store import Asset, lock_assets
 from meltemi.jobs.queue import Kind, find_job, submit
 from meltemi.jobs.routes import JobDocument
 from meltemi.problems import Conflict, Invalid, NotFound
+from meltemi.training import model_store
 from meltemi.training.backtests import BacktestRequest
 from meltemi.training.champion import Champion, Pin, champion_at, pin
 from meltemi.training.findings import details_of, list_models
-from meltemi.training.registry import Recipe, numbered_version, register, registered, unregister
+from meltemi.training.registry import ModelSpec, numbered_version, register, registered, unregister
 from meltemi.web import (
     Body,
     Document,
@@ -47,7 +49,7 @@ class ChampionDocument(BaseModel):
     pinned: bool
 
 
-class ModelDocument(Recipe):
+class ModelDocument(ModelSpec):
     name: str
     serving: bool = False
     versions: list[dict[str, Any]] = Field([], description="Oldest first, with training period, weather and validation")
@@ -85,7 +87,7 @@ def show_methods(_: Reader, page: Paging) -> Response:
 
 
 @router.put("/assets/{id}/models/{name}", response_model=ModelDocument, responses={201: {"model": ModelDocument}})
-def put_model(asset: ManagedAsset, name: NameInPath, body: Recipe, request: Request, service: Service) -> Response:
+def put_model(asset: ManagedAsset, name: NameInPath, body: ModelSpec, request: Request, service: Service) -> Response:
     """Register a model, to be retrained on the asset's schedule."""
     with service.database.write() as connection:
         is_new = register(connection, asset, name, body)
@@ -97,8 +99,7 @@ def put_model(asset: ManagedAsset, name: NameInPath, body: Recipe, request: Requ
 def remove_model(asset: ManagedAsset, name: NameInPath, service: Service, now: Now) -> None:
     """Delete a model and its versions."""
     with service.database.write() as connection:
-        champion = champion_at(connection, asset, now)
-        if champion.pinned and champion.model == name:
+        if champion_at(connection, asset, now).pinned_model == name:
             raise Conflict(f"{name} is pinned: pin another model, or return to automatic choice, first")
         unregister(connection, asset, name)
 
@@ -140,7 +141,12 @@ def pin_champion(asset: ManagedAsset, body: Pin, service: Service, now: Now) -> 
     """Pin a model, or one version of it. That is also how to roll back."""
     with service.database.write() as connection:
         pin(connection, asset, body, now=now)
-        return answer(_shown(champion_at(connection, asset, now)))
+        champion = champion_at(connection, asset, now)
+    if champion.version:
+        # So that one which cannot be loaded shows its fault, and is fitted again before it is needed.
+        with suppress(model_store.Unusable):
+            model_store.load(service, champion.version)
+    return answer(_shown(champion))
 
 
 @router.delete("/assets/{id}/champion", status_code=204)
@@ -156,9 +162,9 @@ def start_training(
 ) -> Response:
     body = body or TrainRequest()
     with service.database.read() as connection:
-        recipes = registered(connection, asset)
-    if body.model not in (None, *recipes):
-        raise Invalid.field("model", f"{body.model!r} is not registered; the asset has {', '.join(recipes)}")
+        specs = registered(connection, asset)
+    if body.model not in (None, *specs):
+        raise Invalid.field("model", f"{body.model!r} is not registered; the asset has {', '.join(specs)}")
     as_of = past_instant("as_of", body.as_of, asset.site.clock, now) if body.as_of else None
     return _queued(service, caller, "train", asset, {"as_of": as_of, "models": body.model and [body.model]}, now)
 

@@ -32,13 +32,19 @@ versions = sa.Table(
     sa.Column("incumbent", sa.Text),
     # The asset as it was, to tell whether the version still fits it.
     sa.Column("grid", sa.Text, nullable=False),
-    sa.Column("site_digest", sa.Text, nullable=False),
     sa.Column("readings_written", sa.BigInteger, nullable=False),
     sa.Column("weather_written", sa.BigInteger, nullable=False),
+    sa.Column("values_revised", sa.BigInteger, nullable=False, server_default="0"),
+    # With the method, parameters and `as_of`, what it is fitted again from. Where null, the present ones are taken.
+    sa.Column("settings", sa.JSON(none_as_null=True)),
+    sa.Column("members", sa.JSON(none_as_null=True)),
+    # Of its fitted bytes, which are a cache. The signature is empty once they have been dropped.
     sa.Column("runtime", sa.Text, nullable=False),
     sa.Column("signature", sa.Text, nullable=False),
-    # Why its fitted bytes proved unusable: the one column that is ever set later.
+    sa.Column("refitted_at", sa.BigInteger),
+    # Why it could not be loaded when it was last asked for, and why it could not be fitted again either.
     sa.Column("fault", sa.Text),
+    sa.Column("refit_error", sa.Text),
     sa.UniqueConstraint("asset_key", "model", "number"),
     sa.Index("ix_versions_as_of", "asset_key", "model", "as_of"),
     sqlite_autoincrement=True,

@@ -16,6 +16,7 @@ from meltemi_models.errors import NotEnoughHistoryError
 from meltemi_models.forecast import NORMAL, Forecast, Method, Seed
 from meltemi_models.history import History
 from meltemi_models.periods import DAY, YEAR, Duration, Grid, Period
+from meltemi_models.reasons import Reason
 from meltemi_models.site import Site
 
 SOILS_TRIED, SOILS_KEPT, FOLDS = 128, 16, 5
@@ -191,5 +192,7 @@ def _with_notes(forecast: Forecast, history: History, days: Period, known: dict[
         if end < forecast.period.end:
             late = history.now - end > history.site.delay + max(7 * DAY, 2 * history.site.step)
             note = f"From {history.site.clock.text(end)}, {', '.join(dict.fromkeys(names))} follow past years."
-            forecast = forecast.noting(note, degraded=late)
+            forecast = forecast.noting(
+                Reason("past_years_weather", note, "Send their readings." if late else None), degraded=late
+            )
     return forecast

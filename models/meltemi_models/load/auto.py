@@ -53,4 +53,4 @@ class LoadAuto(Method):
         offsets = np.sign(offsets) * np.sqrt(
             (1 - nearness[:, None] ** 2) * offsets**2 + NORMAL**2 * mean_of_known(hidden**2)
         )
-        return Forecast(period, value, value[:, None] + offsets, made.notes, made.degraded)
+        return Forecast(period, value, value[:, None] + offsets, made.reasons, made.degraded)

@@ -9,6 +9,7 @@ from meltemi_models.arrays import Floats, Mask
 from meltemi_models.forecast import LEVELS, Forecast, Method, Seed
 from meltemi_models.history import History
 from meltemi_models.periods import DAY, HOUR, YEAR, Period
+from meltemi_models.reasons import Reason
 from meltemi_models.wind.from_readings import FromReadings
 from meltemi_models.wind.from_weather import FromForecasts, FromMeasurements
 from meltemi_models.wind.levels import winds_of
@@ -85,9 +86,8 @@ class WindAuto(Method):
             quantiles[blind] = self.without_weather(whole, seen, np.tile(self.usual, (len(whole), 1)), rows[blind])
         forecast = Forecast.of_quantiles(period, quantiles * site.capacity_at(period.starts)[:, None]).lacking(present)
         if self.model is None:
-            return forecast.noting(
-                "The model has no wind forecast to learn from, so it knows little past the next hours."
-            )
+            message = "The model has no wind forecast to learn from, so it knows little past the next hours."
+            return forecast.noting(Reason("lacks_training_input", message, "Send wind forecasts, or set weather_feed."))
         return forecast
 
 

@@ -1,0 +1,33 @@
+"""Why a forecast is as it is. Programs test the code, and people read the rest."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Code = Literal[
+    # The baseline answered.
+    "untrained", "refitting", "refit_failed", "pin_unfit", "model_failed",
+    # The inputs.
+    "lacks_weather", "lacks_training_input", "past_years_weather", "stale_readings", "scarce_readings",
+    "beyond_reach", "invalid_setting",
+    # The model.
+    "baseline_won", "stand_in", "settings_changed",
+    # The period.
+    "shows_readings", "shows_earlier_issue", "mean_energy",
+    # A portfolio's members.
+    "members_fell_back", "members_degraded", "members_unvalidated",
+    "credit",
+    # Of a forecast that was stored before notes had codes.
+    "uncoded",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Reason:
+    code: Code
+    message: str
+    action: str | None = None
+    """What the operator can do about it, if anything."""
+
+    @property
+    def note(self) -> str:
+        return f"{self.message} {self.action}" if self.action else self.message
