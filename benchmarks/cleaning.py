@@ -12,13 +12,13 @@ from common import day_ahead_blocks, days_tested, folder, heading, played, show 
 
 import numpy as np
 
-from meltemi_models.arrays import Floats, Mask
 from meltemi_models.backtest import rolling
-from meltemi_models.cleaning import Flag
-from meltemi_models.history import History
-from meltemi_models.periods import DAY, HOUR
+from meltemi_models.basics.arrays import Floats, Mask
+from meltemi_models.basics.periods import DAY, HOUR
+from meltemi_models.data.cleaning import Flag
+from meltemi_models.data.history import History
+from meltemi_models.data.series import Series
 from meltemi_models.scores import score
-from meltemi_models.series import Series
 
 FAULTS = ("code", "range", "spike", "stuck", "dead")
 

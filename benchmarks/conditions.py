@@ -15,15 +15,15 @@ from common import day_ahead_blocks, days_tested, folder, heading, played, show 
 
 import numpy as np
 
-from meltemi_models.arrays import carry_forward
-from meltemi_models.backtest import Trial, with_measured_weather
-from meltemi_models.history import History
-from meltemi_models.periods import DAY, HOUR, MONTH, YEAR
-from meltemi_models.quantities import variable
+from meltemi_models.backtest import Fold
+from meltemi_models.basics.arrays import forward_fill
+from meltemi_models.basics.periods import DAY, HOUR, MONTH, YEAR
+from meltemi_models.basics.variables import variable
+from meltemi_models.data.history import History
+from meltemi_models.data.series import Series
+from meltemi_models.data.weather_runs import Runs
 from meltemi_models.scores import Outcomes, score
-from meltemi_models.series import Series
 from meltemi_models.site import Site
-from meltemi_models.weather import Runs
 
 Row = tuple[str, tuple[float, ...]]
 
@@ -33,7 +33,7 @@ def compared(site: Site, ours: Outcomes, plain: Outcomes) -> tuple[float, float]
     return (mine["pinball"] / theirs["pinball"], mine["coverage80"]) if mine["n"] else (np.nan, np.nan)
 
 
-def origins(history: History, days: range, count: int, seconds: int, versions: int = 3) -> list[list[Trial]]:
+def origins(history: History, days: range, count: int, seconds: int, versions: int = 3) -> list[list[Fold]]:
     """Forecasts from all hours of the day, spread evenly over the test."""
     site = history.site
     moments = site.grid.start(
@@ -43,7 +43,7 @@ def origins(history: History, days: range, count: int, seconds: int, versions: i
         )
     )
     return [
-        [Trial(int(block[0]), moment, site.grid.covering(moment, moment + seconds)) for moment in block.tolist()]
+        [Fold(int(block[0]), moment, site.grid.covering(moment, moment + seconds)) for moment in block.tolist()]
         for block in np.array_split(moments, versions)
     ]
 
@@ -76,7 +76,7 @@ def leads(history: History, days: range) -> Iterator[Row]:
         near,
         {"Next interval": (0, 1), "Lead 1 to 3 hours": (HOUR, 3 * HOUR), "Lead 3 to 12 hours": (3 * HOUR, 12 * HOUR)},
     )
-    last = carry_forward(history.target)[
+    last = forward_fill(history.target)[
         np.minimum(site.grid.number(near[0].issued), history.span.stop) - history.span.first - 1
     ]
     for name, rows in (
@@ -101,7 +101,7 @@ def young(history: History, days: range) -> Iterator[Row]:
                 blocks = day_ahead_blocks(history, range(start, start + 6), every=1)
             else:
                 moment = site.grid.start(start)
-                blocks = [[Trial(moment, moment, site.grid.covering(moment, moment + 30 * DAY))]]
+                blocks = [[Fold(moment, moment, site.grid.covering(moment, moment + 30 * DAY))]]
             parts.append(played(history.since(blocks[0][0].issued_at - age * DAY), blocks))
         yield (
             f"{age} days of history",
@@ -167,7 +167,7 @@ def measure(path: Path) -> tuple[str, list[Row]]:
     if site.kind == "load" and site.step < DAY and np.nanmin(history.target) > 0:
         rows += level_break(history, days)
     if site.kind == "aquifer":
-        known = with_measured_weather(history)
+        known = history.with_measured_weather()
         rows += [
             *by_lead(
                 known,

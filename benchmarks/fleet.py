@@ -29,8 +29,8 @@ from meltemi.deployment import Deployment, open_deployment
 from meltemi.forecasts.serving import issue_routine
 from meltemi.training.fitting import store_version
 from meltemi.training.registry import DEFAULT, ModelSpec
+from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.catalog import make_method
-from meltemi_models.periods import DAY, HOUR
 from meltemi_models.synthetic import SITES, synthetic
 from meltemi_models.training import train
 from support.processes import ok, wait_for
@@ -143,7 +143,7 @@ if __name__ == "__main__":
                 show(f"{numbers.stop:,} assets, {days} days", *costs(api, f"a{n}", now))
 
         heading(f"{size:,} assets", "SQLite" if arguments.sqlite else "Postgres")
-        workers, new_weather = [], partial(installation.query, "UPDATE assets SET basis = basis + 1")
+        workers, new_weather = [], partial(installation.query, "UPDATE assets SET input_revision = input_revision + 1")
         for label in ("one worker", "two workers"):
             workers.append(add_worker(installation))
             show(f"A round of forecasts, {label}", one_round(installation, size, new_weather))

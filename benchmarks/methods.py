@@ -14,13 +14,13 @@ from common import folder, heading, show  # isort: skip (it sets the thread coun
 
 import numpy as np
 
-from meltemi_models.backtest import rolling, with_measured_weather
+from meltemi_models.backtest import rolling
+from meltemi_models.basics.errors import BadRequestError
+from meltemi_models.basics.periods import Duration
 from meltemi_models.catalog import CATALOG, make_method
-from meltemi_models.errors import BadRequestError
 from meltemi_models.issuing import issue
 from meltemi_models.learners.settings import TrainerName
-from meltemi_models.load.narx import LearnerName
-from meltemi_models.periods import Duration
+from meltemi_models.methods.load.narx import LearnerName
 from meltemi_models.scores import Outcomes, score
 
 TRAINERS = [{"trainer": name} for name in get_args(TrainerName) if name != "levenberg-marquardt"]
@@ -40,22 +40,22 @@ def measure(path: Path, name: str, parameters: dict) -> dict:
     history, task = folder(path).history, folder(path).task
     site = history.site
     if task["protocol"] == "simulation":
-        history = with_measured_weather(history)
+        history = history.with_measured_weather()
     retrain = {None: None, 365: Duration(months=12)}.get(task["retrain_days"], Duration(days=task["retrain_days"] or 0))
-    trials = rolling(site, site.clock.parse(task["test_start"]), site.clock.parse(task["test_end"]), retrain)
-    whole = trials[0].period.between(trials[0].period.first, trials[-1].period.stop)
+    folds = rolling(site, site.clock.parse(task["test_start"]), site.clock.parse(task["test_end"]), retrain)
+    whole = folds[0].period.between(folds[0].period.first, folds[-1].period.stop)
     actual, outcomes, fits, forecasts, fallbacks = history.measured(site.target, whole), [], [], [], 0
-    for trained_at, group in groupby(trials, lambda trial: trial.trained_at):
+    for trained_at, group in groupby(folds, lambda fold: fold.trained_at):
         method, started = make_method(name, site, parameters), time.process_time()
         method.fit(history.at(trained_at))
         fits.append(time.process_time() - started)
-        for trial in group:
+        for fold in group:
             started = time.process_time()
-            made = issue(method, history.at(trial.issued_at), trial.period)
+            made = issue(method, history.at(fold.issued_at), fold.period)
             forecasts.append(time.process_time() - started)
             fallbacks += made.status == "fallback"
-            happened = actual[trial.period.rows_in(whole)]
-            outcomes.append(Outcomes.of(made.forecast, trial.issued_at, happened, made.baseline.value))
+            happened = actual[fold.period.rows_in(whole)]
+            outcomes.append(Outcomes.of(made.forecast, fold.issued_at, happened, made.baseline.value))
     if fallbacks:
         raise RuntimeError(f"{name} failed in {fallbacks} forecasts of {path.name}")
     scores = score(Outcomes.join(outcomes), site)

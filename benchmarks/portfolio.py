@@ -14,12 +14,12 @@ from common import day_ahead_blocks, days_tested, folder, heading, show  # isort
 
 import numpy as np
 
+from meltemi_models.basics.periods import Grid, step_of
 from meltemi_models.catalog import make_method
+from meltemi_models.forecasts.joint_errors import correlations
+from meltemi_models.forecasts.portfolio import weighted_sum
+from meltemi_models.forecasts.resampling import resample
 from meltemi_models.issuing import issue
-from meltemi_models.joint_errors import correlations
-from meltemi_models.periods import Grid, step_of
-from meltemi_models.portfolio import summed
-from meltemi_models.restepping import restepped
 from meltemi_models.training import train
 
 STEPS = ("PT1H", "PT4H", "P1D")
@@ -49,7 +49,7 @@ def show_steps(name: str, days: list[tuple], paths: list[Path]) -> None:
     clock = days[0][0].period.grid.clock
     cells = [
         held(
-            [restepped(f, Grid(clock, step_of(step)).covering(f.period.start, f.period.end), m) for f, m in days], paths
+            [resample(f, Grid(clock, step_of(step)).covering(f.period.start, f.period.end), m) for f, m in days], paths
         )
         for step in STEPS
     ]
@@ -70,7 +70,7 @@ if __name__ == "__main__":
             forecasts, validations = zip(*members, strict=True)
             joint = correlations([each.errors for each in validations], forecasts[0].period.grid)
             memory = np.mean([each.error_memory for each in validations])
-            totals.append((summed(forecasts, np.ones(len(group)), joint), memory))
-            added.append((summed(forecasts, np.ones(len(group)), np.ones_like(joint)), memory))
+            totals.append((weighted_sum(forecasts, np.ones(len(group)), joint), memory))
+            added.append((weighted_sum(forecasts, np.ones(len(group)), np.ones_like(joint)), memory))
         show_steps(f"**sum of {len(group)}**", totals, list(group))
         show_steps("the same, if quantiles were added", added, list(group))

@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 
 from driving import Api, Caller, Installation, installed, median_ms
-from meltemi_models.periods import DAY
+from meltemi_models.basics.periods import DAY
 from meltemi_models.synthetic import SITES, synthetic
 from support.processes import kill, name_of, ok
 

@@ -21,12 +21,13 @@ from meltemi.database import Database, metadata
 from meltemi.deployment import Deployment, alone, deployment_facts, migrate, revision_of, upgrade
 from meltemi.jobs.queue import UNFINISHED, enqueue
 from meltemi.jobs.tables import jobs
-from meltemi.measurements.readings import upsert_readings
+from meltemi.measurements.readings.store import upsert_readings
 from meltemi.problems import Conflict, Invalid
 from meltemi.settings import Settings
-from meltemi_models.series import Series
+from meltemi_models.data.series import Series
 
-SUBJECTS = ("access", "assets", "jobs", "measurements", "training", "forecasts", "metrics")
+SUBJECTS: tuple[str, ...] = ("access", "assets", "jobs", "training", "forecasts", "metrics")
+SUBJECTS += tuple(f"measurements.{part}" for part in ("availability", "readings", "weather", "rivals"))
 # These tell of running processes, or can be made again.
 LEFT_OUT = ("workers", "scorecards")
 ROWS_AT_ONCE = {"readings": 100_000, "fitted": 10}

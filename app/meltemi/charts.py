@@ -6,9 +6,10 @@ from html import escape
 import numpy as np
 
 from meltemi.web import Document
-from meltemi_models.arrays import Floats, Ints
-from meltemi_models.forecast import LEVELS
-from meltemi_models.periods import DAY
+from meltemi_models.basics.arrays import Floats, Ints
+from meltemi_models.basics.periods import DAY
+from meltemi_models.basics.variables import variable
+from meltemi_models.forecasts.forecast import LEVELS
 from meltemi_models.site import Site
 
 # Colours that the colour-blind can tell apart, and that show on light and on dark.
@@ -72,7 +73,13 @@ def banded(x: Sequence[object], value: Floats, quantiles: Floats, name: str) -> 
 
 def readings_line(site: Site, x: Sequence[object], values: Floats) -> Document:
     """Heads are often read weeks apart."""
-    return line(x, values, "readings", line={"color": ORANGE, "width": 1.5}, connectgaps=site.kind == "aquifer")
+    return line(
+        x,
+        values,
+        "readings",
+        line={"color": ORANGE, "width": 1.5},
+        connectgaps=variable(site.target).quantity.extent == "moment",
+    )
 
 
 def error_chart(site: Site, by: str, models: Mapping[str, Sequence[Document]]) -> Document:

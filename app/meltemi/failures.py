@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 
 from meltemi.database import DATABASE_AWAY
 from meltemi.problems import Conflict, Fault, Invalid, Problem
-from meltemi_models.errors import BadRequestError, NotEnoughHistoryError
+from meltemi_models.basics.errors import BadRequestError, NotEnoughHistoryError
 
 log = logging.getLogger(__name__)
 

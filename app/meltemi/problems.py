@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NotRequired, TypedDict
 
-MOST_ERRORS = 20
+MAX_ERRORS = 20
 
 
 class Choice(TypedDict):
@@ -29,7 +29,7 @@ class Problem(Exception):
 
     def __init__(self, detail: str, errors: Sequence[Fault] = ()) -> None:
         super().__init__(detail)
-        self.detail, self.errors = detail, list(errors[:MOST_ERRORS])
+        self.detail, self.errors = detail, list(errors[:MAX_ERRORS])
 
 
 class Unauthorized(Problem):

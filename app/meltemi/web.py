@@ -16,7 +16,7 @@ from starlette.datastructures import Headers
 from meltemi import clock
 from meltemi.deployment import Deployment
 from meltemi.problems import AlreadyThere, Invalid
-from meltemi_models.periods import Clock
+from meltemi_models.basics.periods import Clock
 
 NAME = r"^[A-Za-z0-9_-][A-Za-z0-9_.-]{0,99}$"
 Name = Annotated[str, Field(pattern=NAME)]

@@ -7,28 +7,25 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from meltemi_models.aquifer.auto import AquiferAuto
-from meltemi_models.aquifer.head_change import HeadChangeNetwork
-from meltemi_models.baselines import BASELINES
-from meltemi_models.blending import MOST_MEMBERS, Blend
-from meltemi_models.errors import BadRequestError
-from meltemi_models.forecast import Method
-from meltemi_models.inflow.auto import InflowAuto
-from meltemi_models.inflow.recall import Recall
-from meltemi_models.load.arma import Arma
-from meltemi_models.load.auto import LoadAuto
-from meltemi_models.load.driver_network import DriverNetwork
-from meltemi_models.load.fuzzy_rules import FuzzyRules
-from meltemi_models.load.maps import Maps
-from meltemi_models.load.narx import Narx
-from meltemi_models.load.profiles import DayTypeNetwork, MultiDayNetwork, TwinNetwork
-from meltemi_models.load.searched import GeneticNetwork, SwarmNetwork
-from meltemi_models.load.similar_day import SimilarDay
-from meltemi_models.load.trend_network import TrendNetwork
-from meltemi_models.pretrained import Chronos
+from meltemi_models.basics.errors import BadRequestError
+from meltemi_models.basics.kinds import MODELLED
+from meltemi_models.forecasts.forecast import Method
+from meltemi_models.kinds.defaults import defaults_of
+from meltemi_models.methods.aquifer.head_change import HeadChangeNetwork
+from meltemi_models.methods.blend import MAX_MEMBERS, Blend
+from meltemi_models.methods.chronos import Chronos
+from meltemi_models.methods.inflow.hopfield import Hopfield
+from meltemi_models.methods.load.anfis import FuzzyRules
+from meltemi_models.methods.load.arma import Arma
+from meltemi_models.methods.load.driver_network import DriverNetwork
+from meltemi_models.methods.load.hierarchical_som import SelfOrganisingMaps
+from meltemi_models.methods.load.narx import Narx
+from meltemi_models.methods.load.profiles import DayTypeNetwork, MultiDayNetwork, TwinNetwork
+from meltemi_models.methods.load.searched import GeneticNetwork, SwarmNetwork
+from meltemi_models.methods.load.similar_day import SimilarDay
+from meltemi_models.methods.load.trend_network import TrendNetwork
+from meltemi_models.methods.wind.direct import Direct, TwoStage
 from meltemi_models.site import Site
-from meltemi_models.wind.auto import WindAuto
-from meltemi_models.wind.published import Direct, TwoStage
 
 Models = Mapping[str, tuple[str, Mapping[str, object]]]
 """By name: the method and parameters of an asset's models."""
@@ -47,22 +44,23 @@ class Entry:
         return {"type": "object", "properties": schema["properties"], "additionalProperties": False}
 
 
+_EVERY_KIND = [kind.name for kind in MODELLED]
 CATALOG = {
     "auto": Entry(
         "The default model of each kind. It needs no tuning, and uses whatever weather the asset has.",
-        {"load": LoadAuto, "wind": WindAuto, "aquifer": AquiferAuto, "inflow": InflowAuto},
+        {kind: defaults_of(kind).auto for kind in _EVERY_KIND},
     ),
     "blend": Entry(
         "Other models of the asset, averaged with weights from their validation errors.",
-        dict.fromkeys(BASELINES, Blend),
+        dict.fromkeys(_EVERY_KIND, Blend),
     ),
     "chronos": Entry(
         "The pretrained Chronos-2, with weather as covariates. It suits a short history, and is an optional extra.",
-        dict.fromkeys(BASELINES, Chronos),
+        dict.fromkeys(_EVERY_KIND, Chronos),
     ),
     "baseline": Entry(
         "The plain reference: last week's load, a power curve, the last head, or the season's usual flow.",
-        BASELINES,
+        {kind: defaults_of(kind).baseline for kind in _EVERY_KIND},
     ),
     "genetic-network": Entry(
         "A small network on temperature and the usual load, evolved by a genetic search.", {"load": GeneticNetwork}
@@ -80,7 +78,7 @@ CATALOG = {
     ),
     "narx": Entry("Lagged load and weather, and optionally lagged errors, with a choice of learners.", {"load": Narx}),
     "hierarchical-som": Entry(
-        "Two stacked self-organising maps on lagged load, by the hour or by the month.", {"load": Maps}
+        "Two stacked self-organising maps on lagged load, by the hour or by the month.", {"load": SelfOrganisingMaps}
     ),
     "anfis": Entry("Fuzzy rules on lagged load and temperature, which its details print.", {"load": FuzzyRules}),
     "arma": Entry("A regression on weekday and temperature, with seasonal ARMA errors.", {"load": Arma}),
@@ -98,7 +96,7 @@ CATALOG = {
         "Summed daily changes of head, from Monte Carlo runs of a network on lagged inputs.",
         {"aquifer": HeadChangeNetwork},
     ),
-    "hopfield": Entry("Monthly flows as an associative memory recalls them from the last years.", {"inflow": Recall}),
+    "hopfield": Entry("Monthly flows as an associative memory recalls them from the last years.", {"inflow": Hopfield}),
 }
 
 
@@ -129,8 +127,8 @@ def _members(named: tuple[str, ...], site: Site, others: Models) -> dict[str, Me
         taken = {others[name][0] for name in names}
         spare = [name for name in ("auto", "chronos", "baseline") if name not in taken]
         names += [name for name in spare if name != "chronos" or not Chronos().unsuited(site)][: 2 - len(names)]
-    if not 2 <= len(set(names)) <= MOST_MEMBERS:
-        raise BadRequestError("parameters.models", f"must name from 2 to {MOST_MEMBERS} models")
+    if not 2 <= len(set(names)) <= MAX_MEMBERS:
+        raise BadRequestError("parameters.models", f"must name from 2 to {MAX_MEMBERS} models")
     members = {}
     for name in names:
         method, parameters = others.get(name, (name, {}))

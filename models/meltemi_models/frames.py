@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from meltemi_models.arrays import Ints
-from meltemi_models.forecast import QUANTILES, Forecast
-from meltemi_models.history import History
-from meltemi_models.periods import LATEST
-from meltemi_models.series import Series
+from meltemi_models.basics.arrays import Ints
+from meltemi_models.basics.periods import LATEST
+from meltemi_models.data.history import History
+from meltemi_models.data.series import Series
+from meltemi_models.data.weather_runs import Runs
+from meltemi_models.forecasts.forecast import QUANTILES, Forecast
 from meltemi_models.site import Site
-from meltemi_models.weather import Runs
 
 
 def history_of(

@@ -7,21 +7,21 @@ from typing import Literal
 
 import numpy as np
 
-from meltemi_models.arrays import bridge
-from meltemi_models.baselines import BASELINES
-from meltemi_models.errors import BadRequestError
-from meltemi_models.forecast import QUANTILES, Forecast, Method
-from meltemi_models.history import History
-from meltemi_models.outages import capped
-from meltemi_models.periods import DAY, HOUR, Duration, Period
-from meltemi_models.reasons import Reason
-from meltemi_models.series import GAPS_JUDGED
+from meltemi_models.basics.arrays import interpolate_gaps
+from meltemi_models.basics.errors import BadRequestError
+from meltemi_models.basics.periods import DAY, HOUR, Duration, Period
+from meltemi_models.basics.reasons import Reason
+from meltemi_models.data.history import History
+from meltemi_models.data.outages import capped
+from meltemi_models.data.series import GAPS_JUDGED
+from meltemi_models.forecasts.forecast import QUANTILES, Forecast, Method
+from meltemi_models.kinds.defaults import baseline_of
 from meltemi_models.site import Site
 
 log = logging.getLogger(__name__)
 
 Status = Literal["ok", "degraded", "fallback"]
-MOST_INTERVALS = 100_000
+MAX_INTERVALS = 100_000
 
 
 @dataclass(frozen=True)
@@ -47,13 +47,13 @@ def check_period(site: Site, now: int, period: Period, field: str = "end") -> No
     if period.grid.start(period.stop - 1) >= reach:
         limit = f"{site.longest_horizon}, to {site.clock.text(reach)}"
         raise BadRequestError(field, f"is past the longest horizon of this asset ({limit})")
-    if len(period) > MOST_INTERVALS:
-        raise BadRequestError("start", f"the period has {len(period):,} intervals, and the limit is {MOST_INTERVALS:,}")
+    if len(period) > MAX_INTERVALS:
+        raise BadRequestError("start", f"the period has {len(period):,} intervals, and the limit is {MAX_INTERVALS:,}")
 
 
 def looks_back_to(method: Method | None, site: Site, latest: int) -> int:
     """The earliest data that `issue` needs, given the time of the latest reading."""
-    baseline = BASELINES[site.kind]()
+    baseline = baseline_of(site)
     return min(each.looks_back_to(site, latest) for each in (baseline, method or baseline))
 
 
@@ -61,7 +61,7 @@ def issue(method: Method | None, history: History, period: Period, *, fallback: 
     """Forecast with a fitted method, or with the baseline if there is none. `fallback` says why none could be used."""
     site = history.site
     history = history.as_needed_by(partial(looks_back_to, method))
-    baseline = _finished(BASELINES[site.kind](), history, period)
+    baseline = _finished(baseline_of(site), history, period)
     forecast = baseline
     if method is not None:
         try:
@@ -89,9 +89,9 @@ def _finished(method: Method, history: History, period: Period) -> Forecast:
     table = np.column_stack([forecast.value, np.sort(forecast.quantiles, axis=1)])
     if not np.isfinite(table).all():
         raise ArithmeticError("the forecast has gaps")
-    if site.kind == "wind":
+    if site.traits.bounds == "capacity":
         table = np.clip(table, 0, site.capacity_at(ahead.starts)[:, None])
-    elif site.kind == "inflow":
+    elif site.traits.bounds == "zero":
         # A water balance can give negative inflow, but a river that has never had any will not start.
         table = np.maximum(table, min(float(np.nanmin(history.target)), 0))
     table = capped(table, ahead, history.outages)
@@ -102,7 +102,7 @@ def _finished(method: Method, history: History, period: Period) -> Forecast:
                 "start", f"is long past: no forecast is made up for times before {site.clock.text(span.start)}"
             )
         known = period.between(min(elapsed.first, span.first), span.stop)
-        readings = bridge(history.measured(site.target, known))[elapsed.rows_in(known)]
+        readings = interpolate_gaps(history.measured(site.target, known))[elapsed.rows_in(known)]
         forecast = forecast.after(Forecast(elapsed, readings, np.tile(readings[:, None], len(QUANTILES)))).noting(
             Reason(
                 "shows_readings",
@@ -116,7 +116,7 @@ def _scarcity(history: History) -> Reason | None:
     """After a long gap, a few hours of load say little of the rest of the day."""
     site = history.site
     if (
-        site.kind == "load"
+        site.traits.follows_calendar
         and site.step < DAY
         and np.isfinite(history.target[-21 * DAY // site.step :]).sum() * site.step < DAY
     ):

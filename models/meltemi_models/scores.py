@@ -4,8 +4,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from meltemi_models.arrays import Floats, Ints, Mask
-from meltemi_models.forecast import LEVELS, MEDIAN, QUANTILES, Forecast
+from meltemi_models.basics.arrays import Floats, Ints, Mask
+from meltemi_models.forecasts.forecast import LEVELS, MEDIAN, QUANTILES, Forecast
 from meltemi_models.site import Site
 
 Scores = dict[str, float | None]
@@ -73,9 +73,10 @@ def score(outcomes: Outcomes, site: Site) -> Scores:
     error = rows.value - actual
     mse, mae = np.mean(error**2), np.mean(np.abs(error))
     sizeable = (np.abs(actual) >= 0.01 * np.abs(actual.mean())) & (actual != 0)
-    has_mape = site.kind != "aquifer" and not (site.kind in ("load", "portfolio") and actual.min() < 0 < actual.max())
+    changes_sign = actual.min() < 0 < actual.max()
+    has_mape = {"always": True, "unless_sign_changes": not changes_sign, "never": False}[site.traits.mape]
     # An idle turbine draws a little power, which no band that starts at zero should be blamed for.
-    banded = np.where((quantiles[:, 0] == 0) | (site.kind == "wind"), np.maximum(actual, 0), actual)
+    banded = np.where((quantiles[:, 0] == 0) | (site.traits.bounds == "capacity"), np.maximum(actual, 0), actual)
     varies = np.ptp(actual) > 0
     baseline_mae = np.mean(np.abs(rows.baseline - actual))
     scores = {

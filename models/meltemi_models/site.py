@@ -2,16 +2,18 @@
 
 from datetime import time
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from meltemi_models.arrays import Floats, Ints
-from meltemi_models.errors import BadRequestError
-from meltemi_models.features.calendar import public_holidays
-from meltemi_models.periods import DAY, HOUR, MINUTE, YEAR, Clock, Duration, Grid, Market, Period, clock, step_of
-from meltemi_models.quantities import QUANTITIES, TARGETS, variable
+from meltemi_models.basics.arrays import Floats, Ints
+from meltemi_models.basics.errors import BadRequestError
+from meltemi_models.basics.holidays import public_holidays
+from meltemi_models.basics.kinds import KINDS, Kind, KindName
+from meltemi_models.basics.periods import DAY, HOUR, MINUTE, YEAR, Clock, Duration, Grid, Market, Period, clock, step_of
+from meltemi_models.basics.quantities import QUANTITIES
+from meltemi_models.basics.variables import variable
 
 
 def _gate(text: str) -> str:
@@ -24,7 +26,6 @@ def _gate(text: str) -> str:
     return f"{parsed:%H:%M}"
 
 
-Kind = Literal["load", "wind", "aquifer", "inflow", "station", "portfolio"]
 Zone = Annotated[str, AfterValidator(lambda name: clock(name).name)]
 Resolution = Annotated[str, AfterValidator(lambda text: str(step_of(text)))]
 DurationText = Annotated[str, AfterValidator(lambda text: str(Duration.parse(text)))]
@@ -43,7 +44,7 @@ class CapacityStep(BaseModel):
 class Site(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    kind: Kind
+    kind: KindName
     timezone: Zone = Field(description="An IANA zone: the asset's clock")
     resolution: Resolution = Field(description="The step of forecasts, from PT1M to P1Y")
     unit: Line = Field(description="The unit of the target")
@@ -52,6 +53,9 @@ class Site(BaseModel):
     subdivision: Line | None = None
     latitude: float | None = Field(None, ge=-90, le=90, strict=True)
     longitude: float | None = Field(None, ge=-180, le=180, strict=True)
+    reference_level: float = Field(
+        0, ge=-1e4, le=1e4, strict=True, description="Of a well: where depths are measured from"
+    )
     gate: Annotated[str, AfterValidator(_gate)] = Field("12:00", description="When tomorrow's forecast is acted on")
     market_timezone: Zone | None = Field(None, description="The clock of the gate and the delivery day")
     reading_delay: DurationText | None = Field(None, description="How long after its interval a reading arrives")
@@ -59,8 +63,8 @@ class Site(BaseModel):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.kind == "wind" and self.capacity is None:
-            raise BadRequestError("capacity", "a wind asset needs its capacity, in its unit")
+        if self.traits.bounds == "capacity" and self.capacity is None:
+            raise BadRequestError("capacity", f"a {self.kind} asset needs its capacity, in its unit")
         if self.subdivision and not self.country:
             raise BadRequestError("subdivision", "needs a country")
         if self.target in self.inputs:
@@ -71,8 +75,20 @@ class Site(BaseModel):
         return self
 
     @property
+    def traits(self) -> Kind:
+        return KINDS[self.kind]
+
+    @property
     def target(self) -> str:
-        return TARGETS.get(self.kind, "")
+        return self.traits.target.name if self.traits.target else ""
+
+    @property
+    def is_station(self) -> bool:
+        return not self.traits.has_forecasts
+
+    @property
+    def is_portfolio(self) -> bool:
+        return not self.traits.holds_data
 
     @property
     def is_energy(self) -> bool:
@@ -103,7 +119,7 @@ class Site(BaseModel):
     @property
     def longest_horizon(self) -> Duration:
         if self.step < DAY:
-            return Duration(days=16 if self.kind == "wind" else 45)
+            return Duration(days=self.traits.horizon_days)
         return Duration(months=12 * (10 if self.step < YEAR else 30))
 
     def changed(self, **fields: object) -> Self:

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meltemi_models.arrays import Floats
-from meltemi_models.features.filters import lagged
-from meltemi_models.history import History
-from meltemi_models.periods import DAY, HOUR, YEAR, Period, weekdays, year_angle
-from meltemi_models.series import Series
+from meltemi_models.basics.arrays import Floats
+from meltemi_models.basics.periods import DAY, HOUR, YEAR, Period, weekdays, year_angle
+from meltemi_models.data.history import History
+from meltemi_models.data.series import Series
+from meltemi_models.data.weather_runs import Runs
+from meltemi_models.features.filters import linear_reservoir
 from meltemi_models.site import Site
-from meltemi_models.weather import Runs
 
 SITES = {
     "load": Site(kind="load", timezone="Europe/Athens", resolution="PT15M", unit="MW"),
@@ -32,7 +32,7 @@ class _World:
         steps = seconds / self.period.grid.step.length
         keep = np.exp(-1 / steps)
         return np.asarray(
-            lagged(self.random.standard_normal(len(self.period)), steps) * np.sqrt((1 + keep) / (1 - keep))
+            linear_reservoir(self.random.standard_normal(len(self.period)), steps) * np.sqrt((1 + keep) / (1 - keep))
         )
 
     @property
@@ -49,8 +49,8 @@ def synthetic(site: Site, now: int, days: float, seed: int = 0) -> History:
     world = _World(site.grid.covering(now - int(days * DAY), now + 4 * DAY), np.random.default_rng(seed))
     readings, forecasts = {"load": _load, "wind": _wind, "aquifer": _aquifer, "inflow": _inflow}[site.kind](world)
     starts = world.period.starts
-    if site.kind == "wind":
-        readings["power"] = readings["power"] * site.capacity_at(starts)
+    if site.traits.bounds == "capacity":
+        readings[site.target] = readings[site.target] * site.capacity_at(starts)
     # Each run is issued at 04:00, for its own day and the next two.
     midnights = [
         site.market.days.start(site.market.days.number(starts) - early) for early in range(3 if forecasts else 0)
@@ -88,9 +88,14 @@ def _aquifer(world: _World) -> tuple[dict[str, Floats], dict[str, Floats]]:
     days = world.period.grid.step.length / DAY
     rain = days * np.maximum(world.wander(2 * DAY) - 0.6 - 0.4 * world.summer, 0) * 12
     evaporation = days * (2.5 + 2 * world.summer)
-    pumping = np.maximum(800 + 250 * world.summer + 350 * lagged(world.wander(YEAR / 2), 10 / days), 0)
-    recharge = lagged(np.maximum(rain - evaporation, 0) / days, 45 / days, 1.5)
-    head = 42 + 0.6 * recharge - DRAWDOWN * lagged(pumping, DRAWDOWN_DAYS / days, 800) + 0.05 * world.wander(40 * DAY)
+    pumping = np.maximum(800 + 250 * world.summer + 350 * linear_reservoir(world.wander(YEAR / 2), 10 / days), 0)
+    recharge = linear_reservoir(np.maximum(rain - evaporation, 0) / days, 45 / days, 1.5)
+    head = (
+        42
+        + 0.6 * recharge
+        - DRAWDOWN * linear_reservoir(pumping, DRAWDOWN_DAYS / days, 800)
+        + 0.05 * world.wander(40 * DAY)
+    )
     return {"head": head, "precipitation": rain, "evaporation": evaporation, "pumping": pumping}, {}
 
 

@@ -3,12 +3,12 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from meltemi_models.blending import Blend
+from meltemi_models.basics.errors import BadRequestError
 from meltemi_models.catalog import make_method
-from meltemi_models.errors import BadRequestError
-from meltemi_models.forecast import Forecast, Method
+from meltemi_models.data.series import Series
+from meltemi_models.forecasts.forecast import Forecast, Method
 from meltemi_models.issuing import issue
-from meltemi_models.series import Series
+from meltemi_models.methods.blend import Blend
 from meltemi_models.synthetic import SITES, synthetic
 from meltemi_models.training import train
 

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from meltemi_models.cleaning import Flag, no_data
-from meltemi_models.quality import gaps, likely_mistakes
-from meltemi_models.series import Series
+from meltemi_models.data.cleaning import Flag, no_data
+from meltemi_models.data.series import Series
+from meltemi_models.evaluation.quality import gaps, likely_mistakes
 from meltemi_models.synthetic import SITES, synthetic
 
 NOW = 1_784_000_000

@@ -5,14 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from meltemi_models.backtest import with_measured_weather
+from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.catalog import make_method
+from meltemi_models.data.series import Series
+from meltemi_models.data.weather_runs import Runs
+from meltemi_models.forecasts.scenarios import with_scenario
 from meltemi_models.issuing import issue
-from meltemi_models.periods import DAY, HOUR
-from meltemi_models.scenarios import altered
-from meltemi_models.series import Series
 from meltemi_models.synthetic import DRAWDOWN, SITES, synthetic
-from meltemi_models.weather import Runs
 
 NOW = 1_784_000_000
 NO_TIMES = np.empty(0, np.int64)
@@ -108,10 +107,11 @@ def test_wind_as_speed_and_direction_is_the_same_as_wind_in_components():
 @pytest.mark.parametrize("seed", range(4))
 def test_a_pumped_well_recovers_its_known_drawdown_and_more_pumping_never_raises_it(seed):
     history = synthetic(SITES["aquifer"], NOW, 12 * 365, seed)
-    past = with_measured_weather(history).at(NOW - 2 * 365 * DAY)
+    past = history.with_measured_weather().at(NOW - 2 * 365 * DAY)
     method, period = fitted(past), history.site.grid.covering(past.now + HOUR, NOW - 2 * DAY)
     less, same, more = (
-        issue(method, altered(past, method, NO_TIMES, {}, {"pumping": scale}), period).forecast for scale in (0, 1, 1.5)
+        issue(method, with_scenario(past, method, NO_TIMES, {}, {"pumping": scale}), period).forecast
+        for scale in (0, 1, 1.5)
     )
     for higher, lower in ((less, same), (same, more)):
         assert (higher.value >= lower.value).all()
@@ -122,7 +122,7 @@ def test_a_pumped_well_recovers_its_known_drawdown_and_more_pumping_never_raises
 
 def test_a_well_s_bands_widen_where_its_weather_is_unknown():
     history = synthetic(SITES["aquifer"], NOW, 8 * 365)
-    known, unknown = (each.at(NOW - 200 * DAY) for each in (with_measured_weather(history), history))
+    known, unknown = (each.at(NOW - 200 * DAY) for each in (history.with_measured_weather(), history))
     method, period = fitted(unknown), history.site.grid.covering(NOW - 100 * DAY, NOW - 2 * DAY)
     narrow, wide = (issue(method, each, period).forecast for each in (known, unknown))
     assert np.ptp(wide.quantiles, axis=1).mean() > 1.5 * np.ptp(narrow.quantiles, axis=1).mean()
@@ -140,6 +140,6 @@ def test_pumping_that_hardly_varied_gets_no_wild_effect():
     steady = with_values(history, "pumping", lambda pumping: 8000 + pumping.values / 1000)
     method, period = fitted(steady), history.site.grid.covering(NOW, NOW + 365 * DAY)
     stopped, usual = (
-        issue(method, altered(steady, method, NO_TIMES, {}, {"pumping": scale}), period) for scale in (0, 1)
+        issue(method, with_scenario(steady, method, NO_TIMES, {}, {"pumping": scale}), period) for scale in (0, 1)
     )
     assert np.abs(stopped.forecast.value - usual.forecast.value).max() < np.ptp(history.target)

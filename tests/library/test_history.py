@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from meltemi_models.history import History
-from meltemi_models.outages import Outage, capped
-from meltemi_models.periods import DAY, HOUR, MINUTE
-from meltemi_models.series import Series
+from meltemi_models.basics.periods import DAY, HOUR, MINUTE
+from meltemi_models.data.history import History
+from meltemi_models.data.outages import Outage, capped
+from meltemi_models.data.series import Series
+from meltemi_models.data.weather_runs import Runs
 from meltemi_models.site import Site
 from meltemi_models.synthetic import SITES
-from meltemi_models.weather import Runs
 
 START = 20_000 * DAY
 NAN = np.nan
@@ -127,7 +127,9 @@ def test_a_newer_plan_holds_from_row_to_row_and_a_scenario_changes_only_its_own_
         (np.full(31, START - 9), days, {"pumping": np.full(31, 100.0)}),
         (np.full(2, START), days[::30], {"pumping": np.zeros(2)}),
     ]
-    history = History(well, START, {}, Runs.merge(plans), supposed={"pumping": Series(days[5:6], np.array([7.0]))})
+    history = History(
+        well, START, {}, Runs.merge(plans), scenario_values={"pumping": Series(days[5:6], np.array([7.0]))}
+    )
     assert history.forecast_inputs(well.grid.covering(days[3], days[8]))["pumping"].tolist() == [0, 0, 7, 0, 0]
 
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from meltemi_models.daily import daily_figures
-from meltemi_models.forecast import NORMAL, Forecast
-from meltemi_models.joint_errors import NO_ERRORS, USUAL_CORRELATION, Errors, correlations
-from meltemi_models.portfolio import summed
-from meltemi_models.restepping import restepped
-from meltemi_models.rivalry import compared
+from meltemi_models.evaluation.rivals import compared
+from meltemi_models.forecasts.daily import daily_figures
+from meltemi_models.forecasts.forecast import NORMAL, Forecast
+from meltemi_models.forecasts.joint_errors import NO_ERRORS, USUAL_CORRELATION, Errors, correlations
+from meltemi_models.forecasts.portfolio import weighted_sum
+from meltemi_models.forecasts.resampling import resample
 from meltemi_models.scores import Outcomes
 from meltemi_models.synthetic import SITES
 
@@ -32,7 +32,9 @@ def lasting(random, count, memory):
 
 @pytest.mark.parametrize(("correlation", "weight"), [(0, 1), (0.6, 1), (0.6, -1), (1, 1), (-0.5, 2)])
 def test_a_sum_of_normal_forecasts_has_the_spread_of_the_formula(correlation, weight):
-    total = summed([normal(10, 3), normal(5, 4)], np.array([1, weight]), np.array([[1, correlation], [correlation, 1]]))
+    total = weighted_sum(
+        [normal(10, 3), normal(5, 4)], np.array([1, weight]), np.array([[1, correlation], [correlation, 1]])
+    )
     deviation = np.sqrt(9 + 16 * weight**2 + 24 * weight * correlation)
     np.testing.assert_allclose(total.quantiles, normal(10 + 5 * weight, deviation).quantiles, atol=0.12 * deviation)
 
@@ -53,7 +55,7 @@ def test_a_coarser_step_has_the_spread_of_a_mean_of_lasting_errors(step, count):
     week = SITE.changed(resolution="P1W").delivery_day(20_000)
     hours = SITE.grid.covering(week.start, week.end)
     flat = Forecast(hours, np.zeros(len(hours)), np.tile(NORMAL, (len(hours), 1)))
-    coarse = restepped(flat, SITE.changed(resolution=step).grid.covering(week.start, week.end), error_memory=0.8)
+    coarse = resample(flat, SITE.changed(resolution=step).grid.covering(week.start, week.end), error_memory=0.8)
     deviation = np.sqrt(np.mean(0.8 ** np.abs(np.arange(count)[:, None] - np.arange(count))))
     np.testing.assert_allclose(coarse.quantiles / deviation - NORMAL, 0, atol=0.12)
 

@@ -32,7 +32,7 @@ SMALL = [
     HierarchicalSom(7, 2),
     Anfis(2, epochs=2),
     Committee(Network((2,), epochs=4), runs=2),
-    SupportVectors(most_rows=150),
+    SupportVectors(max_rows=150),
 ]
 SHAPES = [Perceptron((3, 4, 2)), Perceptron((3, 4, 3, 2), "sigmoid"), Perceptron((3, 2, 2, 2))]
 

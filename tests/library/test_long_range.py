@@ -5,11 +5,11 @@ import pytest
 
 from library.test_methods import whole
 from library.test_published_findings import NO_TIMES, made_of
+from meltemi_models.basics.errors import BadRequestError
+from meltemi_models.basics.periods import YEAR
 from meltemi_models.catalog import make_method
-from meltemi_models.errors import BadRequestError
+from meltemi_models.forecasts.scenarios import with_scenario
 from meltemi_models.issuing import issue
-from meltemi_models.periods import YEAR
-from meltemi_models.scenarios import altered
 from meltemi_models.synthetic import SITES
 from meltemi_models.training import train
 
@@ -35,7 +35,7 @@ def test_a_scaled_driver_moves_the_load_by_its_elasticity(economy):
     history, method, period = economy
     plain, richer = (
         whole(method, each, period).forecast
-        for each in (history, altered(history, method, NO_TIMES, {}, {"output": 1.3}))
+        for each in (history, with_scenario(history, method, NO_TIMES, {}, {"output": 1.3}))
     )
     assert "lacks output, price" in plain.notes[0]
     np.testing.assert_allclose(richer.value / plain.value, 1.3**0.8, rtol=0.03)
@@ -45,7 +45,7 @@ def test_drivers_that_are_given_for_a_few_years_are_followed_between_them(econom
     history, method, period = economy
     output, price = (history.readings[name].values[-1] for name in ("output", "price"))
     rows = {"output": output * 1.05 ** np.array([10, 30]), "price": np.full(2, price)}
-    made = whole(method, altered(history, method, period.starts[[9, 29]], rows, {}), period)
+    made = whole(method, with_scenario(history, method, period.starts[[9, 29]], rows, {}), period)
     assert made.status == "ok"
     np.testing.assert_allclose(made.forecast.value, history.target[-1] * 1.05 ** (0.8 * np.arange(1, 31)), rtol=0.06)
 
@@ -60,7 +60,7 @@ def test_auto_continues_yearly_growth(economy):
 def test_a_year_has_one_answer_however_far_the_request_reaches(economy):
     history, method, period = economy
     rows = {"output": history.readings["output"].values[-1] * 1.07 ** np.array([10, 20, 30])}
-    supposed = altered(history, method, period.starts[[9, 19, 29]], rows, {})
+    supposed = with_scenario(history, method, period.starts[[9, 19, 29]], rows, {})
     far, near = (
         whole(method, supposed, each).forecast.value
         for each in (period, period.between(period.first, period.first + 5))
@@ -73,7 +73,7 @@ def test_a_driver_known_by_its_growth_cannot_be_supposed_to_vanish(economy):
     history, method, period = economy
     for changes in ((NO_TIMES, {}, {"price": 0}), (period.starts[:1], {"output": np.array([-5.0])}, {})):
         with pytest.raises(BadRequestError, match="above zero"):
-            issue(method, altered(history, method, *changes), period)
+            issue(method, with_scenario(history, method, *changes), period)
 
 
 def decades_of(name, resolution, load, steps):

@@ -8,17 +8,17 @@ import numpy as np
 import pytest
 
 from meltemi_models.backtest import backtest, rolling
+from meltemi_models.basics.errors import BadRequestError, NotEnoughHistoryError
+from meltemi_models.basics.periods import DAY, YEAR
 from meltemi_models.catalog import make_method
-from meltemi_models.errors import BadRequestError, NotEnoughHistoryError
-from meltemi_models.forecast import Forecast, Method, least_history
+from meltemi_models.data.series import Series
+from meltemi_models.data.weather_runs import Runs
+from meltemi_models.evaluation.validation import usual_period
+from meltemi_models.forecasts.forecast import Forecast, Method, min_history
 from meltemi_models.issuing import check_period, issue
-from meltemi_models.periods import DAY, YEAR
 from meltemi_models.scores import Outcomes, score
-from meltemi_models.series import Series
 from meltemi_models.synthetic import SITES, synthetic
 from meltemi_models.training import train
-from meltemi_models.validation import usual_period
-from meltemi_models.weather import Runs
 
 NOW = 1_792_828_800  # 11:00 in Athens on the day before the autumn clock change
 DAYS = {"load": 120, "wind": 120, "aquifer": 6 * 365, "inflow": 40 * 365}
@@ -82,7 +82,7 @@ def test_a_horizon_past_the_limit_is_refused(kind):
 @pytest.mark.parametrize("resolution", ["PT5M", "PT1H", "PT6H", "P1D", "P1W", "P1M", "P1Y"])
 def test_every_kind_works_at_every_step_from_the_least_history(kind, resolution):
     site = SITES[kind].changed(resolution=resolution)
-    history = synthetic(site, NOW, (least_history(site) + 2 * site.step) / DAY)
+    history = synthetic(site, NOW, (min_history(site) + 2 * site.step) / DAY)
     whole(train(make_method("auto", site), history).method, history)
 
 

@@ -8,15 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from meltemi_models.basics.periods import DAY, Duration
 from meltemi_models.catalog import make_method
-from meltemi_models.history import History
+from meltemi_models.data.history import History
+from meltemi_models.data.outages import Outage
+from meltemi_models.data.series import Series
+from meltemi_models.evaluation.validation import usual_period
 from meltemi_models.issuing import issue
-from meltemi_models.outages import Outage
-from meltemi_models.periods import DAY, Duration
-from meltemi_models.series import Series
 from meltemi_models.synthetic import SITES, synthetic
 from meltemi_models.training import train
-from meltemi_models.validation import usual_period
 
 NOW = 1_793_500_000  # a week after the autumn clock change
 DAYS = {"load": 40, "wind": 40, "aquifer": 500, "inflow": 3000}

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meltemi_models.periods import DAY, HOUR, Duration, Grid, clock, day_number, step_of
+from meltemi_models.basics.periods import DAY, HOUR, Duration, Grid, clock, day_number, step_of
 from meltemi_models.site import Site
 
 ZONES = [

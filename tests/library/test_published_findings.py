@@ -7,21 +7,20 @@ import numpy as np
 import pytest
 
 from library.test_methods import NOW, whole
-from meltemi_models import calibration
-from meltemi_models.backtest import with_measured_weather
-from meltemi_models.calibration import Calibrated, Estimate
+from meltemi_models.basics.periods import DAY
 from meltemi_models.catalog import make_method
-from meltemi_models.forecast import NORMAL
-from meltemi_models.history import History
+from meltemi_models.data.history import History
+from meltemi_models.data.series import Series
+from meltemi_models.data.weather_runs import Runs
+from meltemi_models.evaluation.validation import usual_period
+from meltemi_models.forecasts.forecast import NORMAL
+from meltemi_models.forecasts.scenarios import with_scenario
 from meltemi_models.issuing import issue
-from meltemi_models.load.narx import LearnerName
-from meltemi_models.periods import DAY
-from meltemi_models.scenarios import altered
+from meltemi_models.methods import calibration
+from meltemi_models.methods.calibration import Calibrated, Estimate
+from meltemi_models.methods.load.narx import LearnerName
 from meltemi_models.scores import Outcomes, score
-from meltemi_models.series import Series
 from meltemi_models.synthetic import SITES, synthetic
-from meltemi_models.validation import usual_period
-from meltemi_models.weather import Runs
 
 NO_TIMES = np.empty(0, np.int64)
 HOURLY = SITES["load"].changed(resolution="PT1H")
@@ -133,13 +132,13 @@ def test_the_well_method_finds_each_stations_lag_and_follows_a_scenario(few_tria
     near, far = np.random.default_rng(0).exponential(2, (2, 1000)).round(1)
     change = 0.01 * (np.roll(near, 2) + np.roll(far, 17) - 4)
     history = made_of(SITES["aquifer"], 1000, head=50 + np.cumsum(change), precipitation_a=near, precipitation_b=far)
-    assert tried("head-change-network", with_measured_weather(history), 120, every=30, runs=3)["skill"] > 0.8
+    assert tried("head-change-network", history.with_measured_weather(), 120, every=30, runs=3)["skill"] > 0.8
     method = make_method("head-change-network", history.site, {"runs": 5, "hidden": [5, 5]}).fit(history)
     details = method.details()
     assert [lags[0]["days"] for lags in details["lags"].values()] == [2, 17]
     first, *_, last = details["monte_carlo"]["limits95"]
     assert last["low"] < first["low"] < 0 < first["high"] < last["high"]
-    dry = altered(history, method, NO_TIMES, {}, {"precipitation_a": 0.5})
+    dry = with_scenario(history, method, NO_TIMES, {}, {"precipitation_a": 0.5})
     fall = whole(method, history).forecast.value[-1] - whole(method, dry).forecast.value[-1]
     assert fall == pytest.approx(0.01 * 29, rel=0.3)
 
@@ -152,14 +151,16 @@ def test_near_codes_recall_a_river_better_than_plain_ones(few_trials):
 
 def test_the_trend_network_follows_growth_seasons_and_a_warm_month(few_trials):
     site, months = SITES["load"].changed(resolution="P1M"), np.arange(264)
-    warmth = np.random.default_rng(0).normal(0, 2, 240)
+    temperature_anomaly = np.random.default_rng(0).normal(0, 2, 240)
     usual = 100 * np.exp(0.003 * months + 0.1 * np.sin(months * np.pi / 6))
-    history = made_of(site, 240, load=usual[:240] * np.exp(0.02 * warmth), temperature=15 + warmth)
+    history = made_of(
+        site, 240, load=usual[:240] * np.exp(0.02 * temperature_anomaly), temperature=15 + temperature_anomaly
+    )
     method = make_method("trend-network", site).fit(history)
     period = history.span.between(history.span.stop, history.span.stop + 24)
     plain = issue(method, history, period).forecast.value
     np.testing.assert_allclose(plain, usual[240:], rtol=0.04)
-    warm = altered(history, method, period.starts[3:4], {"temperature": np.array([18.0])}, {})
+    warm = with_scenario(history, method, period.starts[3:4], {"temperature": np.array([18.0])}, {})
     assert issue(method, warm, period).forecast.value[3] / plain[3] == pytest.approx(1.06, abs=0.025)
 
 

@@ -12,15 +12,15 @@ import pytest
 
 from library.test_methods import NOW, whole
 from library.test_no_leak import spoiled_after
-from meltemi_models import calibration
+from meltemi_models.basics.errors import BadRequestError
+from meltemi_models.basics.periods import DAY, HOUR, YEAR
 from meltemi_models.catalog import CATALOG, make_method
-from meltemi_models.errors import BadRequestError
-from meltemi_models.history import History
-from meltemi_models.periods import DAY, HOUR, YEAR
-from meltemi_models.series import Series
+from meltemi_models.data.history import History
+from meltemi_models.data.series import Series
+from meltemi_models.data.weather_runs import Runs
+from meltemi_models.evaluation.validation import usual_period
+from meltemi_models.methods import calibration
 from meltemi_models.synthetic import SITES, synthetic
-from meltemi_models.validation import usual_period
-from meltemi_models.weather import Runs
 
 PUBLISHED = {
     name: kind
@@ -163,7 +163,7 @@ def test_gaps_and_no_weather_still_give_a_forecast_that_says_what_it_lacks(name)
 def test_at_every_step_a_method_works_from_the_least_history_or_says_why_not(name, resolution):
     site = SITES[PUBLISHED[name]].changed(resolution=resolution, inputs=["output"])
     try:
-        days = (make_method(name, site).least_history(site) + 2 * site.step) / DAY
+        days = (make_method(name, site).min_history(site) + 2 * site.step) / DAY
     except BadRequestError as error:
         assert "step" in error.message  # noqa: PT017
     else:

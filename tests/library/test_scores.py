@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
-from meltemi_models.champion import BASELINE, choose
-from meltemi_models.features.filters import lagged
-from meltemi_models.forecast import NORMAL
+from meltemi_models.evaluation.champion import BASELINE, choose
+from meltemi_models.features.filters import linear_reservoir
+from meltemi_models.forecasts.forecast import NORMAL
 from meltemi_models.scores import Outcomes, score
 from meltemi_models.synthetic import SITES
 
@@ -80,11 +80,13 @@ def test_a_clearly_better_model_takes_over():
 
 
 def test_a_model_must_match_the_baseline_to_take_over_from_it():
-    level = {trial: (1.01 + 0.3 * (-1) ** trial, 1.0) for trial in range(12)}
+    level = {fold: (1.01 + 0.3 * (-1) ** fold, 1.0) for fold in range(12)}
     assert (choose({"model": level}, "model"), choose({"model": level}, BASELINE)) == ("model", BASELINE)
 
 
 @given(st.integers(1, 700), st.sampled_from([(), (3,), (2, 5)]), st.floats(0.3, 2000))
 def test_a_store_drains_as_scipy_s_filter_says(count, shape, time):
     values, keep = np.random.default_rng(count).normal(size=(count, *shape)), np.exp(-1 / time)
-    np.testing.assert_allclose(lagged(values, time), lfilter([1 - keep], [1, -keep], values, axis=0), atol=1e-12)
+    np.testing.assert_allclose(
+        linear_reservoir(values, time), lfilter([1 - keep], [1, -keep], values, axis=0), atol=1e-12
+    )

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from meltemi_models.backtest import backtest, rolling
+from meltemi_models.basics.periods import DAY
 from meltemi_models.catalog import make_method
+from meltemi_models.data.weather_runs import Runs
+from meltemi_models.forecasts.scenarios import with_scenario
 from meltemi_models.issuing import issue
-from meltemi_models.periods import DAY
-from meltemi_models.scenarios import altered
 from meltemi_models.scores import Outcomes, score
 from meltemi_models.synthetic import SITES, synthetic
-from meltemi_models.weather import Runs
 from support.processes import ok, wait_for
 
 SITE, NOW = SITES["load"].changed(resolution="PT1H"), 1_792_828_800
@@ -27,7 +27,7 @@ def test_two_weeks_of_load_beat_the_baseline_and_the_weather_counts():
     records = backtest(truth, {"chronos": method}, rolling(SITE, NOW, truth.now, None))
     ours, baseline = (score(Outcomes.join(records[name].outcomes), SITE) for name in ("chronos", "baseline"))
     assert ours["pinball"] < baseline["pinball"]
-    colder = altered(history, method, np.empty(0, int), {}, {"temperature": 0.3})
+    colder = with_scenario(history, method, np.empty(0, int), {}, {"temperature": 0.3})
     assert np.abs(issue(method, colder, TOMORROW).forecast.value - made.forecast.value).mean() > 0.5
     assert issue(method, replace(history, runs=Runs()), TOMORROW).status == "degraded"
 

@@ -3,8 +3,8 @@
 import json
 from dataclasses import replace
 
-from meltemi_models.periods import DAY, HOUR
-from meltemi_models.series import Series
+from meltemi_models.basics.periods import DAY, HOUR
+from meltemi_models.data.series import Series
 from meltemi_models.synthetic import SITES, synthetic
 from support.processes import ADMIN_KEY, name_of, ok, wait_for
 

@@ -10,7 +10,7 @@ import meltemi.server  # noqa: F401 (it defines every table)
 from meltemi.backup import LEFT_OUT
 from meltemi.database import Database, metadata
 from meltemi.deployment import upgrade
-from meltemi_models.periods import DAY, HOUR
+from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.synthetic import SITES, synthetic
 from support.processes import Api, Installation, kill, name_of, ok, wait_for
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from meltemi_models.periods import DAY, HOUR
+from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.synthetic import SITES, synthetic
 from support.processes import kill, name_of, ok, refused, wait_for
 

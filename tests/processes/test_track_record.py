@@ -1,6 +1,6 @@
 """What is changed today leaves the scores of past days as they were."""
 
-from meltemi_models.periods import DAY, HOUR
+from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.synthetic import SITES, synthetic
 from support.processes import name_of, ok, refused
 

@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from meltemi_models.periods import DAY, HOUR, MINUTE
+from meltemi_models.basics.periods import DAY, HOUR, MINUTE
 from meltemi_models.synthetic import SITES, synthetic
 from support.processes import kill, name_of, ok, wait_for
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from meltemi_models.periods import DAY
+from meltemi_models.basics.periods import DAY
 from meltemi_models.synthetic import SITES, synthetic
 from support.processes import Api, Installation, kill, name_of, ok, wait_for
 

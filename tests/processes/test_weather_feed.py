@@ -9,8 +9,8 @@ from urllib.parse import parse_qsl, urlsplit
 import numpy as np
 import pytest
 
-from meltemi.measurements.open_meteo import hourly
-from meltemi_models.periods import DAY, HOUR
+from meltemi.measurements.weather.open_meteo import hourly
+from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.synthetic import SITES, synthetic
 from support.processes import name_of, ok, wait_for
 

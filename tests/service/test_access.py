@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from meltemi_models.periods import DAY
+from meltemi_models.basics.periods import DAY
+from meltemi_models.data.weather_runs import Runs
 from meltemi_models.synthetic import SITES
-from meltemi_models.weather import Runs
 from support.processes import Api, name_of, ok, refused
 
 OPEN = {"/health", "/ready"}

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from meltemi_models.periods import DAY
+from meltemi_models.basics.periods import DAY
 from meltemi_models.synthetic import SITES, synthetic
 from support.processes import name_of, ok, refused, wait_for
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from meltemi_models.forecast import QUANTILES
-from meltemi_models.periods import DAY
+from meltemi_models.basics.periods import DAY
+from meltemi_models.data.weather_runs import Runs
+from meltemi_models.forecasts.forecast import QUANTILES
 from meltemi_models.synthetic import SITES, synthetic
-from meltemi_models.weather import Runs
 from support.processes import name_of, ok, refused
 
 TOMORROW = {"start": "2026-10-25", "end": "2026-10-26"}

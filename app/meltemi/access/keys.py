@@ -11,7 +11,7 @@ from pydantic import Field
 from meltemi.access.tables import keys
 from meltemi.problems import Forbidden, NotFound
 from meltemi.web import Body, Document, Name
-from meltemi_models.periods import clock
+from meltemi_models.basics.periods import clock
 from meltemi_models.site import Line
 
 Role = Literal["read", "write", "admin"]

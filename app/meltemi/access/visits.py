@@ -3,7 +3,7 @@
 import hmac
 
 from meltemi.deployment import Deployment
-from meltemi_models.periods import HOUR
+from meltemi_models.basics.periods import HOUR
 
 VISIT_SECONDS = 12 * HOUR
 

@@ -4,7 +4,7 @@ import orjson
 import sqlalchemy as sa
 
 from meltemi.access.keys import Caller
-from meltemi.assets.schemas import MOST_MEMBERS, AssetSettings
+from meltemi.assets.schemas import MAX_MEMBERS, AssetSettings
 from meltemi.assets.store import (
     Asset,
     asset_by_key,
@@ -17,7 +17,11 @@ from meltemi.assets.store import (
 )
 from meltemi.assets.tables import asset_members, asset_stations, assets
 from meltemi.problems import Conflict, Forbidden, Invalid
-from meltemi_models.periods import DAY
+from meltemi_models.basics.periods import DAY
+
+# By name, since they belong to subjects above this one.
+DATA_TABLES = ("series", "weather_runs", "rival_forecasts")
+KEPT_TABLES = (*DATA_TABLES, "versions", "forecasts")
 
 
 def save_asset(connection: sa.Connection, asset_id: str, site: AssetSettings, *, caller: Caller, now: int) -> bool:
@@ -43,8 +47,12 @@ def save_asset(connection: sa.Connection, asset_id: str, site: AssetSettings, *,
             return save_asset(connection, asset_id, site, caller=caller, now=now)
     elif old.invalid_setting or settings != old.site.model_dump_json():
         _check_meaning(connection, old, site)
-        # A portfolio keeps what its former members added to its basis, which must never fall.
-        change = {"settings": settings, "basis": old.basis, "former_gates": _former_gates(old, site, now)}
+        # A portfolio keeps what its former members added to its input revision, which must never fall.
+        change = {
+            "settings": settings,
+            "input_revision": old.input_revision,
+            "former_gates": _former_gates(old, site, now),
+        }
         connection.execute(assets.update().filter_by(key=old.key).values(change))
         record_write(connection, old, outdates=True)
     key = find_asset(connection, asset_id, caller).key
@@ -73,7 +81,7 @@ def _members(
     connection: sa.Connection, asset_id: str, site: AssetSettings, old: Asset | None, caller: Caller
 ) -> dict[str, float] | None:
     """Checked, and with any that the key may not see."""
-    if site.kind != "portfolio":
+    if not site.is_portfolio:
         return None
     hidden = {name: weight for name, weight in ((old and old.site.members) or {}).items() if not caller.sees(name)}
     given = site.members or {}
@@ -81,7 +89,7 @@ def _members(
         raise Invalid.field("members", 'a portfolio needs some, such as {"island": 1, "farm": -1}')
     found = {member.id: member for member in assets_named(connection, members)}
     for name in given:
-        if name != asset_id and not (caller.sees(name) and name in found and found[name].site.kind != "station"):
+        if name != asset_id and not (caller.sees(name) and name in found and not found[name].site.is_station):
             raise Invalid.field("members", f"there is no asset {name!r} with forecasts: make it first")
     if asset_id in members or any(asset_id in (each.site.members or ()) for each, _ in nested(connection, members)):
         raise Invalid.field("members", f"would make a cycle: {asset_id} cannot be part of itself")
@@ -103,8 +111,8 @@ def _check_sum(connection: sa.Connection, portfolio: AssetSettings, members: dic
         if site.longest_horizon.length < portfolio.step + 2 * DAY:
             message = f"a portfolio's step is too long for a member whose forecasts reach {site.longest_horizon}"
             raise Invalid.field("resolution", message)
-    if len({member.key for member in inside if not member.site.members}) > MOST_MEMBERS:
-        raise Invalid.field("members", f"a portfolio can add up {MOST_MEMBERS:,} assets, nested ones included")
+    if len({member.key for member in inside if not member.site.members}) > MAX_MEMBERS:
+        raise Invalid.field("members", f"a portfolio can add up {MAX_MEMBERS:,} assets, nested ones included")
 
 
 def _holders(connection: sa.Connection, key: int) -> list[Asset]:
@@ -117,22 +125,27 @@ def _holders(connection: sa.Connection, key: int) -> list[Asset]:
 
 def _station(connection: sa.Connection, name: str, caller: Caller) -> Asset:
     found = assets_named(connection, [name]) if caller.sees(name) else []
-    if not found or found[0].site.kind != "station":
+    if not found or not found[0].site.is_station:
         raise Invalid.field("stations", f"there is no station {name!r}: make it first, as an asset of kind station")
     return found[0]
 
 
 def _check_meaning(connection: sa.Connection, old: Asset, site: AssetSettings) -> None:
     for name in ("kind", "unit"):
-        if old.holds_data and getattr(old.site, name) != getattr(site, name):
+        if getattr(old.site, name) != getattr(site, name) and _has_rows(connection, old, DATA_TABLES):
             raise Conflict(
                 f"another {name} would change the meaning of the stored data: make a new asset, "
                 "or delete this one with its data"
             )
         if getattr(old.site, name) != getattr(site, name):
             _check_unheld(connection, old)
-    if site.kind != "station":
+    if not site.is_station:
         _check_unused(connection, old)
+
+
+def _has_rows(connection: sa.Connection, asset: Asset, tables: tuple[str, ...]) -> bool:
+    owned = (sa.table(name, sa.column("asset_key")).select().filter_by(asset_key=asset.key) for name in tables)
+    return bool(connection.scalar(sa.select(sa.or_(*(rows.exists() for rows in owned)))))
 
 
 def _check_unused(connection: sa.Connection, asset: Asset) -> None:
@@ -150,6 +163,7 @@ def delete_asset(connection: sa.Connection, asset: Asset, *, purge: bool, now: i
     _check_unused(connection, asset)
     _check_unheld(connection, asset)
     # A portfolio's data is its record of forecasts, which it has from its first gate on.
-    if (asset.holds_data or (asset.parts and now > asset.created_at + DAY)) and not purge:
+    holds_data = now > asset.created_at + DAY if asset.parts else _has_rows(connection, asset, KEPT_TABLES)
+    if holds_data and not purge:
         raise Conflict(f"{asset.id} holds data: add ?purge=true to delete it with its readings, models and forecasts")
     connection.execute(assets.delete().where(assets.c.key == asset.key))

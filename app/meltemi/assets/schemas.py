@@ -3,8 +3,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from meltemi.web import Name
-from meltemi_models.errors import BadRequestError
-from meltemi_models.periods import DAY, Duration, step_of
+from meltemi_models.basics.errors import BadRequestError
+from meltemi_models.basics.periods import DAY, Duration, step_of
 from meltemi_models.site import DurationText, Line, Site
 
 
@@ -14,7 +14,7 @@ def _positive(text: str) -> str:
     return text
 
 
-MOST_MEMBERS = 1000
+MAX_MEMBERS = 1000
 Weight = Annotated[float, Field(ge=-1e6, le=1e6, strict=True)]
 Cadence = Annotated[DurationText, AfterValidator(_positive)]
 LACKING = {
@@ -45,7 +45,7 @@ class AssetSettings(Site):
     stations: tuple[Name, ...] = Field((), max_length=50, description="Stations whose weather is an input too")
 
     members: dict[Name, Weight] | None = Field(
-        None, max_length=MOST_MEMBERS, description="Of a portfolio: the weight of each asset in its sum"
+        None, max_length=MAX_MEMBERS, description="Of a portfolio: the weight of each asset in its sum"
     )
     weather_feed: Literal["open-meteo"] | None = Field(None, description="Have the worker fetch weather forecasts")
 
@@ -69,6 +69,6 @@ class AssetSettings(Site):
         for name in lacking:
             if getattr(self, name):
                 raise BadRequestError(name, f"a {self.kind} only {purpose}, so it has none")
-        if self.members and self.kind != "portfolio":
+        if self.members and not self.is_portfolio:
             raise BadRequestError("members", "only a portfolio has members")
         return self

@@ -17,11 +17,11 @@ from meltemi.assets.stored_settings import parsed_settings
 from meltemi.assets.tables import asset_stations, assets
 from meltemi.problems import Conflict, Invalid, NotFound
 from meltemi.web import NAME, Document
-from meltemi_models.arrays import Ints
-from meltemi_models.periods import Market, clock
-from meltemi_models.reasons import Reason
+from meltemi_models.basics.arrays import Ints
+from meltemi_models.basics.periods import Market, clock
+from meltemi_models.basics.reasons import Reason
 
-MOST_DEPTH = 5
+MAX_DEPTH = 5
 Weights = tuple[tuple[int, float], ...]
 """The key and weight of each part of a portfolio."""
 
@@ -36,10 +36,10 @@ class Asset:
     """As they are stored. `site` is what is in force."""
     created_at: int
     revision: int
-    basis: int
+    input_revision: int
     readings_written: int
     weather_written: int
-    holds_data: bool
+
     former_gates: str
     values_revised: int
     parts: tuple[tuple["Asset", float], ...] = ()
@@ -85,11 +85,11 @@ class Asset:
         return {"id": self.id} | settings | {"stations": stations, "members": members}
 
     def require_forecasts(self) -> None:
-        if self.site.kind == "station":
+        if self.site.is_station:
             raise Conflict(f"{self.id} is a station: it holds weather for other assets, and has no models or forecasts")
 
     def require_data(self) -> None:
-        if self.site.kind == "portfolio":
+        if self.site.is_portfolio:
             raise Conflict(f"{self.id} is a portfolio: data, models and scenarios belong to its members")
 
     def require_target(self) -> None:
@@ -124,7 +124,7 @@ def asset_by_key(connection: sa.Connection, key: int, *, lock: bool = False) -> 
 
 def nested(connection: sa.Connection, members: Mapping[str, float]) -> Iterator[tuple[Asset, float]]:
     """These members, then theirs, and so on, each with its weight in the whole."""
-    for _ in range(MOST_DEPTH):
+    for _ in range(MAX_DEPTH):
         below: dict[str, float] = defaultdict(float)
         for member in assets_named(connection, members):
             yield member, members[member.id]
@@ -132,11 +132,11 @@ def nested(connection: sa.Connection, members: Mapping[str, float]) -> Iterator[
                 below[name] += weight * members[member.id]
         members = below
     if members:
-        raise Invalid.field("members", f"portfolios can be nested {MOST_DEPTH} deep, and no deeper")
+        raise Invalid.field("members", f"portfolios can be nested {MAX_DEPTH} deep, and no deeper")
 
 
 def with_parts(connection: sa.Connection, asset: Asset) -> Asset:
-    """A portfolio's `basis` takes in its members', so that whatever outdates their forecasts outdates its own."""
+    """A portfolio's `input_revision` takes in its members', so that what outdates their forecasts outdates its."""
     if not asset.site.members:
         return asset
     found: dict[int, Asset] = {}
@@ -145,7 +145,11 @@ def with_parts(connection: sa.Connection, asset: Asset) -> Asset:
         found[member.key] = member
         weights[member.key] += weight
     parts = tuple((member, weights[key]) for key, member in found.items() if not member.site.members)
-    return replace(asset, parts=parts, basis=asset.basis + sum(member.basis for member in found.values()))
+    return replace(
+        asset,
+        parts=parts,
+        input_revision=asset.input_revision + sum(member.input_revision for member in found.values()),
+    )
 
 
 def as_weighted(connection: sa.Connection, portfolio: Asset, weights: Weights) -> Asset | None:
@@ -166,7 +170,7 @@ def lock_assets(connection: sa.Connection, written: Sequence[Asset]) -> dict[int
     It gives their settings as they now are.
     """
     keys = {asset.key for asset in written}
-    users = {user.key for asset in written if asset.site.kind == "station" for user in users_of(connection, asset)}
+    users = {user.key for asset in written if asset.site.is_station for user in users_of(connection, asset)}
     locked = {
         key: parsed_settings(settings)[0] for key, settings in connection.execute(_LOCK, {"keys": list(keys | users)})
     }
@@ -200,14 +204,12 @@ def _uses(station: Asset) -> sa.ColumnElement[bool]:
 
 _RECORD_WRITE = assets.update().values(
     revision=assets.c.revision + 1,
-    basis=assets.c.basis + sa.bindparam("outdates"),
+    input_revision=assets.c.input_revision + sa.bindparam("outdates"),
     readings_written=assets.c.readings_written + sa.bindparam("readings"),
     weather_written=assets.c.weather_written + sa.bindparam("weather"),
     values_revised=assets.c.values_revised + sa.bindparam("revised"),
 )
-_RECORD_OWN_WRITE = _RECORD_WRITE.where(assets.c.key.in_(sa.bindparam("keys", expanding=True))).values(
-    holds_data=assets.c.holds_data | sa.bindparam("is_data", type_=sa.Boolean)
-)
+_RECORD_OWN_WRITE = _RECORD_WRITE.where(assets.c.key.in_(sa.bindparam("keys", expanding=True)))
 
 
 def record_write(
@@ -235,7 +237,11 @@ def record_readings(connection: sa.Connection, changes: Iterable[tuple[Asset, in
 
 
 def _record(connection: sa.Connection, written: Sequence[Asset], counts: dict[str, int]) -> None:
-    is_data = bool(counts["readings"] or counts["weather"])
-    connection.execute(_RECORD_OWN_WRITE, counts | {"keys": [asset.key for asset in written], "is_data": is_data})
-    for station in (asset for asset in written if asset.site.kind == "station"):
+
+    connection.execute(_RECORD_OWN_WRITE, counts | {"keys": [asset.key for asset in written]})
+    for station in (asset for asset in written if asset.site.is_station):
         connection.execute(_RECORD_WRITE.where(_uses(station)), counts)
+
+
+def at_station(station_id: str, name: str) -> str:
+    return f"{name}_{station_id.lower()}"

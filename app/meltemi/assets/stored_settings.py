@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from meltemi.assets.schemas import AssetSettings
 from meltemi.failures import invalid
-from meltemi_models.reasons import Reason
+from meltemi_models.basics.reasons import Reason
 
 # For the settings that an asset cannot do without. Any other takes its default.
 STAND_INS = {"timezone": "UTC", "resolution": "PT1H", "unit": "unknown", "capacity": 1e12}

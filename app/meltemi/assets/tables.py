@@ -12,11 +12,10 @@ assets = sa.Table(
     # Rises with every write to the asset.
     sa.Column("revision", sa.BigInteger, nullable=False, default=0),
     # Rises with each write that outdates a stored forecast: weather, champion, availability or settings.
-    sa.Column("basis", sa.BigInteger, nullable=False, default=0),
+    sa.Column("input_revision", sa.BigInteger, nullable=False, default=0),
     # How many values were added or changed, ever. Growth since a training calls for another.
     sa.Column("readings_written", sa.BigInteger, nullable=False, default=0),
     sa.Column("weather_written", sa.BigInteger, nullable=False, default=0),
-    sa.Column("holds_data", sa.Boolean, nullable=False, default=False),
     # JSON: for each change of gate, when it was made, and the zone and second of the day of the gate until then.
     sa.Column("former_gates", sa.Text, nullable=False, server_default="[]"),
     # How many values of the settled past were added, changed or deleted, ever. They outdate what was learnt from it.

@@ -20,9 +20,9 @@ from meltemi.cli.importing import progress_bar
 from meltemi.cli.plots import COLUMNS, columns_of, page
 from meltemi.training.backtests import BacktestRequest, summary
 from meltemi.web import Document, as_csv
-from meltemi_models.backtest import Record, Stretch, Trial, backtest, with_measured_weather
+from meltemi_models.backtest import Fold, TrackRecord, VersionRun, backtest
 from meltemi_models.catalog import make_method
-from meltemi_models.forecast import QUANTILES
+from meltemi_models.forecasts.forecast import QUANTILES
 from meltemi_models.scores import NAMES, Outcomes, score
 from meltemi_models.site import Site
 
@@ -31,7 +31,7 @@ from meltemi_models.site import Site
 class Study:
     name: str
     site: Site
-    records: dict[str, Record]
+    records: dict[str, TrackRecord]
     result: Document
 
     @staticmethod
@@ -39,27 +39,25 @@ class Study:
         folder = Folder.read(path)
         history, task, site = folder.history, folder.task, folder.history.site
         unfitted = {name: make_method(name, site) for name in methods}
-        trials = _request(folder, given).trials(site, history.now)
+        folds = _request(folder, given).folds(site, history.now)
         weather = (
             "none" if not len(history.runs.times) else "measured" if task.get("weather") == "observed" else "forecast"
         )
-        simulation: list[Trial] = []
+        simulation: list[Fold] = []
         if task.get("protocol") == "simulation":
             # One more forecast, of the whole window from its weather alone.
-            first = trials[0]
+            first = folds[0]
             simulation = [
-                Trial(
-                    first.trained_at, first.issued_at, first.period.between(first.period.first, trials[-1].period.stop)
-                )
+                Fold(first.trained_at, first.issued_at, first.period.between(first.period.first, folds[-1].period.stop))
             ]
-            history, weather = with_measured_weather(history), "measured"
+            history, weather = history.with_measured_weather(), "measured"
         cores = cores or os.cpu_count() or 1
         with progress_bar() as progress, _executor(cores) as execute:
             bar = progress.add_task("Backtesting", total=1)
             records = backtest(
                 history,
                 unfitted,
-                trials,
+                folds,
                 execute=execute,
                 cores=cores,
                 report=lambda done: progress.update(bar, completed=done),
@@ -124,7 +122,7 @@ def _request(folder: Folder, given: dict[str, str]) -> BacktestRequest:
 
 
 @contextmanager
-def _executor(cores: int) -> Iterator[Callable[[Callable[[], Stretch]], Stretch] | None]:
+def _executor(cores: int) -> Iterator[Callable[[Callable[[], VersionRun]], VersionRun] | None]:
     if cores == 1:
         yield None
         return

@@ -14,10 +14,10 @@ from meltemi.problems import Invalid
 from meltemi.reader.batch import Batch, Window, read_batch
 from meltemi.reader.options import ReadOptions
 from meltemi.web import Document
-from meltemi_models.history import History
-from meltemi_models.series import Series
+from meltemi_models.data.history import History
+from meltemi_models.data.series import Series
+from meltemi_models.data.weather_runs import Runs
 from meltemi_models.site import Site
-from meltemi_models.weather import Runs
 
 
 @dataclass(frozen=True)
@@ -59,5 +59,5 @@ def _batch(folder: Path, name: str, site: Site) -> Batch | None:
         return None
     with progress_bar() as progress, table_in(paths[0], ReadOptions(), progress) as table:
         return read_batch(
-            table, site, ReadOptions(), Window.of(site, clock.now(), forecasts=name == "weather"), most_values=inf
+            table, site, ReadOptions(), Window.of(site, clock.now(), forecasts=name == "weather"), max_values=inf
         )

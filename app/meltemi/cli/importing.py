@@ -17,7 +17,7 @@ from meltemi import clock
 from meltemi.access.keys import OWNER
 from meltemi.assets.store import find_asset
 from meltemi.deployment import Deployment
-from meltemi.measurements.intake import Delivery, store
+from meltemi.measurements.ingest.intake import Delivery, store
 from meltemi.problems import Invalid, Problem
 from meltemi.reader.formats import GZIP, open_table
 from meltemi.reader.options import ReadOptions
@@ -55,7 +55,7 @@ def import_file(deployment: Deployment, asset_id: str, path: Path, options: Read
         asset = find_asset(connection, asset_id, OWNER)
     with progress_bar() as progress:
         with table_in(path, options, progress) as table:
-            delivery = Delivery.read(table, asset, options, forecasts=forecasts, now=clock.now(), most_values=inf)
+            delivery = Delivery.read(table, asset, options, forecasts=forecasts, now=clock.now(), max_values=inf)
         changed = 0
         for rows in progress.track(
             () if options.dry_run else delivery.chunks(VALUES_PER_COMMIT), description="Storing"

@@ -6,7 +6,7 @@ import jinja2
 
 from meltemi.charts import backtest_charts, banded, chart, figure, readings_line, target_axis, time_axis, wall_times
 from meltemi.web import Document
-from meltemi_models.backtest import Record
+from meltemi_models.backtest import TrackRecord
 from meltemi_models.scores import Outcomes
 from meltemi_models.site import Site
 
@@ -18,7 +18,7 @@ def columns_of(result: Document) -> tuple[str, ...]:
     return (*COLUMNS, "rmse_30d") if "rmse_30d" in result["models"][0] else COLUMNS
 
 
-def page(name: str, site: Site, records: dict[str, Record], result: Document) -> str:
+def page(name: str, site: Site, records: dict[str, TrackRecord], result: Document) -> str:
     from plotly.offline import get_plotlyjs
 
     model, record = next(iter(records.items()))

@@ -18,19 +18,19 @@ from meltemi.charts import (
     time_axis,
 )
 from meltemi.jobs.queue import list_jobs
-from meltemi.measurements.readings import target_extent
-from meltemi.metrics.scoring import Question, Scoring, metrics_of
+from meltemi.measurements.readings.store import target_extent
+from meltemi.metrics.scoring import ScoreQuery, Scoring, metrics_of
 from meltemi.web import Document
-from meltemi_models.breakdown import Grouping, breakdown
-from meltemi_models.forecast import least_history
-from meltemi_models.periods import DAY, YEAR
+from meltemi_models.basics.periods import DAY, YEAR
+from meltemi_models.evaluation.breakdown import Grouping, breakdown
+from meltemi_models.forecasts.forecast import min_history
 from meltemi_models.scores import reliability
 from meltemi_models.site import Site
 
 LISTED_BACKTESTS = 5
 
 
-def accuracy_view(connection: sa.Connection, asset: Asset, caller: Caller, question: Question, now: int) -> Document:
+def accuracy_view(connection: sa.Connection, asset: Asset, caller: Caller, question: ScoreQuery, now: int) -> Document:
     site, extent = asset.site, target_extent(connection, asset, now)
     if question.source == "replay" and extent and not question.end:
         # Replays are of the record, which may have ended long ago.
@@ -71,8 +71,8 @@ def _trial(site: Site, extent: tuple[int, int] | None) -> Document | None:
         return None
     (first, last), text = extent, site.clock.text
     length, end = last - first, site.grid.start(site.grid.number(last) + 1)
-    if length < least_history(site) + max(3 * DAY, 2 * site.step) or site.kind == "portfolio":
+    if length < min_history(site) + max(3 * DAY, 2 * site.step) or site.is_portfolio:
         start = site.grid.start(site.grid.number(end - min(length // 2, max(DAY, site.step))))
         return {"replay": True, "start": text(start), "end": text(end)}
-    tested = min(length // 4, length - least_history(site) - 2 * DAY, 90 * DAY if site.step < DAY else 5 * YEAR)
+    tested = min(length // 4, length - min_history(site) - 2 * DAY, 90 * DAY if site.step < DAY else 5 * YEAR)
     return {"replay": False, "start": text(end - tested)[:10], "end": text(end)[:10]}

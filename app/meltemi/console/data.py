@@ -9,17 +9,17 @@ from meltemi.access.keys import Caller
 from meltemi.assets.store import Asset, stations_of
 from meltemi.charts import BLUE, axis, band, chart, line, readings_line, target_axis, time_axis, wall_times
 from meltemi.console.timeline import extent_of, flag_marks, input_charts, outage_shapes
-from meltemi.measurements.analysis import curve_of, studied
-from meltemi.measurements.availability import list_entries
-from meltemi.measurements.histories import actuals
-from meltemi.measurements.quality import quality_of
-from meltemi.measurements.readings import last_time, series_keys, target_extent
+from meltemi.measurements.analysis.quality import quality_of
+from meltemi.measurements.analysis.studies import curve_of, studied
+from meltemi.measurements.availability.store import list_entries
+from meltemi.measurements.readings.actuals import actuals
+from meltemi.measurements.readings.store import last_time, series_keys, target_extent
 from meltemi.problems import Conflict, Invalid
 from meltemi.web import Document, instant
-from meltemi_models.history import History
-from meltemi_models.periods import DAY, Period
+from meltemi_models.basics.periods import DAY, Period
+from meltemi_models.data.history import History
 
-SHOWN_INTERVALS, MOST_INTERVALS = 1500, 40_000
+SHOWN_INTERVALS, MAX_INTERVALS = 1500, 40_000
 
 
 def data_view(
@@ -36,8 +36,8 @@ def data_view(
         return view
     stop = instant("end", end, site.clock) + DAY if end else newest + 1
     first = instant("start", start, site.clock) if start else stop - min(SHOWN_INTERVALS * site.step, 150 * 365 * DAY)
-    if (stop - first) / site.step > MOST_INTERVALS:
-        raise Invalid(f"A chart shows up to {MOST_INTERVALS:,} intervals. Choose a shorter period.")
+    if (stop - first) / site.step > MAX_INTERVALS:
+        raise Invalid(f"A chart shows up to {MAX_INTERVALS:,} intervals. Choose a shorter period.")
     history, period = studied(connection, asset, stations, first, stop, None, now)
     period = site.grid.covering(max(first, extent[0]), stop) if asset.parts and extent else period
     view["period"] = [site.clock.text(moment) for moment in (period.start, period.end - 1)] if len(period) else None

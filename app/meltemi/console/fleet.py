@@ -12,7 +12,7 @@ from meltemi.forecasts import records
 from meltemi.metrics.alerts import Alert, alerts_of
 from meltemi.metrics.states import State, states_of
 from meltemi.web import Document
-from meltemi_models.periods import DAY
+from meltemi_models.basics.periods import DAY
 
 ROWS_A_PAGE = 50
 MINIATURE_WIDTH, MINIATURE_HEIGHT, MINIATURE_POINTS = 120, 32, 48
@@ -30,7 +30,7 @@ class Row:
         if self.alerts:
             critical = self.alerts[0].severity == "critical"
             return (0 if critical else 1, self.alerts[0].severity, self.alerts[0].kind.replace("_", " "))
-        if site.kind == "station":
+        if site.is_station:
             return 5, "quiet", "station"
         if forecast is None:
             return 3, "quiet", "no data" if self.state.last_reading is None and not site.members else "not issued"
@@ -45,7 +45,7 @@ def fleet_view(connection: sa.Connection, caller: Caller, search: str, number: i
     rows = sorted((Row(state, by_asset[state.asset.id]) for state in states), key=lambda row: row.standing[0])
     found = [row for row in rows if _matches(row, search.casefold().split())]
     shown = found[(number - 1) * ROWS_A_PAGE : number * ROWS_A_PAGE]
-    due = [state for state in states if state.asset.site.kind != "station"]
+    due = [state for state in states if not state.asset.site.is_station]
     scored = [state.scores for state in due if state.scores.get("n")]
     return {
         "rows": [(row, _miniature(connection, row.state)) for row in shown],

@@ -11,26 +11,29 @@ from meltemi.charts import GREEN, GREY, banded, chart, line, readings_line, targ
 from meltemi.console.timeline import extent_of, flag_marks, input_charts, outage_shapes
 from meltemi.deployment import Deployment
 from meltemi.forecasts import records
-from meltemi.forecasts.computing import Forecaster
-from meltemi.forecasts.records import Record
+from meltemi.forecasts.computing import Issuer
+from meltemi.forecasts.records import IssuedForecast
 from meltemi.forecasts.requested import supposing
 from meltemi.forecasts.schemas import Scenario
 from meltemi.forecasts.serving import routine_period, served_record
-from meltemi.measurements.histories import actuals, cleaning_margin, load_history
-from meltemi.metrics.scoring import Question, Scoring
+from meltemi.measurements.histories import load_history
+from meltemi.measurements.readings.actuals import actuals, cleaning_margin
+from meltemi.metrics.scoring import ScoreQuery, Scoring
 from meltemi.problems import Conflict, NotFound
 from meltemi.web import Document
-from meltemi_models.aquifer.stresses import is_pumping
-from meltemi_models.daily import daily_figures
-from meltemi_models.errors import NotEnoughHistoryError
-from meltemi_models.forecast import QUANTILES, Forecast
-from meltemi_models.periods import DAY, YEAR, Period, date_of, day_number
+from meltemi_models.basics.errors import NotEnoughHistoryError
+from meltemi_models.basics.periods import DAY, YEAR, Period, date_of, day_number
+from meltemi_models.forecasts.daily import daily_figures
+from meltemi_models.forecasts.forecast import QUANTILES, Forecast
+from meltemi_models.kinds.aquifer.stresses import is_pumping
 from meltemi_models.scores import Outcomes, score
 
-EARLIER_ISSUES, MOST_TABLE_ROWS = 3, 400
+EARLIER_ISSUES, MAX_TABLE_ROWS = 3, 400
 
 
-def chosen_record(deployment: Deployment, asset: Asset, day: date | None, replay: str | None, now: int) -> Record:
+def chosen_record(
+    deployment: Deployment, asset: Asset, day: date | None, replay: str | None, now: int
+) -> IssuedForecast:
     """A replay; or what stood at a day's gate; or else the current one."""
     if replay:
         with deployment.database.read() as connection:
@@ -82,7 +85,7 @@ def forecast_view(
         }
     )
     along = time_axis(site, range=extent_of(site, period))
-    numbers = np.column_stack([forecast.value, forecast.quantiles[:, [0, 1, -2, -1]]])[:MOST_TABLE_ROWS].tolist()
+    numbers = np.column_stack([forecast.value, forecast.quantiles[:, [0, 1, -2, -1]]])[:MAX_TABLE_ROWS].tolist()
     return {
         "record": record,
         "unread": not np.isfinite(actual).any(),
@@ -91,14 +94,14 @@ def forecast_view(
         "chart": chart("Forecast and readings", traces, along, target_axis(site), shapes=shapes, hovermode="x unified"),
         "weather": input_charts(history, period),
         "table": zip(site.clock.texts(ahead.starts), numbers, strict=False),
-        "pumps": sorted(filter(is_pumping, {*history.readings, *history.runs.names})) if site.kind == "aquifer" else [],
+        "pumps": sorted(filter(is_pumping, {*history.readings, *history.runs.names})) if site.traits.is_pumped else [],
     }
 
 
-def _as_issued(connection: sa.Connection, asset: Asset, record: Record, period: Period, now: int) -> Forecast:
+def _as_issued(connection: sa.Connection, asset: Asset, record: IssuedForecast, period: Period, now: int) -> Forecast:
     """Before the record begins: what stood at each day's gate, with gaps where nothing did."""
     past, text = period.between(period.first, record.forecast.period.first), asset.site.clock.text
-    scoring = Scoring.of(connection, asset, Question(text(past.start), text(past.end), record.source), now)
+    scoring = Scoring.of(connection, asset, ScoreQuery(text(past.start), text(past.end), record.source), now)
     outcomes = scoring.by_gate(scoring.stored)
     value, quantiles = np.full(len(past), np.nan), np.full((len(past), len(QUANTILES)), np.nan)
     rows = past.starts.searchsorted(outcomes.times)
@@ -106,7 +109,7 @@ def _as_issued(connection: sa.Connection, asset: Asset, record: Record, period: 
     return Forecast(past, value, quantiles)
 
 
-def _earlier_issues(connection: sa.Connection, asset: Asset, record: Record) -> list[Document]:
+def _earlier_issues(connection: sa.Connection, asset: Asset, record: IssuedForecast) -> list[Document]:
     """A few, spread over those that reach into the record's period."""
     site, earlier = asset.site, records.earlier_than(connection, asset, record)
     picks = np.unique(np.linspace(0, len(earlier) - 1, min(EARLIER_ISSUES, len(earlier))).round().astype(int))
@@ -128,16 +131,14 @@ def what_if(
     deployment: Deployment, asset: Asset, caller: Caller, pumps: list[str], percent: float, now: int
 ) -> Document:
     """A year ahead, since a head answers slowly."""
-    site, forecaster = asset.site, Forecaster.at(deployment, asset, now)
-    if not (used := [name for name in pumps if forecaster.model.method and forecaster.model.method.uses(name)]):
+    site, issuer = asset.site, Issuer.at(deployment, asset, now)
+    if not (used := [name for name in pumps if issuer.model.method and issuer.model.method.uses(name)]):
         return {"absence": "The model that serves does not use pumping. Train one, or pin one that does, under Models."}
     period = site.grid.covering(now, now + (YEAR if site.step >= DAY else 30 * DAY))
     period = period.between(period.first, max(period.stop, routine_period(asset, now).stop))
-    usual = forecaster.forecast(period).forecast
+    usual = issuer.forecast(period).forecast
     changed = (
-        supposing(forecaster, Scenario(scale=dict.fromkeys(used, percent / 100)), asset, caller)
-        .forecast(period)
-        .forecast
+        supposing(issuer, Scenario(scale=dict.fromkeys(used, percent / 100)), asset, caller).forecast(period).forecast
     )
     x = wall_times(site, period.starts)
     traces = [

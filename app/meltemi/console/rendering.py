@@ -18,7 +18,8 @@ from meltemi.charts import figure
 from meltemi.database import DATABASE_AWAY
 from meltemi.failures import as_problem
 from meltemi.problems import Unauthorized
-from meltemi_models.periods import DAY, HOUR, MINUTE, YEAR
+from meltemi_models.basics.kinds import KINDS
+from meltemi_models.basics.periods import DAY, HOUR, MINUTE, YEAR
 
 # Plotly writes its own styles. Nothing else may come from anywhere but here, and no other site may frame a page.
 POLICY = (
@@ -66,6 +67,7 @@ def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("meltemi.console"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
+    environment.globals["kinds"] = KINDS.values()
     environment.filters |= {
         "figure": lambda value: figure(None if isinstance(value, jinja2.Undefined) else value),
         "span": span,

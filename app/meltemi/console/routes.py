@@ -17,12 +17,12 @@ from meltemi.console.data import data_view
 from meltemi.console.fleet import fleet_view
 from meltemi.console.forecast import chosen_record, forecast_view, what_if
 from meltemi.console.rendering import PageRoute, Visitor, page
-from meltemi.forecasts.documents import View, render
+from meltemi.forecasts.documents import Presentation, render
 from meltemi.forecasts.records import Source
 from meltemi.jobs.queue import list_jobs
-from meltemi.measurements.points import points_of
+from meltemi.measurements.readings.points import points_of
 from meltemi.metrics.alerts import alerts_of
-from meltemi.metrics.scoring import Question
+from meltemi.metrics.scoring import ScoreQuery
 from meltemi.metrics.states import states_of
 from meltemi.problems import NotFound
 from meltemi.training.champion import champion_at
@@ -87,7 +87,7 @@ def forecast(
     replay: Name | None = None,
     pumping: Annotated[float | None, Query(ge=0, le=1000)] = None,
 ) -> Response:
-    if asset.site.kind == "station":
+    if asset.site.is_station:
         return data(caller, asset, frame, service, now)
     view = forecast_view(service, asset, caller, date, replay, now)
     supposed = (
@@ -110,7 +110,7 @@ def accuracy(
     source: Source = "live",
 ) -> Response:
     with service.database.read() as connection:
-        view = accuracy_view(connection, asset, caller, Question(start, end, source), now)
+        view = accuracy_view(connection, asset, caller, ScoreQuery(start, end, source), now)
     return page("accuracy", source=source, start=start, end=end, **frame, **view)
 
 
@@ -147,7 +147,7 @@ def _download(content: bytes, name: str) -> Response:
 def forecast_file(asset: Shown, service: Service, now: Now, date: Day = None, replay: Name | None = None) -> Response:
     record = chosen_record(service, asset, date, replay, now)
     period = record.forecast.period
-    points = orjson.loads(render(asset, record, View(period, period)))["points"]
+    points = orjson.loads(render(asset, record, Presentation(period, period)))["points"]
     return _download(as_csv([point | {"unit": asset.site.unit} for point in points]), f"{asset.id}-forecast")
 
 

@@ -5,17 +5,17 @@ import sqlalchemy as sa
 
 from meltemi.assets.store import Asset
 from meltemi.charts import GREY, PINK, axis, chart, line, plain, time_axis, wall_times
-from meltemi.measurements.availability import list_entries
+from meltemi.measurements.availability.store import list_entries
 from meltemi.web import Document
-from meltemi_models.arrays import Floats
-from meltemi_models.cleaning import Flag
-from meltemi_models.history import History
-from meltemi_models.periods import Period
-from meltemi_models.quantities import variable
+from meltemi_models.basics.arrays import Floats
+from meltemi_models.basics.periods import Period
+from meltemi_models.basics.variables import variable
+from meltemi_models.data.cleaning import Flag
+from meltemi_models.data.history import History
+from meltemi_models.data.winds import winds_of
 from meltemi_models.site import Site
-from meltemi_models.wind.levels import winds_of
 
-MOST_MARKS, MOST_INPUT_CHARTS, MOST_LINES = 1000, 6, 5
+MAX_MARKS, MAX_INPUT_CHARTS, MAX_LINES = 1000, 6, 5
 UNITS = {"degC": "°C", "percent": "%", "W/m**2": "W/m²", "m**3/s": "m³/s", "degree": "°"}
 
 
@@ -28,7 +28,7 @@ def flag_marks(history: History, period: Period, drawn: Floats) -> list[Document
     rows = np.flatnonzero(
         (flags > 0) & (flags != Flag.OUTAGE) & (series.times >= period.start) & (series.times < period.end)
     )
-    rows = rows[-MOST_MARKS:]
+    rows = rows[-MAX_MARKS:]
     labels = [
         f"{Flag(flag).name.lower()}: {value:g}" for flag, value in zip(flags[rows], series.values[rows], strict=True)
     ]
@@ -45,7 +45,7 @@ def outage_shapes(connection: sa.Connection, asset: Asset, period: Period) -> li
         | {"name": plain(f"outage: {entry['reason'][:40]}"), "showlegend": True}
         for entry in list_entries(connection, asset)
         if local.parse(entry["start"]) < period.end and local.parse(entry["end"]) > period.start
-    ][-MOST_LINES * 4 :]
+    ][-MAX_LINES * 4 :]
 
 
 def extent_of(site: Site, period: Period) -> list[str]:
@@ -56,29 +56,34 @@ def input_charts(history: History, period: Period) -> list[Document]:
     """A chart for each quantity, as measured and as forecast."""
     site, x = history.site, wall_times(history.site, period.starts)
     traces: dict[tuple[str, str | None], list[Document]] = {}
-    for basis, inputs in (("forecast", history.forecast_inputs(period)), ("measured", history.measured_inputs(period))):
+    for input_revision, inputs in (
+        ("forecast", history.forecast_inputs(period)),
+        ("measured", history.measured_inputs(period)),
+    ):
         speeds = {
             "_".join(filter(None, ("wind_speed", f"{height}m" * (height != 10), label))): wind.speed
             for (label, height), wind in winds_of(inputs).items()
         }
         for name, values in (speeds | {k: v for k, v in inputs.items() if not k.startswith("wind_")}).items():
             quantity = variable(name).quantity
-            if basis == "measured" and quantity.extent == "held":
+            if input_revision == "measured" and quantity.extent == "held":
                 # It holds for the models, but was not measured after its last row.
                 values = np.where(period.starts <= history.readings[name].times[-1], values, np.nan)
             if not np.isfinite(values).any():
                 continue
             group = name if name in site.inputs else "temperature" if quantity.unit == "degC" else quantity.name
-            style = {"dash": "dot" if basis == "forecast" else "solid", "width": 1.5}
-            traces.setdefault((group, quantity.unit), []).append(line(x, values, f"{name}, {basis}", line=style))
+            style = {"dash": "dot" if input_revision == "forecast" else "solid", "width": 1.5}
+            traces.setdefault((group, quantity.unit), []).append(
+                line(x, values, f"{name}, {input_revision}", line=style)
+            )
     return [
         chart(
             title,
-            lines[:MOST_LINES],
+            lines[:MAX_LINES],
             time_axis(site, range=extent_of(site, period)),
             axis(f"{title} ({shown})"),
             showlegend=True,
         )
-        for (group, unit), lines in list(traces.items())[:MOST_INPUT_CHARTS]
+        for (group, unit), lines in list(traces.items())[:MAX_INPUT_CHARTS]
         for title, shown in [(group.replace("_", " ").capitalize(), UNITS.get(unit or "", unit) or "as sent")]
     ]

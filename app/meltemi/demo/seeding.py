@@ -13,15 +13,15 @@ from meltemi.assets.store import Asset, find_asset
 from meltemi.deployment import Deployment
 from meltemi.forecasts.serving import issue_routine
 from meltemi.measurements.histories import load_history
-from meltemi.measurements.readings import store_readings
-from meltemi.measurements.rivals import store_rival
-from meltemi.measurements.runs import store_runs
+from meltemi.measurements.readings.store import store_readings
+from meltemi.measurements.rivals.store import store_rival
+from meltemi.measurements.weather.store import store_runs
 from meltemi.reader.batch import Batch
 from meltemi.training.fitting import store_version
 from meltemi.training.registry import DEFAULT, ModelSpec
+from meltemi_models.basics.periods import DAY, MINUTE, WEEK
 from meltemi_models.catalog import make_method
-from meltemi_models.history import History
-from meltemi_models.periods import DAY, MINUTE, WEEK
+from meltemi_models.data.history import History
 from meltemi_models.synthetic import SITES, synthetic
 from meltemi_models.training import train
 

@@ -6,9 +6,9 @@ from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
 from meltemi.training import model_store
 from meltemi.training.champion import Champion, champion_at
-from meltemi_models.champion import BASELINE
-from meltemi_models.forecast import Method
-from meltemi_models.reasons import Reason
+from meltemi_models.basics.reasons import Reason
+from meltemi_models.evaluation.champion import BASELINE
+from meltemi_models.forecasts.forecast import Method
 
 BASELINE_WON = Reason("baseline_won", "The baseline serves, since it did better in validation than the trained models.")
 SETTINGS_CHANGED = Reason(

@@ -9,24 +9,24 @@ import sqlalchemy as sa
 from meltemi.assets.store import Asset, stations_of
 from meltemi.deployment import Deployment
 from meltemi.forecasts.answering_model import AnsweringModel
-from meltemi.forecasts.records import Record, Source
-from meltemi.measurements.feed import credits_of
+from meltemi.forecasts.records import IssuedForecast, Source
 from meltemi.measurements.histories import load_history
-from meltemi.measurements.readings import last_time, series_keys
-from meltemi.measurements.runs import next_issue
+from meltemi.measurements.readings.store import last_time, series_keys
+from meltemi.measurements.weather.feed import credits_of
+from meltemi.measurements.weather.store import next_issue
 from meltemi.training.champion import Champion
-from meltemi_models.champion import BASELINE
-from meltemi_models.errors import NotEnoughHistoryError
-from meltemi_models.forecast import Method
-from meltemi_models.history import History
+from meltemi_models.basics.errors import NotEnoughHistoryError
+from meltemi_models.basics.periods import DAY, LATEST, Period
+from meltemi_models.basics.reasons import Reason
+from meltemi_models.data.history import History
+from meltemi_models.evaluation.champion import BASELINE
+from meltemi_models.forecasts.forecast import Method
+from meltemi_models.forecasts.joint_errors import USUAL_ERROR_MEMORY
 from meltemi_models.issuing import issue, looks_back_to
-from meltemi_models.joint_errors import USUAL_ERROR_MEMORY
-from meltemi_models.periods import DAY, LATEST, Period
-from meltemi_models.reasons import Reason
 
 
 @dataclass(frozen=True)
-class Forecaster:
+class Issuer:
     """The model that answers at one moment, with what was known then."""
 
     asset: Asset
@@ -39,23 +39,23 @@ class Forecaster:
     @staticmethod
     def at(
         deployment: Deployment, asset: Asset, moment: int, source: Source = "live", named: str | None = None
-    ) -> "Forecaster":
+    ) -> "Issuer":
         model = AnsweringModel.at(deployment, asset, moment, named)
         with deployment.database.read() as connection:
             stations = stations_of(connection, asset)
             history = _history(connection, asset, stations, model.method, moment, live=source == "live")
             outdated_at = next_issue(connection, [each.key for each in (asset, *stations)], moment) or LATEST
         credits = tuple(Reason("credit", credit) for credit in credits_of([asset, *stations]))
-        return Forecaster(asset, model, history, source, outdated_at, credits)
+        return Issuer(asset, model, history, source, outdated_at, credits)
 
-    def forecast(self, period: Period) -> Record:
+    def forecast(self, period: Period) -> IssuedForecast:
         made = issue(self.model.method, self.history, period, fallback=self.model.fallback)
         champion = Champion(BASELINE, None) if made.status == "fallback" else self.model.champion
         if fault := self.asset.invalid_setting:
             made = replace(made, forecast=made.forecast.noting(fault, degraded=True))
         forecast = made.forecast.noting(*self.model.reasons, *self.credits)
         memory = champion.version.validation["error_memory"] if champion.version else USUAL_ERROR_MEMORY
-        return Record(
+        return IssuedForecast(
             None,
             self.source,
             self.history.now,

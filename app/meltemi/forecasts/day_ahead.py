@@ -16,13 +16,13 @@ from meltemi.access.keys import Caller
 from meltemi.assets.guards import visible
 from meltemi.assets.tables import assets
 from meltemi.deployment import Deployment
-from meltemi.forecasts.documents import View, rendered
+from meltemi.forecasts.documents import Presentation, rendered
 from meltemi.forecasts.records import Found
 from meltemi.forecasts.serving import answering
 from meltemi.forecasts.tables import forecasts
 from meltemi.web import past_instant
+from meltemi_models.basics.periods import day_number
 from meltemi_models.issuing import check_period
-from meltemi_models.periods import day_number
 
 # Enough for 1,400 days of quarter-hours.
 KEPT_BYTES = 32 * 2**20
@@ -34,11 +34,11 @@ _NEWEST = (
     .order_by(forecasts.c.issued_at.desc(), forecasts.c.key.desc())
     .limit(sa.literal_column("1"))
 )
-_STAMP = sa.select(assets.c.key, assets.c.basis, _NEWEST.scalar_subquery()).filter_by(id=sa.bindparam("id"))
+_STAMP = sa.select(assets.c.key, assets.c.input_revision, _NEWEST.scalar_subquery()).filter_by(id=sa.bindparam("id"))
 
 
 @dataclass(frozen=True)
-class Question:
+class DayAheadQuery:
     asset_id: str
     day: date | None
     as_of: str | None
@@ -58,13 +58,13 @@ class _Answer:
 
 class Answers:
     def __init__(self) -> None:
-        self._kept: LRUCache[Question, _Answer] = LRUCache(KEPT_BYTES, lambda answer: len(answer.content))
+        self._kept: LRUCache[DayAheadQuery, _Answer] = LRUCache(KEPT_BYTES, lambda answer: len(answer.content))
         self._turn, self._trusted_since = Lock(), 0.0
 
     def end_trust(self) -> None:
         self._trusted_since = time.monotonic()
 
-    async def to(self, question: Question, deployment: Deployment, caller: Caller, now: int) -> bytes:
+    async def to(self, question: DayAheadQuery, deployment: Deployment, caller: Caller, now: int) -> bytes:
         with self._turn:
             last = self._kept.get(question)
         if last is None or now not in last.times or not caller.sees(question.asset_id):
@@ -74,7 +74,7 @@ class Answers:
         return await run_in_threadpool(self._checked, last, question, deployment, caller, now)
 
     def _checked(
-        self, last: _Answer | None, question: Question, deployment: Deployment, caller: Caller, now: int
+        self, last: _Answer | None, question: DayAheadQuery, deployment: Deployment, caller: Caller, now: int
     ) -> bytes:
         started = time.monotonic()
         with deployment.database.read() as connection:
@@ -91,14 +91,14 @@ class Answers:
 answers = Answers()
 
 
-def _found(question: Question, deployment: Deployment, caller: Caller, now: int) -> tuple[bytes, range]:
+def _found(question: DayAheadQuery, deployment: Deployment, caller: Caller, now: int) -> tuple[bytes, range]:
     """With the times at which it can be given again."""
     asset = visible(deployment, question.asset_id, caller)
     site = asset.site
     moment = past_instant("as_of", question.as_of, site.clock, now) if question.as_of else None
     tomorrow = site.market.days.number(now if moment is None else moment) + 1
     day = day_number(question.day) if question.day else tomorrow
-    view = View.of_day(asset, day, question.resolution, csv=question.csv)
+    view = Presentation.of_day(asset, day, question.resolution, csv=question.csv)
     if day > tomorrow and moment is None:
         check_period(site, now, view.own, "date")
     found = answering(deployment, asset, view.own, now=now, as_of=moment, keep=day == tomorrow)

@@ -10,21 +10,21 @@ from cachetools import LRUCache, cached
 from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
 from meltemi.forecasts import records
-from meltemi.forecasts.records import Found, Record, rounded
+from meltemi.forecasts.records import Found, IssuedForecast, rounded
 from meltemi.problems import Invalid
 from meltemi.web import Document, as_csv
-from meltemi_models.daily import daily_figures
-from meltemi_models.forecast import QUANTILES, Forecast
-from meltemi_models.issuing import MOST_INTERVALS, energy_note
-from meltemi_models.periods import DAY, Grid, Period, date_of, step_of
-from meltemi_models.restepping import restepped
+from meltemi_models.basics.periods import DAY, Grid, Period, date_of, step_of
+from meltemi_models.forecasts.daily import daily_figures
+from meltemi_models.forecasts.forecast import QUANTILES, Forecast
+from meltemi_models.forecasts.resampling import resample
+from meltemi_models.issuing import MAX_INTERVALS, energy_note
 
 # A stored forecast never changes, so its answers are kept as bytes.
 CACHED_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True)
-class View:
+class Presentation:
     """The intervals to show, and the asset's own intervals that they are made from."""
 
     shown: Period
@@ -33,15 +33,15 @@ class View:
     csv: bool = False
 
     @staticmethod
-    def of(asset: Asset, start: int, end: int, resolution: str | None, *, csv: bool) -> "View":
+    def of(asset: Asset, start: int, end: int, resolution: str | None, *, csv: bool) -> "Presentation":
         grid = asset.site.grid
         shown = Grid(grid.clock, step_of(resolution)).covering(start, end) if resolution else grid.covering(start, end)
-        if len(shown) > MOST_INTERVALS:
-            raise Invalid.field("end", f"the period is too long: an answer holds at most {MOST_INTERVALS:,} intervals")
-        return View(shown, grid.covering(shown.start, shown.end), csv=csv)
+        if len(shown) > MAX_INTERVALS:
+            raise Invalid.field("end", f"the period is too long: an answer holds at most {MAX_INTERVALS:,} intervals")
+        return Presentation(shown, grid.covering(shown.start, shown.end), csv=csv)
 
     @staticmethod
-    def of_day(asset: Asset, day: int, resolution: str | None, *, csv: bool) -> "View":
+    def of_day(asset: Asset, day: int, resolution: str | None, *, csv: bool) -> "Presentation":
         site = asset.site
         shown = own = site.delivery_day(day)
         if resolution is not None and resolution != site.resolution:
@@ -51,13 +51,13 @@ class View:
             # Steps are counted on the market's clock, so that they tile its day.
             shown = Grid(site.market.clock if site.step < DAY else site.clock, step).covering(*site.market.bounds(day))
             own = site.grid.covering(shown.start, shown.end)
-        return View(shown, own, asset.gate_of(day), csv)
+        return Presentation(shown, own, asset.gate_of(day), csv)
 
-    def part_of(self, record: Record) -> Forecast:
-        return restepped(record.forecast.during(self.own), self.shown, record.error_memory)
+    def part_of(self, record: IssuedForecast) -> Forecast:
+        return resample(record.forecast.during(self.own), self.shown, record.error_memory)
 
 
-def render(asset: Asset, record: Record, view: View, unaltered: Record | None = None) -> bytes:
+def render(asset: Asset, record: IssuedForecast, view: Presentation, unaltered: IssuedForecast | None = None) -> bytes:
     """With `unaltered`, the record is a scenario, and each point shows its change."""
     forecast, text = view.part_of(record), asset.site.clock.text
     if asset.site.is_energy and view.shown.grid.step != view.own.grid.step:
@@ -105,12 +105,12 @@ def _days(asset: Asset, own: Forecast, shown: Forecast) -> list[Document]:
     ]
 
 
-def rendered(deployment: Deployment, asset: Asset, answer: Found | Record, view: View) -> bytes:
+def rendered(deployment: Deployment, asset: Asset, answer: Found | IssuedForecast, view: Presentation) -> bytes:
     return _stored(deployment, asset, answer.id, view) if isinstance(answer, Found) else render(asset, answer, view)
 
 
 @cached(LRUCache(CACHED_BYTES, len), key=lambda _, __, forecast_id, view: (forecast_id, view), lock=Lock())
-def _stored(deployment: Deployment, asset: Asset, forecast_id: str, view: View) -> bytes:
+def _stored(deployment: Deployment, asset: Asset, forecast_id: str, view: Presentation) -> bytes:
     with deployment.database.read() as connection:
         # A copy, since orjson's own bytes hold on to twice their length.
         return bytes(memoryview(render(asset, records.load(connection, asset, forecast_id), view)))

@@ -10,23 +10,23 @@ import sqlalchemy as sa
 
 from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
-from meltemi.forecasts.records import Record
-from meltemi.measurements.histories import actuals
+from meltemi.forecasts.records import IssuedForecast
+from meltemi.measurements.readings.actuals import actuals
 from meltemi.problems import Conflict, Invalid
 from meltemi.training.findings import errors_of
 from meltemi.training.registry import numbered_version
-from meltemi_models.arrays import Floats, bridge, known_length
-from meltemi_models.errors import NotEnoughHistoryError
-from meltemi_models.forecast import QUANTILES, Forecast
+from meltemi_models.basics.arrays import Floats, interpolate_gaps, known_length
+from meltemi_models.basics.errors import NotEnoughHistoryError
+from meltemi_models.basics.periods import DAY, HOUR, Period
+from meltemi_models.basics.reasons import Code, Reason
+from meltemi_models.forecasts.forecast import QUANTILES, Forecast
+from meltemi_models.forecasts.joint_errors import Errors, correlations
+from meltemi_models.forecasts.portfolio import weighted_sum
+from meltemi_models.forecasts.resampling import mean_over, resample
 from meltemi_models.issuing import Status, check_period
-from meltemi_models.joint_errors import Errors, correlations
-from meltemi_models.periods import DAY, HOUR, Period
-from meltemi_models.portfolio import summed
-from meltemi_models.reasons import Code, Reason
-from meltemi_models.restepping import mean_over, restepped
 
 MODEL = {"name": "portfolio", "method": "portfolio", "version": None}
-MOST_MEMBER_INTERVALS = 2_000_000
+MAX_MEMBER_INTERVALS = 2_000_000
 # Worst first. Nothing here names a member, since a key may see the portfolio alone.
 TROUBLES: dict[Status, tuple[Code, str]] = {
     "fallback": ("members_fell_back", "fell back to the baseline"),
@@ -35,15 +35,19 @@ TROUBLES: dict[Status, tuple[Code, str]] = {
 
 
 def summed_record(
-    deployment: Deployment, portfolio: Asset, period: Period, moment: int, forecast: Callable[[Asset, Period], Record]
-) -> Record:
+    deployment: Deployment,
+    portfolio: Asset,
+    period: Period,
+    moment: int,
+    forecast: Callable[[Asset, Period], IssuedForecast],
+) -> IssuedForecast:
     """`forecast` gives a member's record of some of its own intervals."""
     members, weights = [part for part, _ in portfolio.parts], np.array([weight for _, weight in portfolio.parts])
     periods = [member.site.grid.covering(period.start, period.end) for member in members]
     for member, own in zip(members, periods, strict=True):
         check_period(member.site, moment, own)
-    if sum(max(len(own), len(period)) for own in periods) > MOST_MEMBER_INTERVALS:
-        raise Invalid.field("end", f"members' intervals can number {MOST_MEMBER_INTERVALS:,}: ask for a shorter period")
+    if sum(max(len(own), len(period)) for own in periods) > MAX_MEMBER_INTERVALS:
+        raise Invalid.field("end", f"members' intervals can number {MAX_MEMBER_INTERVALS:,}: ask for a shorter period")
     try:
         made = [forecast(member, own) for member, own in zip(members, periods, strict=True)]
     except NotEnoughHistoryError:
@@ -51,8 +55,8 @@ def summed_record(
         raise Conflict(f"a member has no usable readings by {portfolio.site.clock.text(moment)}: {advice}") from None
     with deployment.database.read() as connection:
         errors = [_errors(connection, member, record) for member, record in zip(members, made, strict=True)]
-    parts = [restepped(record.forecast, period, record.error_memory) for record in made]
-    total = summed(parts, weights, correlations(errors, period.grid))
+    parts = [resample(record.forecast, period, record.error_memory) for record in made]
+    total = weighted_sum(parts, weights, correlations(errors, period.grid))
 
     if period.first < period.grid.number(moment):
         message = "What has passed of the period is taken from the members' readings, with any gaps filled."
@@ -72,7 +76,7 @@ def summed_record(
         record.error_memory ** (portfolio.site.step / each.site.step)
         for each, record in zip(members, made, strict=True)
     ]
-    return Record(
+    return IssuedForecast(
         None,
         made[0].source,
         moment,
@@ -87,8 +91,8 @@ def summed_record(
 
 
 def as_served(
-    deployment: Deployment, member: Asset, period: Period, now: int, serve: Callable[[Period], Record]
-) -> Record:
+    deployment: Deployment, member: Asset, period: Period, now: int, serve: Callable[[Period], IssuedForecast]
+) -> IssuedForecast:
     """A member's readings so far, then its answers for the rest of today, for tomorrow and for later, each by itself.
 
     Asked for all at once, it might answer from another forecast than the one that it serves for tomorrow.
@@ -103,7 +107,7 @@ def as_served(
         forecasts.append(record.forecast.during(piece))
         baselines.append(record.baseline[piece.rows_in(record.forecast.period)])
     if passed := period.between(period.first, int(seams[0])):
-        readings = bridge(np.append(known, forecasts[0].value[0]))[:-1]
+        readings = interpolate_gaps(np.append(known, forecasts[0].value[0]))[:-1]
         if np.isnan(known).sum() * site.step > max(3 * HOUR, site.step):
             made.insert(0, replace(made[0], status="degraded"))
         forecasts.insert(0, Forecast(passed, readings, np.tile(readings[:, None], len(QUANTILES))))
@@ -136,6 +140,6 @@ def _worst(statuses: list[Status]) -> Status:
     return next((status for status in TROUBLES if status in statuses), "ok")
 
 
-def _errors(connection: sa.Connection, member: Asset, record: Record) -> Errors:
+def _errors(connection: sa.Connection, member: Asset, record: IssuedForecast) -> Errors:
     name, number = record.model["name"], record.model["version"]
     return errors_of(connection, number and numbered_version(connection, member, name, number))

@@ -14,11 +14,11 @@ from meltemi.database import among
 from meltemi.forecasts.tables import forecasts
 from meltemi.problems import NotFound
 from meltemi.web import Document
-from meltemi_models.arrays import Floats, Ints
-from meltemi_models.forecast import QUANTILES, Forecast
+from meltemi_models.basics.arrays import Floats, Ints
+from meltemi_models.basics.periods import HOUR, LATEST, WEEK, Period
+from meltemi_models.basics.reasons import Reason
+from meltemi_models.forecasts.forecast import QUANTILES, Forecast
 from meltemi_models.issuing import Status
-from meltemi_models.periods import HOUR, LATEST, WEEK, Period
-from meltemi_models.reasons import Reason
 
 Source = Literal["live", "replay"]
 Occasion = Literal["routine", "asked", "named"]
@@ -26,7 +26,7 @@ _stored = forecasts.c
 
 
 @dataclass(frozen=True)
-class Record:
+class IssuedForecast:
     """`id` is None until it is stored."""
 
     id: str | None
@@ -44,7 +44,7 @@ class Record:
     """What a stored forecast of a portfolio added up, since its members can change."""
 
 
-def store(connection: sa.Connection, asset: Asset, record: Record, occasion: Occasion) -> str:
+def store(connection: sa.Connection, asset: Asset, record: IssuedForecast, occasion: Occasion) -> str:
     """`asset` must be locked, and have been read before the data that the forecast rests on."""
     forecast, forecast_id = record.forecast, uuid.uuid4().hex
     columns = dict(zip(QUANTILES, forecast.quantiles.T, strict=True)) | {
@@ -66,7 +66,7 @@ def store(connection: sa.Connection, asset: Asset, record: Record, occasion: Occ
             "start_time": forecast.period.start,
             "end_time": forecast.period.end,
             "grid": asset.grid,
-            "basis": asset.basis,
+            "input_revision": asset.input_revision,
             "outdated_at": record.outdated_at,
             "status": record.status,
             "model": record.model["name"],
@@ -93,7 +93,7 @@ def rounded(values: Floats) -> Any:
 _BY_ID = forecasts.select().filter_by(id=sa.bindparam("id"), asset_key=sa.bindparam("asset"), grid=sa.bindparam("grid"))
 
 
-def load(connection: sa.Connection, asset: Asset, forecast_id: str) -> Record:
+def load(connection: sa.Connection, asset: Asset, forecast_id: str) -> IssuedForecast:
     row = connection.execute(_BY_ID, {"id": forecast_id, "asset": asset.key, "grid": asset.grid}).first()
     if row is None:
         raise NotFound(f"{asset.id} has no such forecast, or has it no more")
@@ -104,7 +104,7 @@ def load(connection: sa.Connection, asset: Asset, forecast_id: str) -> Record:
     reasons = (*reasons_in(row.reasons), *(Reason("uncoded", note) for note in content.get("notes", ())))
     forecast = Forecast(period, np.array(content["value"], float), quantiles, reasons, extras=extras)
     baseline = np.array(content["baseline"], float)
-    return Record(
+    return IssuedForecast(
         row.id,
         row.source,
         row.issued_at,
@@ -120,7 +120,7 @@ def load(connection: sa.Connection, asset: Asset, forecast_id: str) -> Record:
 
 SERVED = (_stored.source == "live") & (_stored.occasion != "named")
 _NEWEST_COVERING = (
-    sa.select(_stored.key, _stored.id, _stored.issued_at, _stored.occasion, _stored.basis, _stored.outdated_at)
+    sa.select(_stored.key, _stored.id, _stored.issued_at, _stored.occasion, _stored.input_revision, _stored.outdated_at)
     .add_columns(_stored.status)
     .where(_stored.asset_key == sa.bindparam("asset"), SERVED)
     .where(_stored.grid == sa.bindparam("grid"), _stored.issued_at <= sa.bindparam("moment"))
@@ -141,7 +141,7 @@ def standing_at_gates(stored: Sequence[sa.Row[*tuple[Any, ...]]], starts: Ints, 
     return owners
 
 
-def earlier_than(connection: sa.Connection, asset: Asset, record: Record) -> Sequence[str]:
+def earlier_than(connection: sa.Connection, asset: Asset, record: IssuedForecast) -> Sequence[str]:
     """The ids of the served forecasts that came before a live one and reach into its period, oldest first."""
     query = sa.select(_stored.id).filter_by(asset_key=asset.key, grid=asset.grid).where(SERVED)
     query = query.where(_stored.end_time > record.forecast.period.start, _stored.issued_at + 0 < record.issued_at)
@@ -175,7 +175,7 @@ def newest_covering(connection: sa.Connection, asset: Asset, period: Period, mom
     row = connection.execute(_NEWEST_COVERING, wanted).first()
     if row is None:
         return None
-    fresh = row.basis >= asset.basis and moment < row.outdated_at
+    fresh = row.input_revision >= asset.input_revision and moment < row.outdated_at
     if fresh and asset.parts:
         fresh = not of_members_since(connection, asset, row.key, row.issued_at)
     return Found(

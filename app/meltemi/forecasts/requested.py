@@ -3,25 +3,24 @@
 from dataclasses import replace
 
 from meltemi.access.keys import Caller
-from meltemi.assets.store import Asset, lock_assets
+from meltemi.assets.store import Asset, at_station, lock_assets
 from meltemi.deployment import Deployment
 from meltemi.forecasts import records
-from meltemi.forecasts.computing import Forecaster
-from meltemi.forecasts.documents import View, render
+from meltemi.forecasts.computing import Issuer
+from meltemi.forecasts.documents import Presentation, render
 from meltemi.forecasts.portfolios import summed_record
-from meltemi.forecasts.records import Record, Source
+from meltemi.forecasts.records import IssuedForecast, Source
 from meltemi.forecasts.schemas import ForecastRequest, Scenario
-from meltemi.measurements.histories import at_station
 from meltemi.problems import Invalid
 from meltemi.reader.batch import Window, read_batch
 from meltemi.reader.formats import table_of_records
 from meltemi.reader.options import ReadOptions
 from meltemi.web import bounds, past_instant
+from meltemi_models.basics.periods import EARLIEST, LATEST, Period
 from meltemi_models.catalog import make_method
-from meltemi_models.champion import BASELINE
+from meltemi_models.evaluation.champion import BASELINE
+from meltemi_models.forecasts.scenarios import with_scenario
 from meltemi_models.issuing import check_period
-from meltemi_models.periods import EARLIEST, LATEST, Period
-from meltemi_models.scenarios import altered
 
 
 def fulfil(
@@ -31,18 +30,18 @@ def fulfil(
     if request.model or request.scenario:
         asset.require_data()
     local = asset.site.clock
-    view = View.of(asset, *bounds(request.start, request.end, local), request.resolution, csv=csv)
+    view = Presentation.of(asset, *bounds(request.start, request.end, local), request.resolution, csv=csv)
     moment = past_instant("issued_at", request.issued_at, local, now) if request.issued_at else now
     check_period(asset.site, moment, view.own)
     source: Source = "replay" if request.issued_at else "live"
 
-    def afresh(each: Asset, period: Period) -> Record:
-        return Forecaster.at(deployment, each, moment, source, request.model).forecast(period)
+    def afresh(each: Asset, period: Period) -> IssuedForecast:
+        return Issuer.at(deployment, each, moment, source, request.model).forecast(period)
 
     if request.scenario is not None:
-        forecaster = Forecaster.at(deployment, asset, moment, source, request.model)
-        supposed = supposing(forecaster, request.scenario, asset, caller).forecast(view.own)
-        return render(asset, supposed, view, unaltered=forecaster.forecast(view.own))
+        issuer = Issuer.at(deployment, asset, moment, source, request.model)
+        supposed = supposing(issuer, request.scenario, asset, caller).forecast(view.own)
+        return render(asset, supposed, view, unaltered=issuer.forecast(view.own))
     record = summed_record(deployment, asset, view.own, moment, afresh) if asset.parts else afresh(asset, view.own)
     # A stopgap must not take the place of what the model has issued.
     is_stopgap = any(reason.code == "refitting" for reason in record.forecast.reasons)
@@ -52,9 +51,9 @@ def fulfil(
     return render(asset, replace(record, id=forecast_id), view)
 
 
-def supposing(forecaster: Forecaster, scenario: Scenario, asset: Asset, caller: Caller) -> Forecaster:
+def supposing(issuer: Issuer, scenario: Scenario, asset: Asset, caller: Caller) -> Issuer:
     """A hidden station's variable is refused like one that does not exist, or guesses would uncover its values."""
-    history = forecaster.history
+    history = issuer.history
     hidden = tuple(at_station(station, "") for station in asset.site.stations if not caller.sees(station))
 
     def allowed(name: str) -> bool:
@@ -64,5 +63,5 @@ def supposing(forecaster: Forecaster, scenario: Scenario, asset: Asset, caller: 
     batch = read_batch(table_of_records(scenario.rows), history.site, ReadOptions(), window)
     if not batch.values and not scenario.scale:
         raise Invalid.field("scenario", "needs `rows` or `scale`")
-    method = forecaster.model.method or make_method(BASELINE, history.site)
-    return replace(forecaster, history=altered(history, method, batch.times, batch.values, scenario.scale, allowed))
+    method = issuer.model.method or make_method(BASELINE, history.site)
+    return replace(issuer, history=with_scenario(history, method, batch.times, batch.values, scenario.scale, allowed))

@@ -7,7 +7,7 @@ from meltemi.assets.store import Asset
 from meltemi.database import among
 from meltemi.forecasts.records import SERVED, standing_at_gates
 from meltemi.forecasts.tables import forecasts
-from meltemi_models.periods import DAY
+from meltemi_models.basics.periods import DAY
 
 _stored = forecasts.c
 

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Query, Request, Response
 from meltemi import clock
 from meltemi.access.guards import Reader
 from meltemi.assets.guards import ReadableAsset, visible
-from meltemi.forecasts.day_ahead import Question, answers
-from meltemi.forecasts.documents import View, rendered
+from meltemi.forecasts.day_ahead import DayAheadQuery, answers
+from meltemi.forecasts.documents import Presentation, rendered
 from meltemi.forecasts.requested import fulfil
 from meltemi.forecasts.schemas import DayAheadDocument, ForecastDocument, ForecastRequest
 from meltemi.forecasts.serving import answering
@@ -43,7 +43,7 @@ async def day_ahead(
     resolution: Resolution | None = None,
 ) -> Response:
     """One delivery day. It is the newest stored forecast; if that is missing or outdated, one is issued first."""
-    question = Question(asset, date, as_of, resolution, wants_csv(request))
+    question = DayAheadQuery(asset, date, as_of, resolution, wants_csv(request))
     return _response(await answers.to(question, request.app.state.deployment, caller, clock.now()), csv=question.csv)
 
 
@@ -61,7 +61,7 @@ def any_period(
 ) -> Response:
     """Any period. One that no stored forecast covers is computed, and not stored."""
     found = visible(service, asset, caller)
-    view = View.of(found, *bounds(start, end, found.site.clock), resolution, csv=wants_csv(request))
+    view = Presentation.of(found, *bounds(start, end, found.site.clock), resolution, csv=wants_csv(request))
     moment = past_instant("as_of", as_of, found.site.clock, now) if as_of else None
     content = rendered(service, found, answering(service, found, view.own, now=now, as_of=moment), view)
     return _response(content, csv=view.csv)

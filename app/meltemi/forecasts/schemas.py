@@ -3,9 +3,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, create_model
 
 from meltemi.web import Body, Name, Time
-from meltemi_models.forecast import QUANTILES
+from meltemi_models.basics.reasons import Reason
+from meltemi_models.forecasts.forecast import QUANTILES
 from meltemi_models.issuing import Status
-from meltemi_models.reasons import Reason
 from meltemi_models.site import Resolution, VariableName
 
 

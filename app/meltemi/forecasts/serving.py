@@ -11,16 +11,16 @@ from meltemi.assets.store import Asset, lock_assets
 from meltemi.deployment import Deployment
 from meltemi.forecasts import records
 from meltemi.forecasts.answering_model import AnsweringModel
-from meltemi.forecasts.computing import Forecaster
+from meltemi.forecasts.computing import Issuer
 from meltemi.forecasts.portfolios import as_served, summed_record
-from meltemi.forecasts.records import Found, Record, newest_covering
+from meltemi.forecasts.records import Found, IssuedForecast, newest_covering
 from meltemi.jobs.running import Job
 from meltemi.problems import NotFound
 from meltemi.web import Document
+from meltemi_models.basics.periods import DAY, HOUR, Period
+from meltemi_models.basics.reasons import Reason
+from meltemi_models.evaluation.validation import usual_period
 from meltemi_models.issuing import check_period
-from meltemi_models.periods import DAY, HOUR, Period
-from meltemi_models.reasons import Reason
-from meltemi_models.validation import usual_period
 
 # Callers in one process who find the same forecast missing wait for the first of them.
 # Portfolios have locks of their own, which they hold while they wait for their members'.
@@ -52,7 +52,7 @@ def _awaits_refit(deployment: Deployment, asset: Asset, now: int) -> bool:
 
 def answering(
     deployment: Deployment, asset: Asset, period: Period, *, now: int, as_of: int | None = None, keep: bool = False
-) -> Found | Record:
+) -> Found | IssuedForecast:
     """A stored forecast, or one that was computed and not stored. With `keep`, a new one is stored."""
     asset.require_forecasts()
     with deployment.database.read() as connection:
@@ -78,25 +78,25 @@ def answering(
 
 def served_record(
     deployment: Deployment, asset: Asset, period: Period, *, now: int, as_of: int | None = None, keep: bool = False
-) -> Record:
+) -> IssuedForecast:
     found = answering(deployment, asset, period, now=now, as_of=as_of, keep=keep)
     with deployment.database.read() as connection:
         return records.load(connection, asset, found.id) if isinstance(found, Found) else found
 
 
-def _computed(deployment: Deployment, asset: Asset, period: Period, *, now: int) -> Record:
+def _computed(deployment: Deployment, asset: Asset, period: Period, *, now: int) -> IssuedForecast:
     """A portfolio adds up what its members serve, so that the answers agree."""
 
-    def served(member: Asset, own: Period) -> Record:
+    def served(member: Asset, own: Period) -> IssuedForecast:
         return as_served(deployment, member, own, now, partial(served_record, deployment, member, now=now, keep=True))
 
     check_period(asset.site, now, period)
     if asset.parts:
         return summed_record(deployment, asset, period, now, served)
-    return Forecaster.at(deployment, asset, now).forecast(period)
+    return Issuer.at(deployment, asset, now).forecast(period)
 
 
-def _renewed(deployment: Deployment, asset: Asset, forecast_id: str, period: Period, now: int) -> Record:
+def _renewed(deployment: Deployment, asset: Asset, forecast_id: str, period: Period, now: int) -> IssuedForecast:
     """An outdated forecast of a period under way: as it was issued for what has passed, and anew for the rest."""
     present = asset.site.grid.number(now)
     with deployment.database.read() as connection:

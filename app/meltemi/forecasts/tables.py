@@ -15,8 +15,8 @@ forecasts = sa.Table(
     sa.Column("start_time", sa.BigInteger, nullable=False),
     sa.Column("end_time", sa.BigInteger, nullable=False),
     sa.Column("grid", sa.Text, nullable=False),
-    # It is outdated once the asset's basis has moved on, or a weather run that was stored early becomes known.
-    sa.Column("basis", sa.BigInteger, nullable=False),
+    # It is outdated once the asset's input revision has moved on, or a weather run that was stored early becomes known.
+    sa.Column("input_revision", sa.BigInteger, nullable=False),
     sa.Column("outdated_at", sa.BigInteger, nullable=False),
     sa.Column("status", sa.Text, nullable=False),
     sa.Column("model", sa.Text, nullable=False),

@@ -12,7 +12,7 @@ from meltemi.assets.tables import assets
 from meltemi.jobs.tables import jobs, workers
 from meltemi.problems import Conflict, NotFound, TooMany
 from meltemi.web import Document
-from meltemi_models.periods import MINUTE
+from meltemi_models.basics.periods import MINUTE
 
 if TYPE_CHECKING:
     from dbos import DBOSClient, EnqueueOptions
@@ -23,7 +23,7 @@ WORKFLOW = "run_job"
 # Constant, since DBOS's default is a hash of the code, which would strand queued jobs at an upgrade.
 APPLICATION_VERSION = "1"
 UNFINISHED = jobs.c.finished_at.is_(None)
-MOST_WAITING = 60
+MAX_WAITING = 60
 SILENT_SECONDS = 30
 
 
@@ -40,8 +40,8 @@ def submit(connection: sa.Connection, kind: Kind, asset: Asset, arguments: Docum
     for job in waiting:
         if job.arguments == arguments:
             return str(job.id)
-    if len(waiting) >= MOST_WAITING:
-        raise TooMany(f"{asset.id} has {MOST_WAITING} {kind} jobs waiting: let them run, or cancel some")
+    if len(waiting) >= MAX_WAITING:
+        raise TooMany(f"{asset.id} has {MAX_WAITING} {kind} jobs waiting: let them run, or cancel some")
     return submit_together(connection, kind, [(asset, arguments)], now=now)[0]
 
 

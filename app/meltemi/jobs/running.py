@@ -23,11 +23,11 @@ from meltemi.jobs.queue import UNFINISHED, finish
 from meltemi.jobs.tables import jobs
 from meltemi.problems import Problem
 from meltemi.web import Document
-from meltemi_models.errors import BadRequestError, NotEnoughHistoryError
+from meltemi_models.basics.errors import BadRequestError, NotEnoughHistoryError
 
 log = logging.getLogger(__name__)
 
-MOST_ATTEMPTS = 3
+MAX_ATTEMPTS = 3
 Result = TypeVar("Result")
 
 # Children fork from a clean process that has the library loaded, and none of the worker's threads.
@@ -157,8 +157,8 @@ def _run(deployment: Deployment, job_id: str, handlers: Handlers, *, counted: bo
     logs.context.set({"job": job_id, "asset": job.asset.id})
     result = error = None
     try:
-        if row.attempts > MOST_ATTEMPTS:
-            raise JobFailed(f"the worker stopped {MOST_ATTEMPTS} times while it ran this job")
+        if row.attempts > MAX_ATTEMPTS:
+            raise JobFailed(f"the worker stopped {MAX_ATTEMPTS} times while it ran this job")
         result = handlers[row.kind](job)
     except JobCancelled:
         return

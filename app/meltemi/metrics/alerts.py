@@ -8,10 +8,10 @@ from pydantic import BaseModel, Field
 
 from meltemi.jobs.queue import live_workers
 from meltemi.metrics.states import State
-from meltemi_models.forecast import least_history
+from meltemi_models.basics.periods import DAY, HOUR
+from meltemi_models.data.weather_runs import COARSEST_RUN
+from meltemi_models.forecasts.forecast import min_history
 from meltemi_models.issuing import staleness
-from meltemi_models.periods import DAY, HOUR
-from meltemi_models.weather import COARSEST_RUN
 
 Kind = Literal[
     "no_worker",
@@ -56,7 +56,7 @@ def _troubles(state: State, now: int) -> Iterator[tuple[Kind, str]]:
     asset, site = state.asset, state.asset.site
     if asset.invalid_setting:
         yield "invalid_setting", asset.invalid_setting.note
-    if site.kind == "station":
+    if site.is_station:
         return
     text, ended = site.clock.text, state.readings_end
     in_service = site.forecast_every and (ended is not None or site.members)
@@ -67,7 +67,7 @@ def _troubles(state: State, now: int) -> Iterator[tuple[Kind, str]]:
             f"No forecast was issued by the gate at {text(state.closed.gate)}. Check the worker's jobs.",
         )
     if state.forecast and state.forecast.status == "fallback":
-        days = -(-least_history(site) // DAY)
+        days = -(-min_history(site) // DAY)
         cause = (
             "in a member"
             if site.members
@@ -113,7 +113,7 @@ def _stale_weather(state: State, now: int) -> str | None:
 def _weather_fault(state: State, issued: int, reach: int, now: int) -> str | None:
     """Plans and seasonal outlooks come seldom, so an asset with a long step is judged only if it has a feed."""
     site = state.asset.site
-    by_weather = site.step < DAY and site.kind in ("load", "wind")
+    by_weather = site.step < DAY and site.traits.learns_from_forecasts
     needed = state.tomorrow if now >= state.tomorrow.gate - WEATHER_BEFORE_GATE else state.closed
     if by_weather and reach + COARSEST_RUN < needed.end:
         return f"The weather forecast ends at {site.clock.text(reach)}, and is needed to {site.clock.text(needed.end)}."

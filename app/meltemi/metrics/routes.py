@@ -10,7 +10,7 @@ from meltemi.assets.store import Asset, find_asset, list_assets, with_parts
 from meltemi.forecasts.records import Source
 from meltemi.metrics.alerts import Alert, alerts_of
 from meltemi.metrics.exposition import exposition, wants_exposition
-from meltemi.metrics.scoring import By, Question, metrics_of
+from meltemi.metrics.scoring import By, ScoreQuery, metrics_of
 from meltemi.metrics.states import states_of
 from meltemi.web import Listing, Name, Now, Paging, Service, Time
 
@@ -80,7 +80,7 @@ def show_metrics(
     With `Accept: text/plain`, or Prometheus's own header, it gives the default period and the service's own figures.
     """
     accept = page.request.headers.get("accept", "")
-    question = Question(start, end, source, by, typical_only=exclude is not None)
+    question = ScoreQuery(start, end, source, by, typical_only=exclude is not None)
     with service.database.read() as connection:
         found = _chosen(connection, asset, caller)
         if wants_exposition(accept):
@@ -101,4 +101,4 @@ def show_alerts(caller: Reader, page: Paging, service: Service, now: Now, asset:
 def _chosen(connection: sa.Connection, asset_id: str | None, caller: Caller) -> list[Asset]:
     if asset_id:
         return [find_asset(connection, asset_id, caller)]
-    return [asset for asset in list_assets(connection, caller) if asset.site.kind != "station"]
+    return [asset for asset in list_assets(connection, caller) if not asset.site.is_station]

@@ -9,16 +9,16 @@ from meltemi.assets.store import Asset, asset_by_key, lock_assets, with_parts
 from meltemi.assets.tables import assets
 from meltemi.database import among, upsert
 from meltemi.deployment import Deployment
-from meltemi.measurements.histories import actuals
-from meltemi.measurements.readings import target_extent
-from meltemi.metrics.scoring import Question, metrics_of
+from meltemi.measurements.readings.actuals import actuals
+from meltemi.measurements.readings.store import target_extent
+from meltemi.metrics.scoring import ScoreQuery, metrics_of
 from meltemi.metrics.tables import scorecards
 from meltemi.problems import NotFound
 from meltemi.web import Document
-from meltemi_models.arrays import known_length
-from meltemi_models.periods import DAY, HOUR, MINUTE
+from meltemi_models.basics.arrays import known_length
+from meltemi_models.basics.periods import DAY, HOUR, MINUTE
 
-MOST_SCORED_AT_ONCE = 10
+MAX_SCORED_AT_ONCE = 10
 # Errors have drifted if they are this many times those of validation, and the 80 % band holds less than this share.
 # The second keeps a windy week, whose errors are large and were expected to be, from counting.
 DRIFTED_RATIO, DRIFTED_COVERAGE = 2, 0.5
@@ -27,13 +27,13 @@ _cards = scorecards.c
 
 def scorecard(connection: sa.Connection, asset: Asset, now: int) -> Document:
     """What `/metrics` says by default, with what alerts need. `drift` is recent MAE over validation's, if alarming."""
-    if asset.site.kind == "station":
+    if asset.site.is_station:
         return {}
-    (card,), site = metrics_of(connection, asset, Question(), now=now), asset.site
+    (card,), site = metrics_of(connection, asset, ScoreQuery(), now=now), asset.site
     expected, unit = (card["validation"] or {}).get("mae"), max(DAY, site.step)
     if card["n"] and expected:
         (week,) = metrics_of(
-            connection, asset, Question(start=site.clock.text(now - 7 * unit), typical_only=True), now=now
+            connection, asset, ScoreQuery(start=site.clock.text(now - 7 * unit), typical_only=True), now=now
         )
         if week["n"] * site.step >= 3 * unit and week["coverage80"] < DRIFTED_COVERAGE:
             card["drift"] = week["mae"] / expected if week["mae"] > DRIFTED_RATIO * expected else None
@@ -53,9 +53,9 @@ def _last_usable(connection: sa.Connection, asset: Asset, now: int) -> tuple[int
 
 def scorecards_of(connection: sa.Connection, fleet: Sequence[Asset], now: int) -> dict[int, Document]:
     """By asset key. A few assets are scored on the spot."""
-    if len(fleet) <= MOST_SCORED_AT_ONCE:
+    if len(fleet) <= MAX_SCORED_AT_ONCE:
         whole = [with_parts(connection, asset) for asset in fleet]
-        if sum(len(asset.parts) for asset in whole) <= 2 * MOST_SCORED_AT_ONCE:
+        if sum(len(asset.parts) for asset in whole) <= 2 * MAX_SCORED_AT_ONCE:
             return {asset.key: scorecard(connection, asset, now) for asset in whole}
     query = sa.select(_cards.asset_key, _cards.scores).where(among(_cards.asset_key, [each.key for each in fleet]))
     return dict(connection.execute(query).all())
@@ -73,7 +73,7 @@ def refresh_scorecards(deployment: Deployment, now: int) -> None:
         scored_at = sa.func.coalesce(_cards.scored_at, 0)
         changed = (_cards.revision != assets.c.revision) & (scored_at < now - rest)
         query = sa.select(assets.c.key).outerjoin(scorecards).where(changed | (scored_at < now - max(HOUR, rest)))
-        keys = connection.scalars(query.order_by(scored_at).limit(MOST_SCORED_AT_ONCE)).all()
+        keys = connection.scalars(query.order_by(scored_at).limit(MAX_SCORED_AT_ONCE)).all()
     for key in keys:
         with suppress(NotFound):
             with deployment.database.read() as connection:

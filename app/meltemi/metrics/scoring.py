@@ -14,25 +14,25 @@ from meltemi.assets.store import Asset, Weights, as_weighted
 from meltemi.forecasts import records
 from meltemi.forecasts.records import Source, standing_at_gates
 from meltemi.forecasts.tables import forecasts
-from meltemi.measurements.histories import actuals
-from meltemi.measurements.rivals import rival_values
+from meltemi.measurements.readings.actuals import actuals
+from meltemi.measurements.rivals.store import rival_values
 from meltemi.problems import Invalid
 from meltemi.training.champion import champion_at
 from meltemi.web import Document, bounds, instant
-from meltemi_models.arrays import Floats, Ints
-from meltemi_models.breakdown import breakdown
-from meltemi_models.periods import DAY, Period
-from meltemi_models.rivalry import compared
+from meltemi_models.basics.arrays import Floats, Ints
+from meltemi_models.basics.periods import DAY, Period
+from meltemi_models.evaluation.breakdown import breakdown
+from meltemi_models.evaluation.rivals import compared
 from meltemi_models.scores import Outcomes, score
 
 By = Literal["month", "day", "hour", "lead", "model"]
 Stored = sa.Row[*tuple[Any, ...]]
-MOST_INTERVALS = 2_000_000
+MAX_INTERVALS = 2_000_000
 _stored = forecasts.c
 
 
 @dataclass(frozen=True)
-class Question:
+class ScoreQuery:
     start: str | None = None
     end: str | None = None
     source: Source = "live"
@@ -48,14 +48,14 @@ class Question:
             else end - max(30 * DAY, 12 * site.step)
         )
         period = site.grid.covering(start, max(end, start + 1))
-        if len(period) > MOST_INTERVALS:
+        if len(period) > MAX_INTERVALS:
             raise Invalid.field(
-                "start", f"the period is too long: at most {MOST_INTERVALS:,} intervals are scored at once"
+                "start", f"the period is too long: at most {MAX_INTERVALS:,} intervals are scored at once"
             )
         return period
 
 
-def metrics_of(connection: sa.Connection, asset: Asset, question: Question, *, now: int) -> list[Document]:
+def metrics_of(connection: sa.Connection, asset: Asset, question: ScoreQuery, *, now: int) -> list[Document]:
     """One item or, with `by`, one for each group."""
     asset.require_forecasts()
     site, scoring = asset.site, Scoring.of(connection, asset, question, now)
@@ -105,7 +105,7 @@ def metrics_of(connection: sa.Connection, asset: Asset, question: Question, *, n
     ]
 
 
-def _overlapping(connection: sa.Connection, asset: Asset, period: Period, question: Question) -> Sequence[Stored]:
+def _overlapping(connection: sa.Connection, asset: Asset, period: Period, question: ScoreQuery) -> Sequence[Stored]:
     """In the order of issue. A live forecast by a named model was never served, so only `by=model` counts it."""
     query = (
         sa.select(_stored.id, _stored.issued_at, _stored.start_time, _stored.end_time, _stored.status, _stored.model)
@@ -131,7 +131,7 @@ class Scoring:
     stored: Sequence[Stored]
 
     @staticmethod
-    def of(connection: sa.Connection, asset: Asset, question: Question, now: int) -> "Scoring":
+    def of(connection: sa.Connection, asset: Asset, question: ScoreQuery, now: int) -> "Scoring":
         period = question.period(asset, now)
 
         @cache

@@ -17,15 +17,16 @@ from meltemi.database import among
 from meltemi.forecasts.records import SERVED, reasons_in
 from meltemi.forecasts.tables import forecasts
 from meltemi.jobs.tables import jobs
-from meltemi.measurements.tables import readings, series, weather_runs
+from meltemi.measurements.readings.tables import readings, series
+from meltemi.measurements.weather.tables import weather_runs
 from meltemi.metrics.scorecards import scorecards_of
 from meltemi.training.champion import versions_in_use
 from meltemi.training.registry import Version
 from meltemi.training.tables import versions
 from meltemi.web import Document
-from meltemi_models.periods import DAY, Grid, Market
-from meltemi_models.quantities import TARGETS
-from meltemi_models.reasons import Code, Reason
+from meltemi_models.basics.kinds import TARGETS
+from meltemi_models.basics.periods import DAY, Grid, Market
+from meltemi_models.basics.reasons import Code, Reason
 
 ROWS_FOR_SPACING = 6
 
@@ -119,7 +120,7 @@ def _add_readings(connection: sa.Connection, states: dict[int, State], now: int)
         series.c.asset_key,
         series.c.variable,
         *(newest.offset(back).scalar_subquery() for back in range(ROWS_FOR_SPACING)),
-    ).where(among(series.c.asset_key, states), series.c.variable.in_(TARGETS.values()))
+    ).where(among(series.c.asset_key, states), series.c.variable.in_(TARGETS))
     for key, name, *found in connection.execute(query):
         state, lasts = states[key], [time for time in found if time is not None]
         if name == state.asset.site.target and lasts:

@@ -11,21 +11,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from meltemi.problems import MOST_ERRORS, Fault, Invalid, TooLarge
+from meltemi.problems import MAX_ERRORS, Fault, Invalid, TooLarge
 from meltemi.reader.headers import Column, columns_of, place_of, zone_in
 from meltemi.reader.instants import StampColumn, put_on_clock
 from meltemi.reader.intervals import move_to_starts, one_spacing
 from meltemi.reader.long_arrays import Growing, compacted, slices
 from meltemi.reader.numbers import Numbers, matches
-from meltemi.reader.options import MOST_VALUES, ReadOptions
+from meltemi.reader.options import MAX_VALUES, ReadOptions
 from meltemi.reader.repeats import without_repeats
 from meltemi.reader.stamps import UNREADABLE, UTC, read_stamps
 from meltemi.reader.table import Chunk, Table
 from meltemi.reader.units import converted, unit_of
 from meltemi.web import Document
-from meltemi_models.arrays import Floats, Ints, Mask
-from meltemi_models.cleaning import no_data
-from meltemi_models.periods import DAY, EARLIEST, LATEST, MINUTE, YEAR, Clock, Duration, clock
+from meltemi_models.basics.arrays import Floats, Ints, Mask
+from meltemi_models.basics.periods import DAY, EARLIEST, LATEST, MINUTE, YEAR, Clock, Duration, clock
+from meltemi_models.data.cleaning import no_data
 from meltemi_models.site import Site
 
 # A reading further ahead than this is a wrong date, not a wrong time zone.
@@ -69,7 +69,7 @@ class _Faults:
     def add(self, rows: Ints, bad: Mask, field: str, message: str, cells: pa.Array | None = None) -> None:
         if bad.any():
             self.rows.append(rows[bad])
-            for place in np.flatnonzero(bad)[: MOST_ERRORS if len(self.listed) < 50 * MOST_ERRORS else 0]:
+            for place in np.flatnonzero(bad)[: MAX_ERRORS if len(self.listed) < 50 * MAX_ERRORS else 0]:
                 cell = "" if cells is None else f"{str(cells[place].as_py() or '')[:40]!r} "
                 self.listed.append(Fault(row=int(rows[place]), field=field, message=cell + message))
 
@@ -79,7 +79,7 @@ class _Faults:
 
 
 def read_batch(
-    table: Table, site: Site, options: ReadOptions, window: Window, *, most_values: float = MOST_VALUES
+    table: Table, site: Site, options: ReadOptions, window: Window, *, max_values: float = MAX_VALUES
 ) -> Batch:
     """Refuses the whole table if a row cannot be read, unless the options say to skip such rows."""
     if not table.header:
@@ -88,8 +88,8 @@ def read_batch(
     cells = 0
     for chunk in table.chunks:
         cells += len(chunk.rows) * max(len(reading.numbers), 1)
-        if cells > most_values:
-            raise TooLarge(f"a request can hold {most_values:,} values: send them in parts, or use `meltemi import`")
+        if cells > max_values:
+            raise TooLarge(f"a request can hold {max_values:,} values: send them in parts, or use `meltemi import`")
         reading.take_in(chunk)
     return reading.finish()
 
@@ -181,7 +181,7 @@ class _Reading:
                 advice = f"{bad.sum():,} of {len(bad):,} rows cannot be read, so none was stored"
                 advice += "" if bad.all() else "; on_error=skip stores the others"
                 raise Invalid.listing(listed, advice)
-            self.warnings += [f"Skipped {Invalid.listing([fault]).detail}" for fault in listed[:MOST_ERRORS]]
+            self.warnings += [f"Skipped {Invalid.listing([fault]).detail}" for fault in listed[:MAX_ERRORS]]
             times, issued = compacted(times, ~bad), None if issued is None else compacted(issued, ~bad)
             values = {n: compacted(column, ~bad) for n, column in values.items()}
         spacing = cache(partial(one_spacing, times, self.local))

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from meltemi.problems import Fault, Invalid, TooLarge, Unsupported
 from meltemi.reader.delimited import table_of_text, undecodable
-from meltemi.reader.options import MOST_BYTES, MOST_EXPANDED_BYTES, MOST_VALUES, ReadOptions
+from meltemi.reader.options import MAX_BYTES, MAX_EXPANDED_BYTES, MAX_VALUES, ReadOptions
 from meltemi.reader.table import (
     CELLS_PER_CHUNK,
     Chunk,
@@ -32,18 +32,18 @@ GZIP = b"\x1f\x8b"
 PICTURES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"%PDF-")
 SAMPLE_BYTES = 2**18
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-MOST_JSON_ROWS = 2_000_000
+MAX_JSON_ROWS = 2_000_000
 ROW = '{"time": "2026-07-15T10:00:00Z", "load": 412.3}'
 
 
 def unzipped(body: bytes) -> bytes:
     try:
         with gzip.open(io.BytesIO(body)) as stream:
-            expanded = stream.read(MOST_BYTES + 1)
+            expanded = stream.read(MAX_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise Invalid(f"the body is not whole gzip data: {error}") from None
-    if len(expanded) > MOST_BYTES:
-        raise TooLarge(f"the body expands to over {MOST_BYTES >> 20} MiB: send it in parts, or use `meltemi import`")
+    if len(expanded) > MAX_BYTES:
+        raise TooLarge(f"the body expands to over {MAX_BYTES >> 20} MiB: send it in parts, or use `meltemi import`")
     return expanded
 
 
@@ -69,7 +69,7 @@ def open_table(stream: IO[bytes], options: ReadOptions, *, is_json: bool = False
         start = text.read(SAMPLE_BYTES // 4).removeprefix("\ufeff")
         text.seek(0)
         if is_json or re.match(r"\s*(\{|\[\s*[\[{\]])", start):
-            return _json(text.read(MOST_BYTES + 1).removeprefix("\ufeff"))
+            return _json(text.read(MAX_BYTES + 1).removeprefix("\ufeff"))
     except UnicodeError:
         raise undecodable(text.encoding) from None
     return table_of_text(text, start, time_names)
@@ -85,13 +85,13 @@ def _encoding(sample: bytes) -> str:
 
 
 def _json(text: str) -> Table:
-    if len(text) > MOST_BYTES:
-        raise TooLarge(f"JSON is read up to {MOST_BYTES >> 20} MiB: use CSV or Parquet for more")
+    if len(text) > MAX_BYTES:
+        raise TooLarge(f"JSON is read up to {MAX_BYTES >> 20} MiB: use CSV or Parquet for more")
     # Counted before parsing, which takes some hundred bytes for each object.
-    if len(text) > MOST_JSON_ROWS and text.count("{") + text.count("[") > MOST_JSON_ROWS + 1:
-        raise TooLarge(f"JSON is read up to {MOST_JSON_ROWS:,} rows: use CSV or Parquet for more")
-    if len(text) > 2 * MOST_VALUES and text.count(",") > 2 * MOST_VALUES:
-        raise TooLarge(f"JSON is read up to {2 * MOST_VALUES:,} cells: use CSV or Parquet for more")
+    if len(text) > MAX_JSON_ROWS and text.count("{") + text.count("[") > MAX_JSON_ROWS + 1:
+        raise TooLarge(f"JSON is read up to {MAX_JSON_ROWS:,} rows: use CSV or Parquet for more")
+    if len(text) > 2 * MAX_VALUES and text.count(",") > 2 * MAX_VALUES:
+        raise TooLarge(f"JSON is read up to {2 * MAX_VALUES:,} cells: use CSV or Parquet for more")
     try:
         document = orjson.loads(text)
     except orjson.JSONDecodeError as error:
@@ -145,8 +145,8 @@ def _parquet(stream: IO[bytes]) -> Table:
         groups = [file.metadata.row_group(n).total_byte_size for n in range(file.metadata.num_row_groups)]
     except (pa.ArrowException, OSError, KeyError, ValueError) as error:
         raise Invalid(f"the Parquet file cannot be read: {error}") from None
-    if max(groups, default=0) > MOST_EXPANDED_BYTES:
-        raise TooLarge(f"a row group of the Parquet file expands to over {MOST_EXPANDED_BYTES >> 20} MiB")
+    if max(groups, default=0) > MAX_EXPANDED_BYTES:
+        raise TooLarge(f"a row group of the Parquet file expands to over {MAX_EXPANDED_BYTES >> 20} MiB")
     return Table(names, chunks() if names else [])
 
 

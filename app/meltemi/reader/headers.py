@@ -7,7 +7,9 @@ from functools import lru_cache
 from typing import Literal
 
 from meltemi.problems import Invalid
-from meltemi_models.quantities import OTHER, TARGETS, variable
+from meltemi_models.basics.kinds import TARGETS
+from meltemi_models.basics.quantities import OTHER
+from meltemi_models.basics.variables import variable
 from meltemi_models.site import Site
 
 Role = Literal["time", "date", "end", "issued_at", "value", "ignored"]
@@ -33,12 +35,7 @@ _SHARED_ALIASES = {
     "evaporation": r"pet|et0|evap|(potential_)?evapotranspiration",
     "pumping": r"pumping_rate|abstraction|extraction",
 }
-_TARGET_ALIASES = {
-    "load": r"(total_|actual_|net_|system_|actual_total_)?(load|demand|consumption)|active_?power|energy",
-    "power": r"(lv_|turbine_|wind_)?(active_?)?power(_output)?|p|generation|production|energy",
-    "head": r"(hydraulic_|groundwater_)?head|(ground_?)?water_level|gwl",
-    "inflow": r"(natural_)?(in)?flow|discharge",
-}
+
 _STATED_UNIT = re.compile(r"(.*?)\s*(?:[(\[]([^()\[\]]*)[)\]]|(?:,| in) ([^\s,]+))\s*")
 _UNIT_SUFFIX = re.compile(r"(.+?)[ _]([kmg]?wh?|km/?h|m/s|mph|knots|°[cf]|deg_?[cf]|[hk]?pa|mm|%)", re.IGNORECASE)
 _QUALIFIER = re.compile(
@@ -151,7 +148,7 @@ def _recognised(header: str, site: Site) -> Column:
     if not name or name.startswith("unnamed"):
         return Column(header, "ignored")
     plain = _MEAN_SUFFIX.sub("", name.replace("-", "_"))
-    aliases = _SHARED_ALIASES | ({site.target: _TARGET_ALIASES[site.target]} if site.target else {})
+    aliases = _SHARED_ALIASES | ({site.target: site.traits.aliases} if site.target else {})
     known = next((ours for ours, pattern in aliases.items() if re.fullmatch(pattern, plain)), None)
     if known and name not in site.inputs:
         return Column(header, "value", known, unit, wanted=True)
@@ -162,7 +159,7 @@ def _recognised(header: str, site: Site) -> Column:
         return Column(header, "value", f"{statistic}_{rest}")
     if site.is_input(name) or name == "invalid_seconds":
         return Column(header, "value", name, unit, wanted=True)
-    return Column(header, "value", slug(header)[:100] if name not in TARGETS.values() else name)
+    return Column(header, "value", slug(header)[:100] if name not in TARGETS else name)
 
 
 def _without_clashes(columns: list[Column], chosen: set[int]) -> list[Column]:

@@ -5,8 +5,8 @@ import numpy as np
 from meltemi.problems import Fault, Invalid
 from meltemi.reader.long_arrays import Growing, slices
 from meltemi.reader.stamps import LOCAL, UNREADABLE, UTC, Stamps
-from meltemi_models.arrays import Ints, Mask
-from meltemi_models.periods import DAY, HOUR, MONTH, Clock, Duration
+from meltemi_models.basics.arrays import Ints, Mask
+from meltemi_models.basics.periods import DAY, HOUR, MONTH, Clock, Duration
 
 # In place of the days by which a date moves if its month comes first: it can be read in one order only.
 _ONLY_DAY_FIRST, _ONLY_MONTH_FIRST = 1000, 1001

@@ -5,8 +5,8 @@ import numpy as np
 from meltemi.problems import Invalid
 from meltemi.reader.instants import usual_spacing
 from meltemi.reader.long_arrays import slices
-from meltemi_models.arrays import Ints
-from meltemi_models.periods import HOUR, MINUTE, Clock, Duration, month_starts, months_of
+from meltemi_models.basics.arrays import Ints
+from meltemi_models.basics.periods import HOUR, MINUTE, Clock, Duration, month_starts, months_of
 
 # So many equal gaps in a row are a step of the meter, not missing rows.
 STEADY_GAPS = 12

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from meltemi.reader.long_arrays import Growing
-from meltemi_models.arrays import Floats, Ints, Mask
+from meltemi_models.basics.arrays import Floats, Ints, Mask
 
 MISSING = pa.array(
     ["", "nan", "-nan", "n/a", "na", "n.a.", "<na>", "null", "none", "nil", "-", "--", "---", "\u2013", "\u2014", "?",

@@ -7,11 +7,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from meltemi_models.site import Line, Zone
 
-MOST_BYTES = 64 * 2**20
-MOST_EXPANDED_BYTES = 256 * 2**20
-MOST_VALUES = 5_000_000
-MOST_CELLS = 4 * MOST_VALUES
-MOST_COLUMNS = 500
+MAX_BYTES = 64 * 2**20
+MAX_EXPANDED_BYTES = 256 * 2**20
+MAX_VALUES = 5_000_000
+MAX_CELLS = 4 * MAX_VALUES
+MAX_COLUMNS = 500
 
 
 def _text_encoding(name: str) -> str:
@@ -26,7 +26,7 @@ def _text_encoding(name: str) -> str:
 
 
 Pairs = Annotated[
-    list[Annotated[str, Field(pattern=r"^[^\x00]*:[^\x00]*$", max_length=300)]], Field(max_length=MOST_COLUMNS)
+    list[Annotated[str, Field(pattern=r"^[^\x00]*:[^\x00]*$", max_length=300)]], Field(max_length=MAX_COLUMNS)
 ]
 
 

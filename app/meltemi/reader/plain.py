@@ -12,17 +12,17 @@ from meltemi.problems import Problem
 from meltemi.reader.batch import Batch, Window
 from meltemi.reader.headers import columns_of
 from meltemi.web import Document
-from meltemi_models.periods import EARLIEST
+from meltemi_models.basics.periods import EARLIEST
 from meltemi_models.site import Site
 
-MOST_BYTES = 4096
+MAX_BYTES = 4096
 _INSTANT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[-+](0\d|1[0-4]):[0-5]\d)", re.ASCII)
 
 
 def read_plain(body: bytes, site: Site, window: Window) -> Batch | None:
     """None unless the rows are alike and in order, with full times and numbers under the asset's own names."""
     try:
-        document: Any = orjson.loads(body) if len(body) <= MOST_BYTES else None
+        document: Any = orjson.loads(body) if len(body) <= MAX_BYTES else None
         rows = document if isinstance(document, list) else [document]
         names = tuple(rows[0])
         described = _described(names, site)

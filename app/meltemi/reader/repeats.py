@@ -4,9 +4,9 @@ import numpy as np
 
 from meltemi.problems import Fault, Invalid
 from meltemi.reader.long_arrays import compacted
-from meltemi_models.arrays import Floats, Ints, Mask, last_true
+from meltemi_models.basics.arrays import Floats, Ints, Mask, last_true
 
-MOST_CHOICES = 100
+MAX_CHOICES = 100
 
 
 def without_repeats(
@@ -59,7 +59,7 @@ def _refuse_several_meters(
     telling = [name for name, count in counts.items() if 2 <= count <= 2 * rows_per_time]
     if telling:
         name = min(telling, key=lambda name: (name not in labels, abs(counts[name] - rows_per_time)))
-        held = sorted(labels[name] if name in labels else (f"{number:.15g}" for number in numbers[name]))[:MOST_CHOICES]
+        held = sorted(labels[name] if name in labels else (f"{number:.15g}" for number in numbers[name]))[:MAX_CHOICES]
         message = f"most times repeat, and this column tells the rows apart; choose with where={name}:VALUE"
         fault = Fault(row=None, field=name, message=f"{message}, such as {name}:{held[0][:40]}")
         question = f"The file holds several meters or turbines, told apart by {name}. Which one is this asset?"

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 
 from meltemi.problems import Invalid
 from meltemi.reader.numbers import all_cast, matches
-from meltemi_models.arrays import Floats, Ints
-from meltemi_models.periods import DAY, HOUR, MINUTE, day_number
+from meltemi_models.basics.arrays import Floats, Ints
+from meltemi_models.basics.periods import DAY, HOUR, MINUTE, day_number
 
 UNREADABLE = np.iinfo(np.int64).min
 # The kinds of stamp: an instant, a time on the local clock, or a bare date.

@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from meltemi.problems import Invalid, TooLarge
 from meltemi.reader.headers import time_role
-from meltemi.reader.options import MOST_CELLS, MOST_COLUMNS
-from meltemi_models.arrays import Ints
+from meltemi.reader.options import MAX_CELLS, MAX_COLUMNS
+from meltemi_models.basics.arrays import Ints
 
 CELLS_PER_CHUNK = 250_000
 HEADER_ROWS = 100
@@ -49,13 +49,13 @@ class Table:
 
 
 def check_width(columns: int) -> None:
-    if columns > MOST_COLUMNS:
-        raise TooLarge(f"the table has over {MOST_COLUMNS} columns, which is the limit")
+    if columns > MAX_COLUMNS:
+        raise TooLarge(f"the table has over {MAX_COLUMNS} columns, which is the limit")
 
 
 def check_cells(count: int) -> None:
-    if count > MOST_CELLS:
-        raise TooLarge(f"the table spans over {MOST_CELLS:,} cells, which is the limit for this format")
+    if count > MAX_CELLS:
+        raise TooLarge(f"the table spans over {MAX_CELLS:,} cells, which is the limit for this format")
 
 
 def column_of(cells: Sequence[Any]) -> pa.Array:

@@ -9,8 +9,8 @@ import numpy as np
 
 from meltemi.problems import Invalid
 from meltemi.reader.headers import Column
-from meltemi_models.arrays import Floats, Ints
-from meltemi_models.quantities import variable
+from meltemi_models.basics.arrays import Floats, Ints
+from meltemi_models.basics.variables import variable
 from meltemi_models.site import Site
 
 if TYPE_CHECKING:

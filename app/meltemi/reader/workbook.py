@@ -10,7 +10,7 @@ from itertools import islice
 from typing import IO
 
 from meltemi.problems import Invalid, TooLarge, Unsupported
-from meltemi.reader.options import MOST_EXPANDED_BYTES
+from meltemi.reader.options import MAX_EXPANDED_BYTES
 from meltemi.reader.table import HEADER_ROWS, Row, check_cells, check_width, find_header
 
 # An empty cell that only has a style takes no room.
@@ -57,8 +57,8 @@ def sheet_rows(stream: IO[bytes], wanted: str | None, time_names: list[str]) -> 
 def _check_workbook(stream: IO[bytes]) -> None:
     """A sheet is held as a full rectangle, so one far-off cell costs as much as all the cells before it."""
     with zipfile.ZipFile(stream) as archive:
-        if sum(part.file_size for part in archive.infolist()) > MOST_EXPANDED_BYTES:
-            raise TooLarge(f"the workbook expands to over {MOST_EXPANDED_BYTES >> 20} MiB: save it as CSV")
+        if sum(part.file_size for part in archive.infolist()) > MAX_EXPANDED_BYTES:
+            raise TooLarge(f"the workbook expands to over {MAX_EXPANDED_BYTES >> 20} MiB: save it as CSV")
         if "xl/workbook.xml" not in archive.namelist():
             raise Unsupported("this zip archive is not an xlsx workbook: unpack it, or save the sheet as xlsx or CSV")
         cells, lengths, uses = 0, [], Counter[bytes]()
@@ -69,8 +69,8 @@ def _check_workbook(stream: IO[bytes]) -> None:
             if name.casefold().endswith("sharedstrings.xml"):
                 lengths = [len(text) for text in re.split(rb"<(?:\w+:)?si[\s>/]", xml)[1:]]
     # A text is stored once, but copied into every cell that uses it.
-    if sum(lengths[int(n)] * count for n, count in uses.items() if int(n) < len(lengths)) > MOST_EXPANDED_BYTES:
-        raise TooLarge(f"the workbook's texts expand to over {MOST_EXPANDED_BYTES >> 20} MiB: save it as CSV")
+    if sum(lengths[int(n)] * count for n, count in uses.items() if int(n) < len(lengths)) > MAX_EXPANDED_BYTES:
+        raise TooLarge(f"the workbook's texts expand to over {MAX_EXPANDED_BYTES >> 20} MiB: save it as CSV")
     stream.seek(0)
 
 

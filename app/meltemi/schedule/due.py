@@ -11,20 +11,20 @@ from meltemi.forecasts.serving import due_day, routine_period
 from meltemi.forecasts.tables import forecasts
 from meltemi.jobs.queue import Kind
 from meltemi.jobs.tables import jobs
-from meltemi.measurements.feed import backfill_start
-from meltemi.measurements.readings import target_extent
+from meltemi.measurements.readings.store import target_extent
+from meltemi.measurements.weather.feed import backfill_start
 from meltemi.metrics.scorecards import drift_seen_at
 from meltemi.training.refitting import versions_to_refit
 from meltemi.training.registry import ModelSpec, Version, registered, unfitted, version_at
 from meltemi.web import Document
-from meltemi_models.errors import BadRequestError
-from meltemi_models.forecast import least_history
-from meltemi_models.periods import DAY, HOUR, MINUTE, Duration
+from meltemi_models.basics.errors import BadRequestError
+from meltemi_models.basics.periods import DAY, HOUR, MINUTE, Duration
+from meltemi_models.forecasts.forecast import min_history
 
 # A history that has grown by this share since a training calls for another.
 GROWTH = 1.2
-LEAST_REVISION = 3
-LEAST_PAUSE = 5
+MIN_REVISION = 3
+MIN_PAUSE = 5
 # Global weather models run four times a day.
 FETCH_EVERY = 6 * HOUR
 # Late enough to use the morning's readings, and early enough for a large fleet and a retry.
@@ -40,7 +40,7 @@ _LAST_JOB = (
     .limit(1)
 )
 _LAST_ROUTINE = (
-    sa.select(forecasts.c.issued_at, forecasts.c.end_time, forecasts.c.basis, forecasts.c.outdated_at)
+    sa.select(forecasts.c.issued_at, forecasts.c.end_time, forecasts.c.input_revision, forecasts.c.outdated_at)
     .filter_by(asset_key=sa.bindparam("asset"), source="live", occasion="routine")
     .order_by(forecasts.c.issued_at.desc(), forecasts.c.key.desc())
     .limit(1)
@@ -95,7 +95,7 @@ def paced(connection: sa.Connection, asset: Asset, kind: Kind, need: Need, now: 
         # New data may have mended the cause, so it shortens the wait.
         same_data = kind in ("train", "refit") and last.arguments.get("revision") == asset.revision
         longest = 6 * HOUR if same_data else 10 * MINUTE
-        ready = last.created_at + min(LEAST_PAUSE * 2 ** min(failures, 20), longest)
+        ready = last.created_at + min(MIN_PAUSE * 2 ** min(failures, 20), longest)
         if now < ready:
             return Need(ready)
     return replace(need, arguments=need.arguments | {"failures": failures, "revision": asset.revision})
@@ -107,10 +107,10 @@ def _trainable(connection: sa.Connection, asset: Asset, seconds: int) -> dict[st
 
     def needed(name: str) -> int:
         try:
-            return unfitted(name, specs, asset.site).least_history(asset.site)
+            return unfitted(name, specs, asset.site).min_history(asset.site)
         except BadRequestError:
             # It no longer suits the asset, and its failed job will say so.
-            return least_history(asset.site)
+            return min_history(asset.site)
 
     return {name: spec for name, spec in specs.items() if seconds >= needed(name)}
 
@@ -147,7 +147,7 @@ def _training(
 
 def _material_revision(asset: Asset, version: Version) -> float:
     """As many values as a day has intervals or, in a short record, a hundredth of it; but not a stray correction."""
-    return max(min(DAY / asset.site.step, version.readings_written / 100), LEAST_REVISION)
+    return max(min(DAY / asset.site.step, version.readings_written / 100), MIN_REVISION)
 
 
 def _fetching(connection: sa.Connection, asset: Asset, now: int) -> Need:
@@ -170,7 +170,7 @@ def _forecasting(connection: sa.Connection, asset: Asset, every: Duration, now: 
     site, last = asset.site, connection.execute(_LAST_ROUTINE, {"asset": asset.key}).first()
     if (
         last is None
-        or last.basis < asset.basis
+        or last.input_revision < asset.input_revision
         or last.outdated_at <= now
         or last.end_time < routine_period(asset, now).end
     ):

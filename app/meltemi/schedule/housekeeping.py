@@ -15,7 +15,7 @@ from meltemi.forecasts.retention import delete_superseded
 from meltemi.jobs.tables import jobs
 from meltemi.problems import NotFound
 from meltemi.training.pruning import drop_old_fits
-from meltemi_models.periods import DAY, HOUR
+from meltemi_models.basics.periods import DAY, HOUR
 
 log = logging.getLogger(__name__)
 JOBS_KEPT = {"train": 90 * DAY, "refit": 90 * DAY, "backtest": 365 * DAY, "forecast": 2 * DAY, "weather": 2 * DAY}

@@ -20,13 +20,15 @@ from meltemi.schedule.due import needs
 log = logging.getLogger(__name__)
 # A reading that was stored early becomes known with no write, so each asset is looked at now and then: every half
 # minute or, in a large fleet, at this rate.
-LEAST_REST, LOOKS_A_SECOND = 30, 3
+MIN_REST, LOOKS_A_SECOND = 30, 3
 # A tick ends after this long, so that the next one sees what other workers have queued meanwhile.
 TICK_SECONDS = 0.3
 # Planned in one transaction. Their forecasts, which are quick, go to a worker together.
 ASSETS_AT_ONCE = 8
 Marks = sa.Row[*tuple[Any, ...]]
-_MARKS = sa.select(assets.c.key, assets.c.revision, assets.c.basis, assets.c.readings_written, assets.c.values_revised)
+_MARKS = sa.select(
+    assets.c.key, assets.c.revision, assets.c.input_revision, assets.c.readings_written, assets.c.values_revised
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class _Rest:
     def is_over(self, marks: Marks, under_way: set[str], now: int) -> bool:
         """A steady feed of readings does not end it, since they matter only once there are noticeably more."""
         seen, added = self.marks, marks.readings_written - self.marks.readings_written
-        outdated = (marks.basis, marks.values_revised) != (seen.basis, seen.values_revised)
+        outdated = (marks.input_revision, marks.values_revised) != (seen.input_revision, seen.values_revised)
         changed = outdated or 100 * added > seen.readings_written if added else marks != seen
         return changed or now >= min([self.until, *(at for kind, at in self.due.items() if kind not in under_way)])
 
@@ -61,7 +63,7 @@ class Planner:
         # In its own order, so that workers share the planning. Assets with a job under way can wait longest.
         random.shuffle(awake)
         awake.sort(key=lambda marks: bool(under_way[marks.key]))
-        deadline, until = time.monotonic() + TICK_SECONDS, now + max(LEAST_REST, len(fleet) // LOOKS_A_SECOND)
+        deadline, until = time.monotonic() + TICK_SECONDS, now + max(MIN_REST, len(fleet) // LOOKS_A_SECOND)
         for first in range(0, len(awake), ASSETS_AT_ONCE):
             self._resting |= self._attend(sorted(awake[first : first + ASSETS_AT_ONCE], key=tuple), now, until)
             if time.monotonic() > deadline:
@@ -74,7 +76,7 @@ class Planner:
 
     def _attend(self, group: list[Marks], now: int, until: int) -> dict[int, _Rest]:
         """The group is in the order in which assets are locked."""
-        rests, forecasts = {marks.key: _Rest(marks, now + LEAST_REST) for marks in group}, []
+        rests, forecasts = {marks.key: _Rest(marks, now + MIN_REST) for marks in group}, []
         with self.deployment.database.write() as connection:
             for marks in group:
                 try:
@@ -95,7 +97,7 @@ class Planner:
                         submit_together(connection, kind, [(asset, need.arguments)], now=now, deadline=need.deadline)
                 # A member's changes leave no mark on a portfolio, so it rests little.
                 due: dict[str, int] = {kind: need.at for kind, need in found.items()}
-                rests[marks.key] = _Rest(marks, now + LEAST_REST if asset.parts else until, due)
+                rests[marks.key] = _Rest(marks, now + MIN_REST if asset.parts else until, due)
             if forecasts:
                 submit_together(connection, "forecast", forecasts, now=now)
         return rests

@@ -20,7 +20,7 @@ from meltemi.jobs import running
 from meltemi.jobs.queue import APPLICATION_VERSION, SILENT_SECONDS, WORKFLOW
 from meltemi.jobs.running import Job
 from meltemi.jobs.tables import workers
-from meltemi.measurements.feed import fetch_weather
+from meltemi.measurements.weather.feed import fetch_weather
 from meltemi.metrics.scorecards import refresh_scorecards
 from meltemi.schedule.housekeeping import keep_house
 from meltemi.schedule.planner import ASSETS_AT_ONCE, Planner
@@ -28,7 +28,7 @@ from meltemi.training.backtests import run_backtest
 from meltemi.training.fitting import train_models
 from meltemi.training.refitting import refit_versions
 from meltemi.web import Document
-from meltemi_models.periods import HOUR
+from meltemi_models.basics.periods import HOUR
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ def work(deployment: Deployment, *, parent: int | None = None) -> None:
 
 
 def _launch(deployment: Deployment, worker_id: str) -> None:
-    @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=(running.MOST_ATTEMPTS + 1) * ASSETS_AT_ONCE)
+    @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=(running.MAX_ATTEMPTS + 1) * ASSETS_AT_ONCE)
     def run_jobs(*job_ids: str) -> None:
         # A job is safe to repeat, so it needs no step of DBOS's to record that it ran.
         for job_id in job_ids:

@@ -16,8 +16,13 @@ from meltemi.deployment import Deployment
 from meltemi.failures import MEDIA_TYPE, ProblemDocument, handle_failures
 from meltemi.forecasts import routes as forecasts
 from meltemi.jobs import routes as jobs
-from meltemi.measurements import analysis_routes, influx_routes, rival_routes
-from meltemi.measurements import routes as measurements
+from meltemi.measurements.analysis import routes as analysis
+from meltemi.measurements.availability import routes as availability
+from meltemi.measurements.ingest import influx_routes
+from meltemi.measurements.ingest import routes as ingest
+from meltemi.measurements.readings import routes as readings
+from meltemi.measurements.rivals import routes as rivals
+from meltemi.measurements.weather import routes as weather
 from meltemi.metrics import routes as metrics
 from meltemi.plans import routes as plans
 from meltemi.server.conditional import Conditional
@@ -72,12 +77,15 @@ def create_app() -> ASGIApp:
     logs.hide(deployment.admin_key)
     for subject in (
         forecasts,
-        measurements,
+        ingest,
         metrics,
         assets,
         influx_routes,
-        rival_routes,
-        analysis_routes,
+        readings,
+        weather,
+        availability,
+        rivals,
+        analysis,
         training,
         plans,
         jobs,

@@ -14,15 +14,15 @@ from meltemi.failures import problem
 from meltemi.problems import TooLarge
 from meltemi.server.tracing import PROBES
 
-MOST_SETTINGS_BYTES = 2 * 2**20
+MAX_SETTINGS_BYTES = 2 * 2**20
 # Of one client's open requests, this many are worked on and the rest wait, so that other clients still get threads.
-AT_ONCE, MOST_OPEN = 10, 128
+AT_ONCE, MAX_OPEN = 10, 128
 BURST_SECONDS = 30
-MOST_CLIENTS = 10_000
+MAX_CLIENTS = 10_000
 
 
 class BodyLimit:
-    """Refuses a body past the limit as it arrives. A route that takes uploads raises it in `state.most_bytes`."""
+    """Refuses a body past the limit as it arrives. A route that takes uploads raises it in `state.max_bytes`."""
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
@@ -31,7 +31,7 @@ class BodyLimit:
         received = 0
 
         def check(size: int) -> None:
-            limit = scope.get("state", {}).get("most_bytes", MOST_SETTINGS_BYTES)
+            limit = scope.get("state", {}).get("max_bytes", MAX_SETTINGS_BYTES)
             if size > limit:
                 raise TooLarge(
                     f"the body is over {limit >> 20} MiB, the limit here; `meltemi import` takes larger files"
@@ -66,12 +66,12 @@ class ClientLimit:
         if scope["type"] != "http" or scope["path"] in PROBES:
             return await self.app(scope, receive, send)
         request, now = Request(scope), time.monotonic()
-        if len(self.clients) > MOST_CLIENTS:
+        if len(self.clients) > MAX_CLIENTS:
             self.clients = defaultdict(_Client, {name: each for name, each in self.clients.items() if each.open})
         client = self.clients[recognised(self.deployment, request) or f"at {request.client and request.client.host}"]
-        if client.open >= MOST_OPEN or client.paid_until > now + BURST_SECONDS:
+        if client.open >= MAX_OPEN or client.paid_until > now + BURST_SECONDS:
             limit = (
-                f"{MOST_OPEN} requests open at once" if client.open >= MOST_OPEN else f"{self.rate:g} requests a second"
+                f"{MAX_OPEN} requests open at once" if client.open >= MAX_OPEN else f"{self.rate:g} requests a second"
             )
             refusal = problem(request, 429, f"a client can have {limit}: slow down, or send rows in batches")
             return await refusal(scope, receive, send)

@@ -10,14 +10,14 @@ from meltemi import clock
 from meltemi.assets.store import Asset
 from meltemi.jobs.running import Job, JobFailed
 from meltemi.measurements.histories import load_history
-from meltemi.measurements.readings import target_extent
+from meltemi.measurements.readings.store import target_extent
 from meltemi.problems import Invalid
 from meltemi.training.registry import check_named, registered, unfitted
 from meltemi.web import Body, Document, Name, Time, bounds, instant
-from meltemi_models.backtest import Record, Trial, backtest, rolling, with_measured_weather
-from meltemi_models.breakdown import Grouping, breakdown
-from meltemi_models.forecast import QUANTILES, Method
-from meltemi_models.periods import DAY, Duration
+from meltemi_models.backtest import Fold, TrackRecord, backtest, rolling
+from meltemi_models.basics.periods import DAY, Duration
+from meltemi_models.evaluation.breakdown import Grouping, breakdown
+from meltemi_models.forecasts.forecast import QUANTILES, Method
 from meltemi_models.scores import Outcomes, reliability, score
 from meltemi_models.site import DurationText, Site
 
@@ -41,7 +41,7 @@ class BacktestRequest(Body):
         "forecast", description="`measured` uses readings in place of forecasts"
     )
 
-    def trials(self, site: Site, now: int) -> list[Trial]:
+    def folds(self, site: Site, now: int) -> list[Fold]:
         start, end = bounds(self.start, self.end, site.clock)
         if start >= now:
             raise Invalid.field("start", "must be in the past")
@@ -64,22 +64,22 @@ class BacktestRequest(Body):
 
 def run_backtest(job: Job) -> Document:
     request, site, now = BacktestRequest(**job.arguments), job.asset.site, clock.now()
-    trials = request.trials(site, now)
+    folds = request.folds(site, now)
     with job.deployment.database.read() as connection:
         methods = request.methods(connection, job.asset)
         history = load_history(connection, job.asset, now)
     if request.weather == "measured":
-        history = with_measured_weather(history)
-    records = backtest(history, methods, trials, execute=job.isolated, report=job.report)
+        history = history.with_measured_weather()
+    records = backtest(history, methods, folds, execute=job.isolated, report=job.report)
     weather = request.weather if len(history.runs.times) else "none"
     result = summary(records, site, weather)
     if not result["models"][0]["n"]:
         raise JobFailed("nothing could be scored: the period needs readings in it and before it")
-    start, end = map(site.clock.text, (trials[0].period.start, trials[-1].period.end))
+    start, end = map(site.clock.text, (folds[0].period.start, folds[-1].period.end))
     return {"asset": job.asset.id, "start": start, "end": end} | result | {"excerpt": _excerpt(records, site)}
 
 
-def _excerpt(records: dict[str, Record], site: Site) -> Document:
+def _excerpt(records: dict[str, TrackRecord], site: Site) -> Document:
     """The first model's last intervals as columns, to be drawn."""
     rows = Outcomes.join(next(iter(records.values())).outcomes).latest()
     rows = rows[np.arange(np.flatnonzero(np.isfinite(rows.actual))[-1] + 1)[-EXCERPT_INTERVALS:]]
@@ -88,7 +88,7 @@ def _excerpt(records: dict[str, Record], site: Site) -> Document:
     return {"time": site.clock.texts(rows.times)} | {name: np.array(each, np.float32) for name, each in columns.items()}
 
 
-def summary(records: dict[str, Record], site: Site, weather: str) -> Document:
+def summary(records: dict[str, TrackRecord], site: Site, weather: str) -> Document:
     models = []
     for name, record in records.items():
         outcomes = Outcomes.join(record.outcomes)

@@ -11,7 +11,7 @@ from meltemi.problems import Conflict, Invalid
 from meltemi.training.registry import DEFAULT, Version, check_named, numbered_version, registered, version_at
 from meltemi.training.tables import pins
 from meltemi.web import Body, Document, Name
-from meltemi_models.champion import BASELINE, choose
+from meltemi_models.evaluation.champion import BASELINE, choose
 
 
 class Pin(Body):

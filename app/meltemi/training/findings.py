@@ -10,7 +10,7 @@ from meltemi.training.champion import Champion
 from meltemi.training.registry import Version, recent_versions, registered
 from meltemi.training.tables import findings
 from meltemi.web import Document
-from meltemi_models.joint_errors import NO_ERRORS, Errors
+from meltemi_models.forecasts.joint_errors import NO_ERRORS, Errors
 from meltemi_models.training import Trained
 
 

@@ -26,7 +26,7 @@ from meltemi.training.registry import (
 )
 from meltemi.training.tables import fitted, versions
 from meltemi.web import Document
-from meltemi_models.errors import BadRequestError
+from meltemi_models.basics.errors import BadRequestError
 from meltemi_models.training import Trained, train
 
 

@@ -15,7 +15,7 @@ from meltemi.deployment import Deployment
 from meltemi.training.registry import Version
 from meltemi.training.runtime import READABLE, runtime_of
 from meltemi.training.tables import fitted, versions
-from meltemi_models.forecast import Method
+from meltemi_models.forecasts.forecast import Method
 
 BYTES_IN_MEMORY = 24 * 2**20
 

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from meltemi.assets.tables import assets
 from meltemi.database import Database, among
 from meltemi.training.tables import fitted, pins, versions
-from meltemi_models.periods import DAY
+from meltemi_models.basics.periods import DAY
 
 VERSIONS_KEPT, SECONDS_KEPT = 5, 7 * DAY
 

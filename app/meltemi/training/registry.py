@@ -12,14 +12,14 @@ from meltemi.problems import Conflict, Invalid, NotFound
 from meltemi.training.runtime import READABLE
 from meltemi.training.tables import models, versions
 from meltemi.web import Body, Document
-from meltemi_models.blending import Blend
 from meltemi_models.catalog import make_method
-from meltemi_models.champion import BASELINE, Losses
-from meltemi_models.forecast import Method
+from meltemi_models.evaluation.champion import BASELINE, Losses
+from meltemi_models.forecasts.forecast import Method
+from meltemi_models.methods.blend import Blend
 from meltemi_models.site import Line, Site
 
 DEFAULT = "default"
-MOST_MODELS = 50
+MAX_MODELS = 50
 
 
 class ModelSpec(Body):
@@ -87,7 +87,7 @@ class Version:
 
     @property
     def losses(self) -> Losses:
-        return {trial: (ours, baseline) for trial, ours, baseline in self.validation["losses"]}
+        return {gate: (ours, baseline) for gate, ours, baseline in self.validation["losses"]}
 
     def document(self, asset: Asset) -> Document:
         unfit = "it was trained at another step, or in another unit or time zone" if self.grid != asset.grid else None
@@ -132,8 +132,8 @@ def register(connection: sa.Connection, asset: Asset, name: str, spec: ModelSpec
         _check_unblended(name, specs)
     if name == BASELINE and spec.method != BASELINE:
         raise Invalid.field("method", "the name `baseline` is kept for the baseline: give this model another")
-    if name not in specs and len(specs) >= MOST_MODELS:
-        raise Conflict(f"an asset can have {MOST_MODELS} models: delete one first")
+    if name not in specs and len(specs) >= MAX_MODELS:
+        raise Conflict(f"an asset can have {MAX_MODELS} models: delete one first")
     connection.execute(models.delete().where(models.c.asset_key == asset.key, models.c.name == name))
     connection.execute(models.insert().values(asset_key=asset.key, name=name, **spec.model_dump()))
     record_write(connection, asset, outdates=False)

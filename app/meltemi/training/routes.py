@@ -176,5 +176,5 @@ def start_backtest(caller: Admin, body: BacktestRequest, service: Service, now: 
     with service.database.read() as connection:
         body.methods(connection, asset)
         body.check_start(connection, asset, now)
-    body.trials(asset.site, now)
+    body.folds(asset.site, now)
     return _queued(service, caller, "backtest", asset, body.model_dump(exclude_unset=True), now)

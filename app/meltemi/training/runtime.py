@@ -2,7 +2,7 @@
 
 from importlib.metadata import version as release
 
-from meltemi_models.forecast import FITTED_FORMAT
+from meltemi_models.forecasts.forecast import FITTED_FORMAT
 
 PLAIN = f"format {FITTED_FORMAT}, numpy {release('numpy').partition('.')[0]}"
 # Pickles of scikit-learn's objects are good for one minor release only. No default model holds any.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from meltemi_models.arrays import Floats, ratio
+from meltemi_models.basics.arrays import Floats, ratio
 
 BLOCK = 16
 _AGES = np.arange(BLOCK)[:, None] - np.arange(BLOCK)
@@ -23,7 +23,7 @@ def _accumulated(values: Floats, keep: float) -> Floats:
     return (weights @ blocks).reshape(-1, *values.shape[1:])[:count]
 
 
-def lagged(values: Floats, time: float, start: Floats | float = 0.0) -> Floats:
+def linear_reservoir(values: Floats, time: float, start: Floats | float = 0.0) -> Floats:
     """The response of a store that drains with this time constant, in rows, and held `start` before the first."""
     keep = np.exp(-1 / time)
     inflow = (1 - keep) * values.astype(float)
@@ -31,10 +31,10 @@ def lagged(values: Floats, time: float, start: Floats | float = 0.0) -> Floats:
     return _accumulated(inflow, keep)
 
 
-def running_mean(values: Floats, half_life: float) -> Floats:
+def ewma(values: Floats, half_life: float) -> Floats:
     """The exponentially weighted mean of the known values up to each row.
 
-    >>> running_mean(np.array([3.0, np.nan, 8.0]), half_life=1).tolist()
+    >>> ewma(np.array([3.0, np.nan, 8.0]), half_life=1).tolist()
     [3.0, 3.0, 7.0]
     """
     known, keep = np.isfinite(values), 0.5 ** (1 / half_life)

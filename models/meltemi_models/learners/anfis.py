@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from meltemi_models.arrays import Floats
+from meltemi_models.basics.arrays import Floats
 from meltemi_models.learners.read_out import cluster_centres
 from meltemi_models.learners.standardised import Standardised
 
@@ -68,8 +68,8 @@ class Anfis(Standardised):
         strengths, offsets = self._strengths(inputs), self._offsets(inputs)
         proposals = (_with_ones(inputs) @ self.consequents_).swapaxes(0, 1)
         answer = (strengths[..., None] * proposals).sum(axis=1, keepdims=True)
-        blame = strengths * ((proposals - answer) * (answer - targets[:, None])).sum(axis=2)
-        pull = blame[..., None] * offsets
+        delta = strengths * ((proposals - answer) * (answer - targets[:, None])).sum(axis=2)
+        pull = delta[..., None] * offsets
         return np.array([pull.sum(axis=0) * np.exp(-self.premises_[1]), (pull * offsets).sum(axis=0)])
 
     def describe(self, names: list[str]) -> list[str]:

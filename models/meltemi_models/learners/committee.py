@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from meltemi_models.arrays import Floats
+from meltemi_models.basics.arrays import Floats
+from meltemi_models.basics.reporting import rounded
 from meltemi_models.learners.network import Network
 from meltemi_models.learners.standardised import Standardised
-from meltemi_models.reporting import rounded
 
 
 class Committee(Standardised):

@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from meltemi_models.arrays import Floats
+from meltemi_models.basics.arrays import Floats
 from meltemi_models.learners.network import Network
 from meltemi_models.learners.perceptron import Perceptron
 from meltemi_models.learners.settings import TrainerName
@@ -31,11 +31,11 @@ class Recurrence:
         inner, outer = self.cell.layers(weights)
         sources, states = self._run(inner, inputs)
         errors = states[-1] @ outer[:, :-1].T + outer[:, -1] - targets
-        blame, slopes = errors @ outer[:, :-1], np.zeros_like(inner)
+        delta, slopes = errors @ outer[:, :-1], np.zeros_like(inner)
         for source, state in zip(sources[::-1], states[::-1], strict=True):
-            blame = blame * (1 - state**2)
-            slopes += blame.T @ source
-            blame = blame @ inner[:, : len(inner)]
+            delta = delta * (1 - state**2)
+            slopes += delta.T @ source
+            delta = delta @ inner[:, : len(inner)]
         return np.append(slopes, np.column_stack([errors.T @ states[-1], errors.sum(axis=0)]))
 
     def _run(self, inner: Floats, inputs: Floats) -> tuple[list[Floats], list[Floats]]:

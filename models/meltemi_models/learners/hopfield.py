@@ -6,11 +6,11 @@ from typing import Literal, Self
 
 import numpy as np
 
-from meltemi_models.arrays import Floats, Ints
+from meltemi_models.basics.arrays import Floats, Ints
 
 Code = Literal["plain", "thermometer"]
 Update = Literal["ordered", "random", "annealed"]
-MOST_SWEEPS, COOLING_SWEEPS = 100, 12
+MAX_SWEEPS, COOLING_SWEEPS = 100, 12
 
 
 @dataclass
@@ -68,7 +68,7 @@ class HopfieldMemory:
         states = states.copy()
         hottest = np.abs(states @ self.weights).mean()
         heats = hottest * np.geomspace(1, 0.02, COOLING_SWEEPS * (self.update == "annealed"))
-        for heat in (*heats, *np.zeros(MOST_SWEEPS)):
+        for heat in (*heats, *np.zeros(MAX_SWEEPS)):
             order = free if self.update == "ordered" else random.permutation(free)
             # Logistic noise makes a neuron turn against its input with Boltzmann's chance.
             for neuron, noise in zip(order, random.logistic(0, heat / 2, (len(free), len(states))), strict=True):

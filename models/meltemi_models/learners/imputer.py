@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from meltemi_models.arrays import Floats, mean_of_known
+from meltemi_models.basics.arrays import Floats, mean_of_known
 
 
 class Imputer:

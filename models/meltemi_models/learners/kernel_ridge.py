@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from meltemi_models.arrays import Floats
+from meltemi_models.basics.arrays import Floats
 
 
 @dataclass

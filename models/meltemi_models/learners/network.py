@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from meltemi_models.arrays import Floats, Mask
+from meltemi_models.basics.arrays import Floats, Mask
+from meltemi_models.basics.reporting import rounded, thinned
 from meltemi_models.learners.perceptron import Activation, Perceptron
 from meltemi_models.learners.settings import TrainerName
 from meltemi_models.learners.standardised import Standardised
 from meltemi_models.learners.trainers import TRAINERS, Shape, Task
-from meltemi_models.reporting import rounded, thinned
 
 BLOCKS = 40
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from meltemi_models.arrays import Floats
+from meltemi_models.basics.arrays import Floats
 
 Activation = Literal["tanh", "sigmoid"]
 
@@ -39,8 +39,8 @@ class Perceptron:
         layers = self.layers(weights)
         signals = self._signals(layers, inputs)
         parts = [
-            np.column_stack([blame @ source.T, blame.sum(axis=1)]).ravel()
-            for blame, source in self._backwards(layers, signals, signals[-1] - targets.T)
+            np.column_stack([delta @ source.T, delta.sum(axis=1)]).ravel()
+            for delta, source in self._backwards(layers, signals, signals[-1] - targets.T)
         ]
         return np.concatenate(parts[::-1])
 
@@ -51,11 +51,11 @@ class Perceptron:
         slopes = np.empty((len(weights), count, len(inputs)), inputs.dtype)
         each_output = np.broadcast_to(np.eye(count, dtype=inputs.dtype)[..., None], (count, count, len(inputs)))
         end = len(weights)
-        for blame, source in self._backwards(layers, signals, each_output):
-            units, size = blame.shape[1], blame.shape[1] * (len(source) + 1)
+        for delta, source in self._backwards(layers, signals, each_output):
+            units, size = delta.shape[1], delta.shape[1] * (len(source) + 1)
             block = slopes[end - size : end].reshape(units, len(source) + 1, count, -1)
-            block[:, -1] = blame.swapaxes(0, 1)
-            np.multiply(blame.swapaxes(0, 1)[:, None], source[:, None], out=block[:, :-1])
+            block[:, -1] = delta.swapaxes(0, 1)
+            np.multiply(delta.swapaxes(0, 1)[:, None], source[:, None], out=block[:, :-1])
             end -= size
         return slopes
 
@@ -67,12 +67,12 @@ class Perceptron:
             signals.append(total if layer is layers[-1] else self._squashed(total))
         return signals
 
-    def _backwards(self, layers: list[Floats], signals: list[Floats], blame: Floats) -> Iterator[tuple[Floats, Floats]]:
+    def _backwards(self, layers: list[Floats], signals: list[Floats], delta: Floats) -> Iterator[tuple[Floats, Floats]]:
         """From the last layer to the first: the slope by each unit's total, and the signals that feed it."""
         for layer, source in zip(layers[:0:-1], signals[-2:0:-1], strict=True):
-            yield blame, source
-            blame = layer[:, :-1].T @ blame * (1 - source**2 if self.activation == "tanh" else source * (1 - source))
-        yield blame, signals[0]
+            yield delta, source
+            delta = layer[:, :-1].T @ delta * (1 - source**2 if self.activation == "tanh" else source * (1 - source))
+        yield delta, signals[0]
 
     def _squashed(self, total: Floats) -> Floats:
         return np.asarray(np.tanh(total, out=total) if self.activation == "tanh" else 0.5 + 0.5 * np.tanh(total / 2))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from meltemi_models.arrays import Floats
+from meltemi_models.basics.arrays import Floats
 
 
 def pooling(widths: Floats) -> Floats:

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from meltemi_models.arrays import Floats
-from meltemi_models.forecast import LEVELS
+from meltemi_models.basics.arrays import Floats
+from meltemi_models.forecasts.forecast import LEVELS
 
 SAMPLES_PER_LEAF = 8
 
@@ -16,7 +16,7 @@ class QuantileForest:
     """Kept as plain arrays: a tenth of scikit-learn's size, and a process that only predicts need not load it."""
 
     trees: int = 30
-    least_leaf: int = 8
+    min_leaf: int = 8
     feature_share: float = 0.25
     seed: int = 0
 
@@ -25,7 +25,7 @@ class QuantileForest:
 
         inputs = np.asfortranarray(inputs, np.float32)
         forest = ExtraTreesRegressor(
-            self.trees, min_samples_leaf=self.least_leaf, max_features=self.feature_share, random_state=self.seed
+            self.trees, min_samples_leaf=self.min_leaf, max_features=self.feature_share, random_state=self.seed
         ).fit(inputs, target)
         trees = [estimator.tree_ for estimator in forest.estimators_]
         self.roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from meltemi_models.arrays import Floats
-from meltemi_models.forecast import LEVELS
+from meltemi_models.basics.arrays import Floats
+from meltemi_models.forecasts.forecast import LEVELS
 
 BATCH = 128
 

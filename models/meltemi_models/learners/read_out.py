@@ -10,7 +10,7 @@ from sklearn.cluster import KMeans
 from sklearn.linear_model import Ridge
 from sklearn.utils.validation import validate_data
 
-from meltemi_models.arrays import Floats
+from meltemi_models.basics.arrays import Floats
 from meltemi_models.learners.standardised import Standardised
 
 

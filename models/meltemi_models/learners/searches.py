@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from meltemi_models.arrays import Floats, Mask
+from meltemi_models.basics.arrays import Floats, Mask
 
 CROSSOVER_CHANCE, FLIPS_PER_CHILD, ELITE = 0.8, 1.5, 2
 # Clerc and Kennedy's constriction, which keeps a swarm from flying apart.

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from meltemi_models.arrays import Floats
+from meltemi_models.basics.arrays import Floats
+from meltemi_models.basics.reporting import rounded
 from meltemi_models.learners.read_out import ReadOut
 from meltemi_models.learners.standardised import as_sequences
-from meltemi_models.reporting import rounded
 
-ROUNDS, MOST_ROWS = 12, 3000
+ROUNDS, MAX_ROWS = 12, 3000
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Map:
     @staticmethod
     def of(rows: Floats, side: int, random: np.random.Generator) -> "Map":
         """By the batch rule, in a neighbourhood that shrinks from half the map to half a unit."""
-        rows = rows[random.permutation(len(rows))[:MOST_ROWS]]
+        rows = rows[random.permutation(len(rows))[:MAX_ROWS]]
         places = np.indices((side, side)).reshape(2, -1).T
         apart, prototypes = cdist(places, places, "sqeuclidean"), rows[random.integers(len(rows), size=side**2)]
         for radius in np.geomspace(side / 2, 0.5, ROUNDS):

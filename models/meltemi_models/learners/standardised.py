@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from meltemi_models.arrays import Floats, spread
+from meltemi_models.basics.arrays import Floats, spread
 
 
 class Standardised(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.svm import SVR
 
-from meltemi_models.arrays import Floats, Ints
+from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.learners.network import held_back_blocks
 from meltemi_models.learners.standardised import Standardised
 
@@ -17,16 +17,16 @@ SETTINGS = {"gamma": (0.03, 0.01, 0.1, 0.3), "C": (3.0, 1.0, 10.0), "epsilon": (
 class SupportVectors(Standardised):
     """An RBF kernel whose gamma, C and epsilon are chosen in turn, on held-back runs of rows.
 
-    The cost grows with the square of the rows, so the fit sees at most `most_rows`, and the search a third of that.
+    The cost grows with the square of the rows, so the fit sees at most `max_rows`, and the search a third of that.
     """
 
-    def __init__(self, *, most_rows: int = 4000, random_state: int | None = None) -> None:
-        self.most_rows = most_rows
+    def __init__(self, *, max_rows: int = 4000, random_state: int | None = None) -> None:
+        self.max_rows = max_rows
         self.random_state = random_state
 
     def _learn(self, inputs: Floats, targets: Floats, random: np.random.Generator) -> None:
         held, order = held_back_blocks(len(inputs), 0.5, random), random.permutation(len(inputs))
-        taught, tested = (order[side[order]][: self.most_rows // 3] for side in (~held, held))
+        taught, tested = (order[side[order]][: self.max_rows // 3] for side in (~held, held))
 
         def machines(rows: Ints, settings: dict[str, float]) -> list[SVR]:
             return [SVR(**settings).fit(inputs[rows], target) for target in targets[rows].T]
@@ -38,7 +38,7 @@ class SupportVectors(Standardised):
         self.settings_ = {name: values[0] for name, values in SETTINGS.items()}
         for name, values in SETTINGS.items():
             self.settings_ = min((self.settings_ | {name: value} for value in values), key=lambda each: error(**each))
-        self.machines_ = machines(order[: self.most_rows], self.settings_)
+        self.machines_ = machines(order[: self.max_rows], self.settings_)
 
     def _answer(self, inputs: Floats) -> Floats:
         return _answers(self.machines_, inputs)

@@ -7,14 +7,14 @@ from typing import Protocol
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
-from meltemi_models.arrays import Floats, Mask
+from meltemi_models.basics.arrays import Floats, Mask
 from meltemi_models.learners.perceptron import Perceptron
 from meltemi_models.learners.searches import decoded, encoded, genetic_search, swarm_search
 from meltemi_models.learners.settings import TrainerName
 
 RATE, MOMENTUM = 0.05, 0.9
-LEAST_DAMPING, MOST_DAMPING = 1e-12, 1e10
-MOST_JACOBIAN_CELLS = 4_000_000
+MIN_DAMPING, MAX_DAMPING = 1e-12, 1e10
+MAX_JACOBIAN_CELLS = 4_000_000
 POPULATION, GENE_BITS, GENE_LIMIT = 50, 8, 3.0
 # What each input or hidden unit must save, as a share of the loss, for the genetic search to keep it.
 PART_PRICE = 0.005
@@ -60,7 +60,7 @@ class Task:
     def curvature(self, weights: Floats) -> Floats:
         """The Jacobian times itself, in slices that bound the memory. It only steers, so single precision will do."""
         total = np.zeros((len(weights), len(weights)))
-        slices = min(self.targets.size * len(weights) // MOST_JACOBIAN_CELLS + 1, len(self.inputs))
+        slices = min(self.targets.size * len(weights) // MAX_JACOBIAN_CELLS + 1, len(self.inputs))
         for inputs in np.array_split(self.inputs.astype(np.float32), slices):
             slopes = self.perceptron.jacobian(weights.astype(np.float32), inputs).reshape(len(weights), -1)
             total += slopes @ slopes.T
@@ -121,16 +121,16 @@ def bayesian(task: Task, random: np.random.Generator) -> Iterator[Floats]:
 def _damped_steps(task: Task, weights: Floats) -> Iterator[tuple[Floats, Floats]]:
     """Gauss-Newton steps, each damped until it lowers the loss, with the curvature that it used."""
     damping, count = 0.1, task.targets.size
-    while damping < MOST_DAMPING:
+    while damping < MAX_DAMPING:
         curvature, slope, loss = task.curvature(weights), task.gradient(weights), task.loss(weights)
-        while damping < MOST_DAMPING:
+        while damping < MAX_DAMPING:
             try:
                 ridge = (task.penalty + damping * count) * np.eye(len(weights))
                 tried: Floats = weights - count * cho_solve(cho_factor(curvature + ridge, check_finite=False), slope)
             except LinAlgError:
                 tried = weights
             if task.loss(tried) < loss:
-                weights, damping = tried, max(damping / 4, LEAST_DAMPING)
+                weights, damping = tried, max(damping / 4, MIN_DAMPING)
                 break
             damping *= 4
         yield weights, curvature

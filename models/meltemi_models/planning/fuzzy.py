@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meltemi_models.arrays import Floats
+from meltemi_models.basics.arrays import Floats
 
 SHOWN = np.arange(11) / 10
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import stdtrit
 
-from meltemi_models.arrays import Floats
-from meltemi_models.errors import BadRequestError
+from meltemi_models.basics.arrays import Floats
+from meltemi_models.basics.errors import BadRequestError
 from meltemi_models.planning.fuzzy import ALPHAS, Fuzzy
 
 # The confidence of a statistical interval that counts as "just possible". It falls to nothing at full possibility.

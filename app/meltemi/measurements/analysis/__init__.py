@@ -1,0 +1,1 @@
+"""What an asset's data show: quality, statistics, correlations and the power curve."""

@@ -1,0 +1,115 @@
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from pydantic import BaseModel, Field
+
+from meltemi.access.guards import Reader
+from meltemi.assets.guards import ReadableAsset
+from meltemi.assets.store import stations_of
+from meltemi.measurements.analysis.quality import quality_of
+from meltemi.measurements.analysis.studies import correlations_of, curve_of, statistics_of, studied
+from meltemi.web import Listing, Now, Paging, Service, Time, bounds, table
+from meltemi_models.basics.periods import Period
+from meltemi_models.data.history import History
+from meltemi_models.site import Resolution
+
+router = APIRouter(tags=["Analysis"])
+
+
+class Quality(BaseModel):
+    asset: str
+    variables: list[dict[str, Any]] = Field(description="Counts for each, and its 100 longest `gaps` and `flags`")
+    likely_mistakes: list[dict[str, str]] = Field(
+        examples=[[{"variable": "precipitation", "message": "Is it in metres?"}]]
+    )
+
+
+class Statistics(BaseModel):
+    variable: str
+    unit: str | None
+    n: int
+    least: float | None
+    greatest: float | None
+    mean: float | None
+    deviation: float | None
+    variance: float | None
+    skewness: float | None
+    kurtosis: float | None = Field(description="0 for a normal distribution")
+
+
+class Correlation(BaseModel):
+    variable: str
+    lag: int = Field(description="How many steps the input leads by")
+    target: float | None
+    change: float | None = Field(description="With the target's change from one step to the next")
+
+
+class Bin(BaseModel):
+    wind_speed: float
+    power: float
+    n: int
+    p10: float
+    p50: float
+    p90: float
+
+
+class PowerCurve(BaseModel):
+    unit: str
+    resolution: str
+    speed: Literal["measured", "forecast"] = Field(description="The forecast speed stands in where none is measured")
+    points: list[Bin]
+
+
+def _studied(
+    caller: Reader,
+    asset: ReadableAsset,
+    service: Service,
+    now: Now,
+    start: Time = "1850-01-02",
+    end: Time = "2099-12-31",
+    resolution: Resolution | None = None,
+) -> tuple[History, Period]:
+    asset.require_data()
+    with service.database.read() as connection:
+        stations = stations_of(connection, asset, caller)
+        return studied(connection, asset, stations, *bounds(start, end, asset.site.clock), resolution, now)
+
+
+Studied = Annotated[tuple[History, Period], Depends(_studied)]
+
+
+@router.get("/assets/{id}/statistics", response_model=Listing[Statistics])
+def show_statistics(data: Studied, page: Paging) -> Response:
+    """Of the target and each input, cleaned and on the asset's step."""
+    items = statistics_of(*data)
+    return page.answer(page.of(items), total=len(items))
+
+
+@router.get("/assets/{id}/correlations", response_model=Listing[Correlation])
+def show_correlations(data: Studied, page: Paging, max_lag: Annotated[int, Query(ge=0, le=400)] = 30) -> Response:
+    """Each input against the target and against its change, by lag."""
+    items = correlations_of(*data, max_lag)
+    return page.answer(page.of(items), total=len(items))
+
+
+@router.get("/assets/{id}/power-curve", response_model=PowerCurve)
+def show_power_curve(data: Studied, request: Request) -> Response:
+    """Power in bins of 0.5 m/s, without stops, outages and invalid values."""
+    return table(request, curve_of(*data), "points")
+
+
+@router.get("/assets/{id}/quality", response_model=Quality)
+def show_quality(
+    caller: Reader,
+    asset: ReadableAsset,
+    request: Request,
+    service: Service,
+    now: Now,
+    start: Time = "1850-01-02",
+    end: Time = "2099-12-31",
+) -> Response:
+    """Each variable's gaps and flagged values, with reasons; and likely mistakes, such as a wrong unit or clock."""
+    with service.database.read() as connection:
+        stations = stations_of(connection, asset, caller)
+        report = quality_of(connection, asset, stations, *bounds(start, end, asset.site.clock), now=now)
+    return table(request, report, "variables")

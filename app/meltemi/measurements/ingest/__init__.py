@@ -1,0 +1,1 @@
+"""The ways in for readings and weather: uploads and line protocol."""

@@ -1,0 +1,1 @@
+"""Readings as they were sent, and as they are after cleaning."""

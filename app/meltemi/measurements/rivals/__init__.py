@@ -1,0 +1,1 @@
+"""Other forecasters' forecasts, kept to be scored beside ours."""

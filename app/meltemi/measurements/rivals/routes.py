@@ -1,0 +1,36 @@
+from fastapi import APIRouter, Response
+
+from meltemi.assets.guards import ManagedAsset, ReadableAsset, WritableAsset
+from meltemi.measurements.ingest.intake import Delivery
+from meltemi.measurements.ingest.schemas import Options, Receipt
+from meltemi.measurements.ingest.uploads import Uploaded, body_docs
+from meltemi.measurements.rivals.store import delete_rival, read_rival, rival_names, store_rival
+from meltemi.web import Listing, NameInPath, Now, Paging, Service, answer
+
+router = APIRouter(tags=["Metrics"])
+ROW: dict[str, object] = {"issued_at": "2026-07-14T09:00:00+03:00", "time": "2026-07-15T10:00:00+03:00", "value": 415}
+
+
+@router.post("/assets/{id}/rival-forecasts/{name}", response_model=Receipt, openapi_extra=body_docs([ROW]))
+def push_rival(
+    asset: WritableAsset, name: NameInPath, upload: Uploaded, options: Options, service: Service, now: Now
+) -> Response:
+    """Someone else's forecast, which `/metrics` scores beside ours on what each had issued by the gate."""
+    batch, changed = read_rival(upload.table(options), asset, options, now=now), None
+    if not options.dry_run:
+        with service.database.write() as connection:
+            changed = store_rival(connection, asset, name, batch)
+    return answer(Delivery(asset, batch, now).receipt(changed))
+
+
+@router.get("/assets/{id}/rival-forecasts", response_model=Listing[dict[str, str]])
+def show_rivals(asset: ReadableAsset, page: Paging, service: Service) -> Response:
+    with service.database.read() as connection:
+        names = rival_names(connection, asset)
+    return page.answer([{"name": name} for name in page.of(names)], total=len(names))
+
+
+@router.delete("/assets/{id}/rival-forecasts/{name}", status_code=204)
+def remove_rival(asset: ManagedAsset, name: NameInPath, service: Service) -> None:
+    with service.database.write() as connection:
+        delete_rival(connection, asset, name)

@@ -1,0 +1,99 @@
+"""Forecasts by a vendor or the grid operator, kept to be scored beside ours. No model sees them."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import sqlalchemy as sa
+
+from meltemi.assets.store import Asset, lock_assets, record_write
+from meltemi.database import upsert
+from meltemi.measurements.rivals.tables import rival_forecasts
+from meltemi.problems import Conflict, Invalid, NotFound
+from meltemi.reader.batch import Batch, Window, read_batch
+from meltemi.reader.headers import place_of
+from meltemi.reader.options import ReadOptions
+from meltemi.reader.table import Table
+from meltemi_models.basics.arrays import Floats, Ints
+from meltemi_models.basics.periods import DAY, Period
+from meltemi_models.basics.quantities import OTHER
+from meltemi_models.data.cleaning import invalid_by_itself
+from meltemi_models.data.series import Series, combine, ends_of
+from meltemi_models.data.weather_runs import Runs
+
+MAX_RIVALS, MAX_VALUES = 20, 1_000_000
+_rivals = rival_forecasts.c
+
+
+def read_rival(table: Table, asset: Asset, options: ReadOptions, *, now: int) -> Batch:
+    """Its one column is `value`, which the file may also call `forecast`, or by the target's name."""
+    asset.require_forecasts()
+    # Read as the target, so that a unit in its header is converted.
+    site = asset.site.model_copy(update={"kind": "load"}) if asset.parts else asset.site
+    renames = [re.sub(r"(?i):(value|forecast)\b(?=[^:]*$)", f":{site.target}", pair) for pair in options.column]
+    for name in ("value", "forecast"):
+        if not any(pair.rpartition(":")[2].startswith(site.target) for pair in renames):
+            with suppress(Invalid):
+                renames.append(f"{table.header[place_of(name, table.header, name)]}:{site.target}")
+    options = options.model_copy(update={"column": renames})
+    batch = read_batch(table, site, options, Window.of(site, now, forecasts=True), max_values=MAX_VALUES)
+    if site.target not in batch.values and len(batch.times):
+        raise Invalid.field("value", "there is no such column; the option column=THEIRS:value names one")
+    values = {"value": batch.values[site.target]} if site.target in batch.values else {}
+    columns = [each | {"as": "value"} if each["as"] == site.target else each for each in batch.columns]
+    return replace(batch, values=values, columns=columns)
+
+
+def rival_names(connection: sa.Connection, asset: Asset) -> list[str]:
+    """One index lookup for each, however many rows they have."""
+    names = [""]
+    following = sa.select(sa.func.min(_rivals.name)).filter_by(asset_key=asset.key)
+    while name := connection.scalar(following.where(_rivals.name > names[-1])):
+        names.append(name)
+    return names[1:]
+
+
+def store_rival(connection: sa.Connection, asset: Asset, name: str, batch: Batch) -> int:
+    """How many values were new or different."""
+    lock_assets(connection, [asset])
+    if len({name, *rival_names(connection, asset)}) > MAX_RIVALS:
+        raise Conflict(f"an asset can have {MAX_RIVALS} rivals: delete one first")
+    if batch.issued is None or not batch.values:
+        return 0
+    stored = set(_rows(connection, asset, name, int(batch.times.min()), int(batch.times.max())))
+    given = zip(batch.issued.tolist(), batch.times.tolist(), batch.values["value"].tolist(), strict=True)
+    rows = [
+        {"asset_key": asset.key, "name": name, "issued_at": issued, "time": time, "value": value}
+        for issued, time, value in given
+        if not np.isnan(value) and (issued, time, value) not in stored
+    ]
+    upsert(connection, rival_forecasts, rows)
+    record_write(connection, asset, outdates=False)
+    return len(rows)
+
+
+def delete_rival(connection: sa.Connection, asset: Asset, name: str) -> None:
+    lock_assets(connection, [asset])
+    if not connection.execute(rival_forecasts.delete().filter_by(asset_key=asset.key, name=name)).rowcount:
+        raise NotFound(f"{asset.id} has no rival {name!r}")
+    record_write(connection, asset, outdates=False)
+
+
+def _rows(connection: sa.Connection, asset: Asset, name: str, first: int, last: int) -> list[tuple[int, int, float]]:
+    query = sa.select(_rivals.issued_at, _rivals.time, _rivals.value).filter_by(asset_key=asset.key, name=name)
+    return list(map(tuple, connection.execute(query.where(_rivals.time.between(first, last)))))
+
+
+def rival_values(connection: sa.Connection, asset: Asset, period: Period, gates: Ints) -> dict[str, Floats]:
+    """Of each rival, on the asset's step: the last value that was issued by each interval's gate."""
+    site, margin = asset.site, max(DAY, asset.site.step)
+    found = {}
+    for name in rival_names(connection, asset):
+        issued, times, values = np.reshape(_rows(connection, asset, name, period.start - margin, period.end), (-1, 3)).T
+        runs = Runs.merge([(issued.astype(np.int64), times.astype(np.int64), {"value": values})])
+        times, newest = runs.newest(runs.issued <= gates.take(site.grid.number(runs.times) - period.first, mode="clip"))
+        series = Series(times, newest[:, 0])[np.isfinite(newest[:, 0])]
+        series = series.without(invalid_by_itself("value", series, site))
+        found[name] = combine(series, ends_of(series.times, OTHER, site.grid), OTHER, period)
+    return found

@@ -1,0 +1,1 @@
+"""Weather runs, and the providers that they are fetched from."""

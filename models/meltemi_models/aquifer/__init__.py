@@ -1,1 +1,0 @@
-"""Methods for the head in a well."""

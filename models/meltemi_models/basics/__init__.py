@@ -1,0 +1,1 @@
+"""What everything else is made of: time, quantities, arrays, errors and the table of kinds."""

@@ -1,0 +1,78 @@
+"""Array types, and the few operations on series with gaps. A gap is NaN."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.signedinteger[Any]]
+Mask = NDArray[np.bool_]
+
+
+def last_true(mask: Mask) -> Ints:
+    """For each row, the latest row up to it that is true in the same column, or -1."""
+    rows = np.arange(len(mask)).reshape(-1, *[1] * (mask.ndim - 1))
+    return np.maximum.accumulate(np.where(mask, rows, -1), axis=0)
+
+
+def known_length(values: Floats) -> int:
+    """The number of rows up to the last known one.
+
+    >>> [known_length(np.array(each)) for each in ([np.nan, 1, np.nan], [np.nan], [])]
+    [2, 0, 0]
+    """
+    return int(np.flatnonzero(np.isfinite(values)).max(initial=-1)) + 1
+
+
+def forward_fill(values: Floats, limit: float = np.inf) -> Floats:
+    """Fill each gap with the value before it, for at most `limit` rows.
+
+    >>> forward_fill(np.array([np.nan, 1, np.nan, np.nan]), limit=1).tolist()
+    [nan, 1.0, 1.0, nan]
+    """
+    source = last_true(np.isfinite(values))
+    age = (np.arange(len(values)) - source.T).T
+    return np.where((source >= 0) & (age <= limit), np.take_along_axis(values, source, axis=0), np.nan)
+
+
+def interpolate_gaps(values: Floats, limit: float = np.inf) -> Floats:
+    """Interpolate the gaps of at most `limit` rows. One at an end repeats the nearest value.
+
+    >>> interpolate_gaps(np.array([1, np.nan, 3, np.nan, np.nan, 6, np.nan]), limit=1).tolist()
+    [1.0, 2.0, 3.0, nan, nan, 6.0, 6.0]
+    """
+    known = np.isfinite(values)
+    if known.all() or not known.any():
+        return values
+    rows = np.arange(len(values))
+    line = np.interp(rows, rows[known], values[known])
+    gap = len(values) - 2 - last_true(known[::-1])[::-1] - last_true(known)
+    return np.where(gap <= limit, line, np.nan)
+
+
+def ratio(numerator: Floats | Ints, denominator: Floats | Ints) -> Floats:
+    """The quotient, with a gap wherever the denominator is zero."""
+    return numerator / np.where(denominator == 0, np.nan, denominator)
+
+
+def mean_of_known(values: Floats, axis: int = 0) -> Floats:
+    known = np.isfinite(values)
+    return ratio(np.where(known, values, 0).sum(axis), known.sum(axis))
+
+
+def mean_by(groups: Ints, values: Floats, count: int) -> Floats:
+    """The mean of the known values in each of `count` groups."""
+    known = np.isfinite(values)
+    return ratio(np.bincount(groups[known], values[known], count), np.bincount(groups[known], minlength=count))
+
+
+def coalesce(preferred: Floats, other: Floats) -> Floats:
+    return np.where(np.isfinite(preferred), preferred, other)
+
+
+def spread(values: Floats) -> float:
+    """The standard deviation of the known values, or 1 where they do not vary."""
+    known = values[np.isfinite(values)]
+    deviation = float(known.std()) if known.size else 0.0
+    return deviation if deviation > 1e-9 * float(np.abs(known).max(initial=1e-9)) else 1.0

@@ -1,0 +1,172 @@
+"""The table of kinds: one record for all that differs between them. Code asks the record, and compares no names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from math import inf
+from typing import Literal
+
+from meltemi_models.basics.periods import DAY, HOUR
+from meltemi_models.basics.quantities import Cleaning, Quantity
+
+ModelledKind = Literal["load", "wind", "aquifer", "inflow"]
+KindName = Literal[ModelledKind, "station", "portfolio"]
+
+
+@dataclass(frozen=True)
+class ErrorModel:
+    """How errors behave, for a method whose quantiles are calibrated."""
+
+    growth: float
+    """The power of the lead by which they grow, past the leads that were tried."""
+    relative: bool = False
+    """Whether they go with the level, as long as that is positive."""
+    lognormal: bool = False
+    """Whether relative errors grow without bound upwards, as floods do."""
+    by_level: bool = False
+    """Whether their distribution depends on the value that is forecast."""
+    skewed: bool = False
+    """Whether a lean to one side lasts. Otherwise it is taken for chance, and the estimate stays the median."""
+    weather_error_share: float = 0
+    """How much of the error without weather remains with a forecast of it, if only measured weather was tried."""
+    floor: float = -inf
+    """What no quantile passes, if the target has kept far from it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind:
+    """No field has a default, so that a new kind must answer each."""
+
+    name: KindName
+    label: str
+    target: Quantity | None
+    aliases: str
+    """A pattern for the headers under which exports give the target."""
+    holds_data: bool
+    has_forecasts: bool
+    bounds: Literal["capacity", "zero", "none"]
+    """`capacity` is from zero to that setting. `zero` is a floor, unless the record has gone below it."""
+    horizon_days: int
+    """For steps under a day."""
+    is_power: bool
+    """Whether a day has an energy and a peak."""
+    follows_calendar: bool
+    """Whether weekdays and holidays matter."""
+    is_pumped: bool
+    mape: Literal["always", "unless_sign_changes", "never"]
+    errors: ErrorModel
+    long_range_errors: ErrorModel
+    """For steps over a day."""
+    weather: tuple[str, ...]
+    """The variables that a feed fetches for it."""
+    weather_cell: Literal["land", "nearest"]
+    """Which cell of a weather model stands for it. A plant may be at sea."""
+    learns_from_forecasts: bool
+    """Otherwise it learns from measured weather, and is used to having no forecast of it."""
+
+
+_WIND_ERRORS = ErrorModel(growth=0, by_level=True, skewed=True, weather_error_share=0.3)
+_HEAD_ERRORS = ErrorModel(growth=0.4)
+_FLOW_ERRORS = ErrorModel(growth=0, relative=True, lognormal=True, by_level=True)
+
+LOAD = Kind(
+    name="load",
+    label="Electric load",
+    target=Quantity("load", cleaning=Cleaning(stuck_seconds=2 * HOUR, smooth=True, dead_at_zero=True)),
+    aliases=r"(total_|actual_|net_|system_|actual_total_)?(load|demand|consumption)|active_?power|energy",
+    holds_data=True,
+    has_forecasts=True,
+    bounds="none",
+    horizon_days=45,
+    is_power=True,
+    follows_calendar=True,
+    is_pumped=False,
+    mape="unless_sign_changes",
+    errors=ErrorModel(growth=0.15, by_level=True, weather_error_share=0.15, floor=0),
+    long_range_errors=ErrorModel(growth=0.7, relative=True),
+    weather=("temperature", "humidity", "cloud_cover", "radiation", "wind_speed_100m"),
+    weather_cell="land",
+    learns_from_forecasts=True,
+)
+WIND = Kind(
+    name="wind",
+    label="Wind power",
+    target=Quantity("power", cleaning=Cleaning(stuck_seconds=2 * HOUR, rests_at="bounds", follows_wind=True)),
+    aliases=r"(lv_|turbine_|wind_)?(active_?)?power(_output)?|p|generation|production|energy",
+    holds_data=True,
+    has_forecasts=True,
+    bounds="capacity",
+    horizon_days=16,
+    is_power=True,
+    follows_calendar=False,
+    is_pumped=False,
+    mape="always",
+    errors=_WIND_ERRORS,
+    long_range_errors=_WIND_ERRORS,
+    weather=(
+        "wind_speed_100m",
+        "wind_direction_100m",
+        "wind_speed_10m",
+        "wind_direction_10m",
+        "temperature",
+        "pressure",
+    ),
+    weather_cell="nearest",
+    learns_from_forecasts=True,
+)
+AQUIFER = Kind(
+    name="aquifer",
+    label="Groundwater head",
+    target=Quantity(
+        "head",
+        extent="moment",
+        cleaning=Cleaning(stuck_seconds=14 * DAY, rests_at="floor", smooth=True, dead_at_zero=True),
+    ),
+    aliases=r"(hydraulic_|groundwater_)?head|(ground_?)?water_level|gwl",
+    holds_data=True,
+    has_forecasts=True,
+    bounds="none",
+    horizon_days=45,
+    is_power=False,
+    follows_calendar=False,
+    is_pumped=True,
+    mape="never",
+    errors=_HEAD_ERRORS,
+    long_range_errors=_HEAD_ERRORS,
+    weather=("precipitation", "evaporation", "temperature"),
+    weather_cell="land",
+    learns_from_forecasts=False,
+)
+INFLOW = Kind(
+    name="inflow",
+    label="River inflow",
+    target=Quantity("inflow"),
+    aliases=r"(natural_)?(in)?flow|discharge",
+    holds_data=True,
+    has_forecasts=True,
+    bounds="zero",
+    horizon_days=45,
+    is_power=False,
+    follows_calendar=False,
+    is_pumped=False,
+    mape="always",
+    errors=_FLOW_ERRORS,
+    long_range_errors=_FLOW_ERRORS,
+    weather=("precipitation", "temperature"),
+    weather_cell="land",
+    learns_from_forecasts=False,
+)
+MODELLED = (LOAD, WIND, AQUIFER, INFLOW)
+
+_UNMODELLED = replace(LOAD, target=None, aliases="", follows_calendar=False, learns_from_forecasts=False)
+PORTFOLIO = replace(_UNMODELLED, name="portfolio", label="Portfolio: a sum of assets", holds_data=False, weather=())
+STATION = replace(
+    _UNMODELLED,
+    name="station",
+    label="Weather station",
+    has_forecasts=False,
+    is_power=False,
+    weather=tuple(dict.fromkeys(name for kind in MODELLED for name in kind.weather if name != "wind_direction_10m")),
+)
+
+KINDS: Mapping[KindName, Kind] = {kind.name: kind for kind in (*MODELLED, PORTFOLIO, STATION)}
+TARGETS: Mapping[str, Quantity] = {kind.target.name: kind.target for kind in MODELLED if kind.target}

@@ -1,0 +1,1 @@
+"""Readings and weather runs, their cleaning, and the `History` that methods see."""

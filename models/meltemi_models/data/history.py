@@ -1,0 +1,259 @@
+"""What was known at one moment: the only thing that a method sees."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from meltemi_models.basics.arrays import Floats, Ints, coalesce
+from meltemi_models.basics.errors import NotEnoughHistoryError
+from meltemi_models.basics.periods import DAY, EARLIEST, YEAR, Duration, Period
+from meltemi_models.basics.quantities import Quantity
+from meltemi_models.basics.variables import variable
+from meltemi_models.data.cleaning import Flag, flags_of
+from meltemi_models.data.outages import Outage
+from meltemi_models.data.series import GAPS_JUDGED, NO_SERIES, Series, combine, ends_of
+from meltemi_models.data.weather_runs import Runs
+from meltemi_models.site import Site
+
+WeatherBasis = Literal["forecast", "measured", "none"]
+
+
+@dataclass(frozen=True)
+class History:
+    """Make one with `History.known_at`. It can be cut back and never forward, and it cleans after the cut."""
+
+    site: Site
+    now: int
+    readings: Mapping[str, Series]
+    runs: Runs = field(default_factory=Runs)
+    outages: Sequence[Outage] = ()
+    scales: Mapping[str, float] = field(default_factory=dict)
+    """Factors of a scenario, which methods apply to whatever they assume of the future."""
+    scenario_values: Mapping[str, Series] = field(default_factory=dict)
+    """Values of a scenario, which replace the forecast inputs in their intervals."""
+    delays: Mapping[str, str | None] = field(default_factory=dict)
+    """The `reading_delay` of variables that come from a station."""
+    live: bool = False
+    """Whether these are just the readings that have arrived, so that no `reading_delay` needs to be assumed."""
+
+    @staticmethod
+    def known_at(
+        now: int,
+        site: Site,
+        readings: Mapping[str, Series],
+        runs: Runs | None = None,
+        outages: Sequence[Outage] = (),
+        *,
+        delays: Mapping[str, str | None] | None = None,
+        live: bool = False,
+    ) -> "History":
+        return History(site, now, readings, runs or Runs(), outages, delays=delays or {}, live=live).at(now)
+
+    def _arrived_by(self, name: str, moment: int) -> int:
+        """The latest that an interval can have ended for its reading to be known at a moment."""
+        delay = self.delays.get(name, self.site.reading_delay)
+        return self.site.clock.after(moment, Duration.parse(delay), -1) if delay and not self.live else moment
+
+    @cached_property
+    def present(self) -> int:
+        """The start of the interval that is under way."""
+        return self.site.grid.start(self.site.grid.number(self.now))
+
+    def at(self, moment: int) -> "History":
+        if moment > self.now:
+            raise ValueError("a history cannot be moved forward")
+        known = {name: self._ended_by(name, self._arrived_by(name, moment)) for name in self.readings}
+        return replace(
+            self,
+            now=moment,
+            readings={name: series for name, series in known.items() if len(series)},
+            runs=self.runs[self.runs.issued <= moment],
+            outages=[outage for outage in self.outages if outage.announced_at <= moment],
+        )
+
+    def _ended_by(self, name: str, moment: int) -> Series:
+        series = self.readings[name].between(EARLIEST, moment)
+        ends = ends_of(series.times[-2 * GAPS_JUDGED :], variable(name).quantity, self.site.grid)[-GAPS_JUDGED:]
+        ended = np.flatnonzero(ends <= moment)
+        return series[: len(series) - len(ends) + (ended[-1] + 1 if len(ended) else 0)]
+
+    def since(self, moment: int) -> "History":
+        """Without the data before a moment, but for the value that a held rate had then."""
+
+        def recent(name: str, series: Series) -> Series:
+            held = variable(name).quantity.extent == "held"
+            return series[max(int(series.times.searchsorted(moment)) - held, 0) :]
+
+        readings = {name: recent(name, series) for name, series in self.readings.items()}
+        runs = self.runs[int(self.runs.times.searchsorted(moment)) :]
+        # If nothing is cut, what has been cleaned need not be cleaned again.
+        if len(runs.times) == len(self.runs.times) and all(
+            len(readings[k]) == len(v) for k, v in self.readings.items()
+        ):
+            return self
+        return replace(self, readings={name: series for name, series in readings.items() if len(series)}, runs=runs)
+
+    def as_needed_by(self, looks_back_to: Callable[[Site, int], int]) -> "History":
+        """Cut to what a method looks back on, so that its answer does not depend on how much more was loaded."""
+        times = self.readings.get(self.site.target, NO_SERIES).times
+        recent = self.since(looks_back_to(self.site, int(times[-1]))) if len(times) else self
+        return recent if recent.has_target else self.since(looks_back_to(self.site, self.span.end))
+
+    def resampled(self, resolution: str) -> "History":
+        """The same data on another grid."""
+        return (
+            self if resolution == self.site.resolution else replace(self, site=self.site.changed(resolution=resolution))
+        )
+
+    def with_measured_weather(self) -> "History":
+        """Measured inputs stand in for forecasts, as if they had always been known. Scores on this flatter a model."""
+        runs = Runs()
+        for name, series in self.readings.items():
+            if self.site.is_input(name):
+                runs = runs.plus(np.full(len(series), EARLIEST), series.times, {name: series.values})
+        return replace(self, runs=runs)
+
+    # The target
+
+    @cached_property
+    def _flags(self) -> dict[str, Ints]:
+        return {}
+
+    def flags(self, name: str) -> Ints:
+        if name not in self._flags:
+            self._flags[name] = flags_of(name, self.readings, self.site, self.outages)
+        return self._flags[name]
+
+    def measured(self, name: str, period: Period, *, typical: bool = False) -> Floats:
+        """The clean values of a variable. Intervals that have not ended are gaps."""
+        if name not in self.readings:
+            return np.full(len(period), np.nan)
+        series, quantity = self.readings[name], variable(name).quantity
+        series = series.without(self.flags(name) > (Flag.NONE if typical else Flag.OUTAGE))
+        ends = ends_of(series.times, quantity, self.site.grid)
+        values = combine(series, ends, quantity, period, smooth=name != self.site.target)
+        values[period.edges[1:] > self._arrived_by(name, self.now)] = np.nan
+        return values
+
+    @cached_property
+    def _target(self) -> tuple[Period, Floats] | None:
+        times = self.readings.get(self.site.target, NO_SERIES).times
+        if len(times):
+            ends = ends_of(times[-2 * GAPS_JUDGED :], variable(self.site.target).quantity, self.site.grid)
+            whole = self.site.grid.covering(int(times[0]), int(ends[-1]))
+            for typical in (True, False):
+                values = self.measured(self.site.target, whole, typical=typical)
+                if len(known := np.flatnonzero(np.isfinite(values))):
+                    first, stop = int(known[0]), int(known[-1]) + 1
+                    return whole.between(whole.first + first, whole.first + stop), values[first:stop]
+        return None
+
+    @property
+    def has_target(self) -> bool:
+        return self._target is not None
+
+    def _usable(self) -> tuple[Period, Floats]:
+        if self._target is None:
+            raise NotEnoughHistoryError(
+                f"there are no usable readings of {self.site.target} before {self.site.clock.text(self.now)}: "
+                f"send rows with `time` and `{self.site.target}`"
+            )
+        return self._target
+
+    @property
+    def span(self) -> Period:
+        """From the first usable value of the target to the last."""
+        return self._usable()[0]
+
+    @property
+    def target(self) -> Floats:
+        """The values to learn from, over `span`: neither invalid nor, if there are any others, atypical."""
+        return self._usable()[1]
+
+    def target_in(self, period: Period) -> Floats:
+        rows = period.numbers - self.span.first
+        return np.where((rows >= 0) & (rows < len(self.span)), self.target.take(rows, mode="clip"), np.nan)
+
+    # The inputs
+
+    def measured_inputs(self, period: Period) -> dict[str, Floats]:
+        return _with_values({name: self.measured(name, period) for name in self.readings if self.site.is_input(name)})
+
+    def forecast_inputs(self, period: Period, *, days_early: int = 0) -> dict[str, Floats]:
+        """The newest forecast of each input; for a time that has passed, the one that its day's gate saw.
+
+        With `days_early`, what an earlier gate saw. Without, a time that no gate saw takes the newest run.
+        """
+        inputs = self._from_runs(period, days_early)
+        for name, series in self.scenario_values.items():
+            given = _supposed_on(period, name, series)
+            inputs[name] = coalesce(given, inputs.get(name, given))
+        for name in self.scales.keys() & inputs.keys():
+            inputs[name] = inputs[name] * np.where(period.starts >= self.present, self.scales[name], 1)
+        return _with_values(inputs)
+
+    def _from_runs(self, period: Period, days_early: int) -> dict[str, Floats]:
+        # A plan's rows can be a month or more apart, and each holds until the next.
+        has_plan = any(variable(name).quantity.extent == "held" for name in self.runs.names)
+        margin = YEAR if has_plan else max(DAY, self.site.step)
+        runs = self.runs.between(period.start - margin, period.end + margin)
+        if not len(runs.times):
+            return {}
+        runs = _within_range(runs)
+        market = self.site.market
+        seen = runs.issued <= market.gates(market.days.number(runs.times) - days_early)
+        seen |= runs.times >= self.present
+        times, values = runs.newest(seen)
+        if not days_early and not seen.all():
+            values = coalesce(values, runs.newest(np.ones_like(seen))[1])
+        columns = {name: values[:, n] for n, name in enumerate(runs.names) if self.site.is_input(name)}
+        return _onto(period, times, columns)
+
+
+def _with_values(columns: dict[str, Floats]) -> dict[str, Floats]:
+    return {name: values for name, values in sorted(columns.items()) if np.isfinite(values).any()}
+
+
+def _supposed_on(period: Period, name: str, series: Series) -> Floats:
+    """A row speaks for its own interval; in a regular series of weather, for the series' spacing."""
+    quantity = variable(name).quantity
+    ends = ends_of(series.times, quantity, period.grid)
+    if len(series) < 3:
+        ends = np.minimum(ends, series.times + period.grid.step.length)
+    return combine(series, ends, replace(quantity, extent="moment"), period)
+
+
+def _within_range(runs: Runs) -> Runs:
+    low, high = np.array([(variable(name).quantity.low, variable(name).quantity.high) for name in runs.names]).T
+    wrong = (runs.values < low) | (runs.values > high) | (runs.values == -9999) | (runs.values == -999)
+    return replace(runs, values=np.where(wrong, np.nan, runs.values)) if wrong.any() else runs
+
+
+def _onto(period: Period, times: Ints, columns: dict[str, Floats]) -> dict[str, Floats]:
+    """Forecast columns on the grid. Most are on it already, and are only copied."""
+    numbers = period.grid.number(times)
+    inside = (numbers >= period.first) & (numbers < period.stop)
+    aligned = bool((period.grid.start(numbers) == times).all())
+    result = {}
+    for name, values in columns.items():
+        quantity, known = variable(name).quantity, np.isfinite(values)
+        held = quantity.extent == "held"
+        if aligned and not held and _dense(numbers[known]):
+            result[name] = np.full(len(period), np.nan)
+            result[name][numbers[inside] - period.first] = values[inside]
+        elif known.any():
+            series = Series(times[known], values[known])
+            ends = ends_of(series.times, Quantity(name), period.grid)
+            result[name] = combine(series, ends, quantity, period, smooth=True)
+            # A plan ends with its last row, unlike a reading.
+            result[name][period.starts >= ends[-1]] = np.nan
+    return result
+
+
+def _dense(numbers: Ints) -> bool:
+    """Whether rows on the grid are as fine as the grid throughout: each has a neighbour one step away."""
+    apart = np.diff(numbers) > 1
+    return not (apart[1:] & apart[:-1]).any() and not apart[:1].any()

@@ -1,0 +1,46 @@
+"""The wind that an asset's inputs describe, whether as speed and direction or as components."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from meltemi_models.basics.arrays import Floats, coalesce
+from meltemi_models.basics.variables import variable
+
+Place = tuple[str, int]
+"""A label and a height. The asset's own place has no label, and a wind of no stated height is taken to be at 10 m."""
+
+
+@dataclass(frozen=True)
+class Wind:
+    """`east` and `north` are the components of the flow. They are gaps where only the speed is known."""
+
+    speed: Floats
+    east: Floats
+    north: Floats
+
+
+def winds_of(inputs: Mapping[str, Floats]) -> dict[Place, Wind]:
+    """Every place's wind. The first is the main one: the asset's own, at the height nearest to a hub's."""
+    parts: dict[Place, dict[str, Floats]] = {}
+    for name, values in inputs.items():
+        parsed = variable(name)
+        if parsed.quantity.name.startswith("wind_"):
+            parts.setdefault((parsed.label, parsed.height or 10), {})[parsed.quantity.name] = values
+    winds = {}
+    for place in sorted(parts, key=lambda place: (place[0], abs(place[1] - 105))):
+        given = parts[place]
+        missing = np.full_like(next(iter(given.values())), np.nan)
+        directions = [
+            each["wind_direction"] for at, each in parts.items() if at[0] == place[0] and "wind_direction" in each
+        ]
+        bearing = np.radians(given.get("wind_direction", directions[0] if directions else missing))
+        east, north = given.get("wind_u", missing), given.get("wind_v", missing)
+        speed = coalesce(given.get("wind_speed", missing), np.hypot(east, north))
+        if np.isfinite(speed).any():
+            # A direction says where the wind comes from.
+            winds[place] = Wind(
+                speed, coalesce(east, -speed * np.sin(bearing)), coalesce(north, -speed * np.cos(bearing))
+            )
+    return winds

@@ -1,0 +1,125 @@
+"""A forecast, and the two verbs of a method that makes one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field
+from scipy.special import ndtri
+
+from meltemi_models.basics.arrays import Floats, Mask
+from meltemi_models.basics.periods import DAY, MONTH, YEAR, Period
+from meltemi_models.basics.reasons import Reason
+from meltemi_models.basics.variables import variable
+from meltemi_models.data.history import History, WeatherBasis
+from meltemi_models.site import Site
+
+# Raise it whenever a method would misread what an earlier release of it learnt. Stored versions are then refitted.
+FITTED_FORMAT = 2
+
+LEVELS = np.array([0.025, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.975])
+QUANTILES = ("p2_5", "p10", "p20", "p30", "p40", "p50", "p60", "p70", "p80", "p90", "p97_5")
+MEDIAN = QUANTILES.index("p50")
+NORMAL: Floats = ndtri(LEVELS)
+# The share of the distribution that lies nearest to each level, so that `quantiles @ MASSES` is its mean.
+MASSES = np.diff([0, 0.055, *np.arange(0.15, 0.9, 0.1), 0.945, 1])
+
+
+Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True, description="Of the random choices in a fit, if it makes any")]
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """An expected value and a row of quantiles for each interval. `degraded` says that an input was missing."""
+
+    period: Period
+    value: Floats
+    quantiles: Floats
+    reasons: tuple[Reason, ...] = ()
+    degraded: bool = False
+    extras: Mapping[str, Floats] = field(default_factory=dict)
+    """Other variables that the method forecasts on its way, such as a corrected wind speed."""
+
+    @staticmethod
+    def of_quantiles(period: Period, quantiles: Floats) -> "Forecast":
+        return Forecast(period, quantiles @ MASSES, quantiles)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(reason.note for reason in self.reasons)
+
+    def noting(self, *reasons: Reason, degraded: bool = False) -> "Forecast":
+        noted = tuple(dict.fromkeys((*self.reasons, *reasons)))
+        return replace(self, reasons=noted, degraded=self.degraded or degraded)
+
+    def lacking(self, inputs: Mapping[str, Mask]) -> "Forecast":
+        """Says so if an input that the method learnt from is not known for every interval."""
+        gaps = {name: ~known for name, known in inputs.items() if not known.all()}
+        if not gaps:
+            return self
+        missing = np.any(list(gaps.values()), axis=0)
+        first = self.period.grid.clock.text(int(self.period.starts[missing.argmax()]))
+        # Without labels, which can name a station that the reader may not see.
+        names = dict.fromkeys(name.removesuffix(f"_{variable(name).label}") for name in gaps)
+        source = "outlook" if self.period.grid.step.length >= YEAR else "weather forecast"
+        message = f"The {source} lacks {', '.join(names)} for {missing.sum()} intervals from {first}."
+        return self.noting(Reason("lacks_weather", message, f"Send a newer {source}."), degraded=True)
+
+    def during(self, period: Period) -> "Forecast":
+        rows = period.rows_in(self.period)
+        extras = {name: values[rows] for name, values in self.extras.items()}
+        return replace(self, period=period, value=self.value[rows], quantiles=self.quantiles[rows], extras=extras)
+
+    def after(self, earlier: "Forecast") -> "Forecast":
+        """Joined to a forecast that ends where this one starts."""
+        gaps = np.full(len(earlier.period), np.nan)
+        return replace(
+            self,
+            period=self.period.between(earlier.period.first, earlier.period.stop + len(self.period)),
+            value=np.concatenate([earlier.value, self.value]),
+            quantiles=np.concatenate([earlier.quantiles, self.quantiles]),
+            extras={name: np.append(earlier.extras.get(name, gaps), own) for name, own in self.extras.items()},
+        )
+
+
+def min_history(site: Site) -> int:
+    """The seconds of history that most methods need."""
+    if site.step >= MONTH:
+        return max(2 * YEAR, 5 * site.step) - 5 * DAY
+    return 10 * DAY if site.step < DAY else max(20 * DAY, 10 * site.step)
+
+
+class Method(ABC):
+    """A dataclass whose fields are its parameters. What it learns is set by `fit`, and `predict` changes none of it."""
+
+    weather: WeatherBasis = "none"
+    """What its inputs were in training."""
+
+    @abstractmethod
+    def fit(self, history: History) -> Self: ...
+
+    @abstractmethod
+    def predict(self, history: History, period: Period) -> Forecast:
+        """The period starts after the last usable reading."""
+
+    def looks_back_to(self, site: Site, latest: int) -> int:
+        """The earliest data that `predict` needs, given the time of the latest reading."""
+        return latest - max(35 * DAY, 100 * site.step)
+
+    def unsuited(self, site: Site) -> str | None:
+        """Why it cannot serve an asset with these settings, as the rest of a sentence that starts with its name."""
+        return None
+
+    def min_history(self, site: Site) -> int:
+        """The seconds of history that training needs."""
+        return min_history(site)
+
+    def details(self) -> dict[str, Any]:
+        """What the fit learnt, as JSON."""
+        return {}
+
+    def uses(self, name: str) -> bool:
+        """Whether a scenario that changes this variable can change the forecast."""
+        return False

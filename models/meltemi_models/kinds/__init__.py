@@ -1,0 +1,1 @@
+"""The default model and the baseline of each kind of asset."""

@@ -1,0 +1,1 @@
+"""The default model and the baseline for the head in a well."""

@@ -1,0 +1,91 @@
+"""How the ground delays and smooths each stress. Arrays are [day, weather year, ...]."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from meltemi_models.basics.arrays import Floats, Ints
+from meltemi_models.basics.periods import DAY, year_angle
+from meltemi_models.features.calendar import harmonics
+from meltemi_models.features.filters import linear_reservoir
+from meltemi_models.kinds.aquifer.soil import Soils
+from meltemi_models.kinds.aquifer.stresses import WEATHER, Stresses, is_pumping
+
+RECHARGE_DAYS = (2, 6, 18, 54, 160, 480)
+STAGE_DAYS = (3, 10, 30, 100)
+PUMPING_DAYS = (2, 10, 50, 150, 500)
+BUCKET_COLUMNS = 14
+USUAL_EVAPORATION = 1.5
+State = dict[str, Floats]
+
+
+@dataclass
+class Responses:
+    """Runs over consecutive days. Each store goes on from `state`, or else starts at its input's early mean.
+
+    Afterwards `state` holds the stores as they stood before the row `keep_before`: by default, at the end.
+    """
+
+    stresses: Stresses
+    days: Ints
+    soils: Soils
+    state: State
+    keep_before: int | None = None
+
+    def __post_init__(self) -> None:
+        nothing = np.zeros_like(next(iter(self.stresses.values()), np.zeros((len(self.days), 1))))
+        self.rain = self.stresses.get("precipitation", nothing)
+        self.evaporation = self.stresses.get("evaporation", nothing + USUAL_EVAPORATION)
+        start = {name: self.state.get(name, np.asarray(usual)) for name, usual in (("fill", 0.7), ("pack", 0.0))}
+        self.fluxes = self.soils.run(self.rain, self.evaporation, self.stresses.get("temperature"), **start)
+        self._keep("fill", start["fill"], self.fluxes.fill)
+        self._keep("pack", start["pack"], self.fluxes.pack)
+
+    def _keep(self, key: str, start: Floats, values: Floats) -> None:
+        self.state[key] = start if self.keep_before == 0 else values[: self.keep_before][-1].copy()
+
+    def _store(self, name: str, values: Floats, time: float) -> Floats:
+        key = f"{name} {time}"
+        start = self.state[key] if key in self.state else values[:1095].mean(axis=0)
+        output = linear_reservoir(values, time, start)
+        self._keep(key, start, output)
+        return output
+
+    def linear(self, rows: Ints | slice = slice(None)) -> Floats:
+        """[day, weather year, soil, column]: columns that can only raise the head, with pumping last and negated."""
+        fluxes, columns = self.fluxes, []
+        for time in RECHARGE_DAYS:
+            once = self._store("recharge", fluxes.recharge, time)
+            columns += [once[rows], *([self._store("seepage", once, time)[rows]] if 2 < time < 480 else [])]
+        columns += [*(-self._store("unmet", fluxes.unmet, time)[rows] for time in (6, 30, 160)), fluxes.fill[rows]]
+        shared = []
+        if (stage := self.stresses.get("river_stage")) is not None:
+            shared += [stage, *(self._store("stage", stage, time) for time in STAGE_DAYS)]
+        for name in filter(is_pumping, self.stresses):
+            shared += [-self._store(name, self.stresses[name], time) for time in PUMPING_DAYS]
+        return np.stack(np.broadcast_arrays(*columns, *(column[rows][..., None] for column in shared)), axis=-1)
+
+    def for_learners(self, lowest_stage: float, stage_spread: float, *, seasonal: bool) -> Floats:
+        """[day, weather year, input]. Never pumping: a learner given it often gets the sign wrong."""
+        fluxes = self.fluxes
+        recharge, unmet, fill, water, pack = (
+            x.mean(axis=-1) for x in (fluxes.recharge, fluxes.unmet, fluxes.fill, fluxes.water, fluxes.pack)
+        )
+        sources = {
+            "mean recharge": (recharge, RECHARGE_DAYS),
+            "mean unmet": (unmet, (30,)),
+            "water": (water, (2, 6, 18, 54)),
+            "surplus": (self.rain - self.evaporation, (18, 54, 160)),
+            "evaporation": (self.evaporation, (6, 30)),
+        }
+        sources |= {
+            name: (x, (6, 30))
+            for name, x in self.stresses.items()
+            if name == "temperature" or not (name in WEATHER or is_pumping(name))
+        }
+        columns = [fill, np.log1p(pack), *harmonics(year_angle(self.days * DAY)[:, None], int(seasonal))]
+        if (stage := self.stresses.get("river_stage")) is not None:
+            columns.append(np.log(np.maximum(stage - lowest_stage, 0) + 0.3 * stage_spread))
+            sources["log stage"] = (columns[-1], STAGE_DAYS)
+        columns += [self._store(name, values, time) for name, (values, times) in sources.items() for time in times]
+        return np.stack(np.broadcast_arrays(*columns), axis=-1)

@@ -1,0 +1,43 @@
+"""Each kind's default model, and the plain reference that every forecast is measured against and falls back to."""
+
+from dataclasses import dataclass
+from typing import assert_never
+
+from meltemi_models.basics.kinds import KindName
+from meltemi_models.forecasts.forecast import Method
+from meltemi_models.kinds.aquifer.auto import AquiferAuto
+from meltemi_models.kinds.aquifer.baseline import LastHead
+from meltemi_models.kinds.inflow.auto import InflowAuto
+from meltemi_models.kinds.inflow.baseline import Climatology
+from meltemi_models.kinds.load.auto import LoadAuto
+from meltemi_models.kinds.load.baseline import SeasonalNaive
+from meltemi_models.kinds.wind.auto import WindAuto
+from meltemi_models.kinds.wind.baseline import PowerCurve
+from meltemi_models.site import Site
+
+
+@dataclass(frozen=True)
+class Defaults:
+    auto: type[Method]
+    baseline: type[Method]
+
+
+def defaults_of(kind: KindName) -> Defaults:
+    """A match, so that a kind which is missing here is a type error."""
+    match kind:
+        case "load":
+            return Defaults(LoadAuto, SeasonalNaive)
+        case "wind":
+            return Defaults(WindAuto, PowerCurve)
+        case "aquifer":
+            return Defaults(AquiferAuto, LastHead)
+        case "inflow":
+            return Defaults(InflowAuto, Climatology)
+        case "station" | "portfolio":
+            raise ValueError(f"a {kind} has no models")
+        case _:
+            assert_never(kind)
+
+
+def baseline_of(site: Site) -> Method:
+    return defaults_of(site.kind).baseline()

@@ -1,0 +1,84 @@
+"""Load and weather laid out as local day by clock slot."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meltemi_models.basics.arrays import Floats, Ints, Mask, coalesce, interpolate_gaps, mean_by, spread
+from meltemi_models.basics.periods import DAY, HOUR, Period
+from meltemi_models.basics.variables import variable
+from meltemi_models.data.history import History, WeatherBasis
+from meltemi_models.features.filters import ewma
+
+Cell = TypeVar("Cell", bound=np.generic)
+UNUSED = ("pressure", "wind_direction")
+
+
+@dataclass(frozen=True)
+class Days:
+    """The repeated autumn hour is averaged. The missing spring hour is a gap in load, and bridged in weather."""
+
+    first: int
+    load: Floats
+    weather: Mapping[str, Floats]
+    has_forecast: Mask
+    """Which days had a weather forecast. On the others, measured weather stands in."""
+
+    @staticmethod
+    def of(history: History, first: int, stop: int) -> "Days":
+        site = history.site
+        slots = DAY // site.step
+        period = site.grid.covering(*site.clock.first_instant(np.array([first, stop]) * DAY).tolist())
+        cells = np.clip(period.wall // site.step - first * slots, 0, (stop - first) * slots - 1)
+
+        def laid_out(values: Floats, gap_hours: int = 0) -> Floats:
+            flat = mean_by(cells, values, (stop - first) * slots)
+            return interpolate_gaps(flat, gap_hours * HOUR // site.step).reshape(-1, slots).astype(np.float32)
+
+        forecast, measured = (
+            {
+                name: laid_out(values, gap_hours=3)
+                for name, values in inputs.items()
+                if variable(name).quantity.name not in UNUSED
+            }
+            for inputs in (history.forecast_inputs(period), history.measured_inputs(period))
+        )
+        weather = measured | forecast
+        for name in forecast.keys() & measured.keys():
+            weather[name] = coalesce(_unbiased(forecast[name], measured[name]), measured[name])
+        has_forecast = np.any(
+            [np.zeros(stop - first), *(np.isfinite(values).any(axis=1) for values in forecast.values())], axis=0
+        )
+        return Days(first, laid_out(history.target_in(period)), dict(sorted(weather.items())), has_forecast)
+
+    @property
+    def stop(self) -> int:
+        return self.first + len(self.load)
+
+    @property
+    def slots(self) -> int:
+        return int(self.load.shape[1])
+
+    @property
+    def basis(self) -> WeatherBasis:
+        """What most of the last 90 days' weather is."""
+        return "forecast" if self.has_forecast[-90:].mean() > 0.5 else "measured"
+
+    def cells_of(self, period: Period) -> Ints:
+        """Where each interval lies in the flattened table."""
+        return period.wall // (DAY // self.slots) - self.first * self.slots
+
+
+def _unbiased(forecast: Floats, measured: Floats) -> Floats:
+    """Less its recent error in the same slot, as that stood two days before."""
+    error = forecast - measured
+    limit = 3 * spread(error)
+    return forecast - days_ago(np.nan_to_num(ewma(np.clip(error, -limit, limit), 7)), 2).astype(np.float32)
+
+
+def days_ago(values: NDArray[Cell], days: int) -> NDArray[Cell]:
+    """The table shifted down. Its first row stands in for those before it."""
+    return values[np.maximum(np.arange(len(values)) - days, 0)]

@@ -1,0 +1,82 @@
+"""Stage one of the load model: what the calendar and the weather explain."""
+
+import numpy as np
+
+from meltemi_models.basics.arrays import Floats, Mask
+from meltemi_models.features.filters import age_weights
+from meltemi_models.kinds.load.days import Days
+from meltemi_models.kinds.load.features import LoadFeatures
+from meltemi_models.kinds.load.weather import WeatherGroups
+from meltemi_models.learners.kernel_ridge import KernelRidge
+from meltemi_models.learners.pooled_ridge import apply, moments, pooling, relevance_penalties, robust_weights, solve
+from meltemi_models.site import Site
+
+SEASONAL_FROM_DAYS = 400
+
+
+class Effects:
+    """Two fits: a close one for calm times, and a stiff one that leaves more to the lags and takes over at a break.
+
+    `trained` and calls give [fit, day, slot], with gaps where the leading weather is missing.
+    """
+
+    def __init__(self, site: Site, training: Days, groups: frozenset[str]) -> None:
+        self.groups = WeatherGroups(training, groups)
+        coverage = {group: np.isfinite(values).sum() for group, values in self.groups(training).items()}
+        self.leading = max(coverage, key=lambda group: (group == "temperature", coverage[group]), default=None)
+        usable = (np.isfinite(training.load) & self._has_weather(training)).T
+        self.days = int(usable.any(axis=0).sum())
+        seasonal = self.days >= SEASONAL_FROM_DAYS
+        self.columns = LoadFeatures(site, training, self.groups, seasonal=seasonal)
+        table, summary = self.columns(site, training)
+        table[:, -1] = np.nan_to_num(training.load.T)
+        filtered = _high_passed(table, usable)
+        # The fewer the days, the more each slot borrows from its neighbours.
+        hours = np.interp(self.days, [90, SEASONAL_FROM_DAYS], [5, 0.7])
+        pool = pooling(np.full(training.slots, hours * training.slots / 24))
+
+        weights = usable * age_weights(len(summary), 1500)
+        sums = moments(filtered, weights, pool)
+        penalties = relevance_penalties(sums[:: max(training.slots // 8, 1)], float(weights.sum(axis=1).mean()))
+        weights = robust_weights(filtered[:, -1] - apply(solve(sums, penalties), filtered), weights)
+        close = solve(moments(filtered, weights, pool), penalties)
+        stiff = solve(moments(filtered, usable * age_weights(len(summary), 365), pool), 1000)
+        self.coefficients = close, stiff
+        self.trained = self._linear(table, training)
+
+        # What the columns missed on days like this one: how heat, season and day type act together.
+        self.like_days = None
+        if (whole := usable.mean(axis=0) > 0.9).sum() >= SEASONAL_FROM_DAYS / 2:
+            missed = (pool @ ((filtered[:, -1] - apply(close, filtered)) * usable)).T[whole]
+            limit = 3 * missed.std(axis=0)
+            self.like_days = KernelRidge(width=4, power=1)
+            self.trained[0, whole] += self.like_days.fit_left_out(
+                summary[whole], np.clip(missed, -limit, limit), ridge=0.6
+            )
+
+    def __call__(self, site: Site, days: Days) -> Floats:
+        table, summary = self.columns(site, days)
+        effects = self._linear(table, days)
+        if self.like_days is not None:
+            effects[0] += self.like_days.predict(summary)
+        return effects
+
+    def _linear(self, table: Floats, days: Days) -> Floats:
+        return np.where(self._has_weather(days), np.array([apply(each, table).T for each in self.coefficients]), np.nan)
+
+    def _has_weather(self, days: Days) -> Mask:
+        if self.leading is None:
+            return np.ones(days.load.shape, bool)
+        return np.asarray(np.isfinite(self.groups.departures(days, self.leading)).any(axis=0))
+
+
+def _high_passed(table: Floats, usable: Mask) -> Floats:
+    """Each column less most of its own recent mean, which keeps a drifting level out of the effects."""
+    by_day = np.ascontiguousarray(table.transpose(2, 0, 1))
+    keep = 0.5 ** (1 / 2.5)
+    mean, weight = np.zeros_like(by_day[0]), np.zeros((len(table), 1), np.float32)
+    for day, known in zip(by_day, usable.T[:, :, None], strict=True):
+        weight = weight * keep + known
+        mean += (day - mean) * (known / (weight + 1e-20))
+        day -= 0.93 * mean
+    return np.ascontiguousarray(by_day.transpose(1, 2, 0))

@@ -1,0 +1,124 @@
+"""What the wind model sees of the weather: the forecast wind, with the hours around each row."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from meltemi_models.basics.arrays import Floats, Ints
+from meltemi_models.basics.periods import DAY, HOUR, Period, year_angle
+from meltemi_models.basics.variables import variable
+from meltemi_models.data.history import History
+from meltemi_models.data.winds import Place, Wind, winds_of
+from meltemi_models.features.calendar import harmonics
+
+REACH = 12
+# The inputs that hold the main speed an hour before, at the time and an hour after.
+SPEEDS = slice(2, 5)
+_NEAR, _BEFORE, _AFTER = (-3, 3), (-4, -1), (1, 4)
+
+
+class Outlook:
+    """Forecast weather in the hours around some intervals, each as its own gate saw it."""
+
+    def __init__(self, history: History, period: Period, rows: Ints | slice = slice(None)) -> None:
+        site = history.site
+        offsets = np.rint(np.arange(-REACH, REACH + 1) * max(HOUR / site.step, 1)).astype(int)
+        wide = period.between(period.first + offsets[0], period.stop + offsets[-1])
+        own, early = history.forecast_inputs(wide), history.forecast_inputs(wide, days_early=1)
+        self.winds, self._early_winds, self._own, self._early = winds_of(own), winds_of(early), own, early
+        self.places = np.arange(len(period))[rows] - offsets[0] + offsets[:, None]
+        days = site.delivery_days_of(wide.starts)[self.places]
+        self._next_day = days > days[REACH]
+        self.starts, self.wall = period.starts[rows], period.wall[rows]
+
+    def _window(self, own: Floats | None, early: Floats | None) -> Floats:
+        """[hour, row]. Hours that the gate did not see repeat the nearest that it did."""
+        if own is None:
+            return np.full(self.places.shape, np.nan, np.float32)
+        values = np.where(self._next_day, np.nan if early is None else early[self.places], own[self.places]).astype(
+            np.float32
+        )
+        for n in (*range(REACH + 1, 2 * REACH + 1), *range(REACH - 1, -1, -1)):
+            np.copyto(values[n], values[n - 1 if n > REACH else n + 1], where=np.isnan(values[n]))
+        return values
+
+    def wind(self, place: Place) -> Wind:
+        own, early = self.winds.get(place), self._early_winds.get(place)
+        return Wind(
+            *(self._window(getattr(own, part, None), getattr(early, part, None)) for part in ("speed", "east", "north"))
+        )
+
+    def other(self, quantity: str) -> Floats:
+        name = next((name for name in self._own if variable(name).quantity.name == quantity), "")
+        return self._window(self._own.get(name), self._early.get(name))
+
+    def speed_at(self, place: Place) -> Floats:
+        return self.winds[place].speed[self.places[REACH]] if place in self.winds else np.full(len(self.starts), np.nan)
+
+
+def _mean(window: Floats, first: int, last: int) -> Floats:
+    return np.asarray(window[REACH + first : REACH + last + 1].mean(axis=0))
+
+
+@dataclass(frozen=True)
+class WindFeatures:
+    """The places whose wind is used, the main one first, and whether there is a year to learn seasons from."""
+
+    places: tuple[Place, ...]
+    seasonal: bool
+
+    def __call__(self, outlook: Outlook) -> Floats:
+        """[row, input], with gaps for whatever is not forecast."""
+        main = outlook.wind(self.places[0])
+        columns = [*_main(main), *_air(outlook, main), *harmonics(2 * np.pi * (outlook.wall % DAY) / DAY, 2)]
+        columns += harmonics(year_angle(outlook.starts), int(self.seasonal))
+        for place in self.places[1:]:
+            describe = _other_height if place[0] == self.places[0][0] else _neighbour
+            columns += describe(outlook.wind(place), main)
+        return np.array(columns, np.float32).T
+
+
+def _main(wind: Wind) -> Iterator[Floats]:
+    speed = wind.speed
+    yield from (*speed[REACH - 3 : REACH + 4], wind.east[REACH], wind.north[REACH])
+    yield from harmonics(np.arctan2(wind.east[REACH], wind.north[REACH]), 3)
+    yield from (_mean(speed, -hours, hours) for hours in (1, 3, 6, 12))
+    yield speed[REACH - 3 : REACH + 4].std(axis=0)
+    yield _mean(speed, 1, 3) - _mean(speed, -3, -1)
+    yield from (_mean(part, *hours) for part in (wind.east, wind.north) for hours in (_BEFORE, _AFTER))
+    yield from (_mean(part, *hours) for part in (speed, wind.east, wind.north) for hours in ((-12, -5), (5, 12)))
+
+
+def _other_height(wind: Wind, main: Wind) -> Iterator[Floats]:
+    """Shear and veer say how stable the air is."""
+    yield from (wind.speed[REACH], _mean(wind.speed, -2, 2))
+    yield from (
+        np.log((_mean(main.speed, *hours) + 0.5) / (_mean(wind.speed, *hours) + 0.5))
+        for hours in ((0, 0), _BEFORE, _AFTER)
+    )
+    turning = main.east[REACH] * wind.north[REACH] - main.north[REACH] * wind.east[REACH]
+    yield turning / (main.speed[REACH] * wind.speed[REACH] + 1)
+
+
+def _neighbour(wind: Wind, main: Wind) -> Iterator[Floats]:
+    yield from (
+        wind.speed[REACH],
+        wind.east[REACH],
+        wind.north[REACH],
+        _mean(wind.speed, -3, -1),
+        _mean(wind.speed, 1, 3),
+    )
+    yield from (_mean(wind.east - main.east, *_NEAR), _mean(wind.north - main.north, *_NEAR))
+
+
+def _air(outlook: Outlook, main: Wind) -> Iterator[Floats]:
+    temperature, pressure = outlook.other("temperature"), outlook.other("pressure")
+    yield from (
+        temperature[REACH],
+        temperature[REACH] - temperature.mean(axis=0),
+        temperature[REACH + 1] - temperature[REACH - 1],
+    )
+    yield from (pressure[REACH], pressure[REACH + 3] - pressure[REACH - 3])
+    # Power goes with the air's density and the cube of the speed.
+    yield main.speed[REACH] * np.cbrt(np.nan_to_num(pressure[REACH], nan=1000) / (temperature[REACH] + 273.15) / 3.5)

@@ -1,0 +1,1 @@
+"""Every method that can be chosen in place of the defaults."""

@@ -1,0 +1,1 @@
+"""Published methods for the head in a well."""

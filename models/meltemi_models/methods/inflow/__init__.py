@@ -1,0 +1,1 @@
+"""Published methods for the flow of a river."""

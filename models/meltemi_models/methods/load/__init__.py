@@ -1,0 +1,1 @@
+"""Published methods for electric load."""
