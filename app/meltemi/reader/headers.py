@@ -112,7 +112,7 @@ def columns_of(header: list[str], site: Site, renames: list[str], filters: list[
     """What each column becomes. Options name a column by its header, with or without its unit, in any letter case."""
     if too_long := next((text for text in header if len(text) > 200), None):
         raise Invalid.field(f"{too_long[:40]}…", "a column's name can have at most 200 characters")
-    columns = [_recognised(text.strip(), site) for text in header]
+    columns = [column_for(text.strip(), site) for text in header]
     for pair in filters:
         place = place_of(pair.partition(":")[0], header, "where")
         columns[place] = Column(header[place], "ignored")
@@ -120,7 +120,7 @@ def columns_of(header: list[str], site: Site, renames: list[str], filters: list[
     for pair in renames:
         theirs, _, ours = pair.rpartition(":")
         place = place_of(theirs, header, "column")
-        renamed = _recognised(ours, site)
+        renamed = column_for(ours, site)
         columns[place] = replace(
             renamed, header=header[place], unit=renamed.unit or _split_unit(header[place])[1], wanted=True
         )
@@ -138,7 +138,8 @@ def place_of(name: str, header: list[str], option: str) -> int:
     )
 
 
-def _recognised(header: str, site: Site) -> Column:
+def column_for(header: str, site: Site) -> Column:
+    """What one header becomes, by itself. Files, JSON and line protocol share these rules."""
     text, unit = _split_unit(header)
     name = slug(text)
     if role := time_role(header):
