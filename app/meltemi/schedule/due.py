@@ -14,7 +14,7 @@ from meltemi.jobs.tables import jobs
 from meltemi.measurements.readings.store import target_extent
 from meltemi.measurements.weather.feed import backfill_start
 from meltemi.metrics.scorecards import drift_seen_at
-from meltemi.training.refitting import versions_to_refit
+from meltemi.training.refitting import is_spoilt, versions_to_refit
 from meltemi.training.registry import ModelSpec, Version, registered, unfitted, version_at
 from meltemi.web import Document
 from meltemi_models.basics.errors import BadRequestError
@@ -129,6 +129,7 @@ def _training(
             or (version.method, version.parameters) != (spec.method, spec.parameters)
             or version.outgrown_by(asset)
             or asset.values_revised - version.values_revised >= _material_revision(asset, version)
+            or is_spoilt(connection, asset, version)
             or asset.readings_written > GROWTH * version.readings_written
             or asset.weather_written > GROWTH * version.weather_written
         )

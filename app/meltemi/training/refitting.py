@@ -1,4 +1,7 @@
-"""The job that fits versions again whose bytes cannot be loaded. Each keeps its number, and so its pin."""
+"""The job that fits versions again whose bytes cannot be loaded, or rest on deleted weather.
+
+Each keeps its number, and so its pin.
+"""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -13,8 +16,9 @@ from meltemi.database import DATABASE_AWAY
 from meltemi.deployment import Deployment
 from meltemi.jobs.running import Job, JobFailed, explain
 from meltemi.measurements.histories import load_history
+from meltemi.measurements.weather.runs import saw_deleted_weather
 from meltemi.training import model_store
-from meltemi.training.champion import versions_in_use
+from meltemi.training.champion import champion_at, versions_in_use
 from meltemi.training.fitting import Fit
 from meltemi.training.registry import ModelSpec, Version, members_of, registered, unfitted
 from meltemi.training.tables import versions
@@ -23,6 +27,27 @@ from meltemi_models.training import train
 
 
 def versions_to_refit(connection: sa.Connection, deployment: Deployment, asset: Asset, now: int) -> list[Version]:
+    wanted = _unloadable(connection, deployment, asset, now) + _spoilt(connection, asset, now)
+    return list({version.key: version for version in wanted}.values())
+
+
+def is_spoilt(connection: sa.Connection, asset: Asset, version: Version) -> bool:
+    return saw_deleted_weather(connection, asset, as_of=version.as_of, values_revised=version.values_revised)
+
+
+def _spoilt(connection: sa.Connection, asset: Asset, now: int) -> list[Version]:
+    """Those in use that rest on deleted weather, unless the schedule's next version will take their place."""
+    if not asset.site.target or not saw_deleted_weather(connection, asset, as_of=now, values_revised=0):
+        return []
+    if asset.site.retrain_every:
+        champion = champion_at(connection, asset, now)
+        lasting = [champion.unusable or champion.version] if champion.pinned else []
+    else:
+        lasting = [*versions_in_use(connection, asset, now)]
+    return [version for version in lasting if version and is_spoilt(connection, asset, version)]
+
+
+def _unloadable(connection: sa.Connection, deployment: Deployment, asset: Asset, now: int) -> list[Version]:
     """Those in use, the serving one first; then, once each, others that a replay has asked for."""
     query = versions.select().filter_by(asset_key=asset.key, grid=asset.grid)
     dropped = (versions.c.signature == "") & versions.c.fault.is_(None)
@@ -54,11 +79,14 @@ def refit_versions(job: Job) -> Document:
 
 
 def _revive(job: Job, version: Version) -> None:
-    with suppress(model_store.Unusable):
-        # What kept it from loading may have gone.
-        model_store.load(job.deployment, version)
-        _mark(job, version, fault=None, refit_error=None)
-        return
+    with job.deployment.database.read() as connection:
+        spoilt = is_spoilt(connection, job.asset, version)
+    if not spoilt:
+        with suppress(model_store.Unusable):
+            # What kept it from loading may have gone.
+            model_store.load(job.deployment, version)
+            _mark(job, version, fault=None, refit_error=None)
+            return
     asset = replace(job.asset, settings=orjson.dumps(version.settings).decode()) if version.settings else job.asset
     with job.deployment.database.read() as connection:
         specs = _specs_then(version) or registered(connection, asset)
@@ -69,6 +97,7 @@ def _revive(job: Job, version: Version) -> None:
     trained = job.isolated(partial(train, unfitted(version.model, specs, asset.site), history))
     fit = Fit(job.deployment, asset, trained, model_store.pack(trained.method))
     renewal = {"members": members_of(trained.method, specs), "refitted_at": clock.now(), "fault": None}
+    renewal["values_revised"] = job.asset.values_revised
     with job.deployment.database.write() as connection:
         lock_assets(connection, [asset])
         # Its model may have been deleted meanwhile.

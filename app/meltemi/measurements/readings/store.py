@@ -50,7 +50,7 @@ def store_readings(
         (n, asset, name, rows, is_settled)
         for n, (asset, variables) in enumerate(batches)
         for name, each in variables.items()
-        for known, settled in [(np.isfinite(each.values), each.times < _settled_by(asset, now))]
+        for known, settled in [(np.isfinite(each.values), each.times < settled_by(asset, now))]
         for is_settled in (True, False)
         if len(rows := each[known & (settled == is_settled)])
     ]
@@ -64,7 +64,7 @@ def store_readings(
     return changed
 
 
-def _settled_by(asset: Asset, now: int) -> int:
+def settled_by(asset: Asset, now: int) -> int:
     """Readings from before this have had time to come, and to be validated on the day after."""
     return now - asset.site.delay - 3 * max(DAY, asset.site.step)
 

@@ -1,18 +1,18 @@
-from fastapi import APIRouter, Request, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
 
 from meltemi.access.guards import Reader
-from meltemi.assets.guards import ReadableAsset
-from meltemi.assets.store import stations_of
+from meltemi.assets.guards import ManagedAsset, ReadableAsset
+from meltemi.assets.store import Asset, stations_of
 from meltemi.measurements.readings.schemas import Points
 from meltemi.measurements.weather.feed import credits_of
 from meltemi.measurements.weather.points import weather_points
-from meltemi.web import (
-    Now,
-    Service,
-    Time,
-    bounds,
-    table,
-)
+from meltemi.measurements.weather.runs import Condition, delete_runs, issued, list_runs
+from meltemi.measurements.weather.schemas import DeletedRuns, Run
+from meltemi.problems import Invalid
+from meltemi.web import Listing, Now, Paging, Service, Time, bounds, instant, table
+from meltemi_models.site import Line, VariableName
 
 router = APIRouter(tags=["Data"])
 
@@ -26,3 +26,44 @@ def show_weather(
         stations = stations_of(connection, asset, caller)
         points = weather_points(connection, asset, stations, *bounds(start, end, asset.site.clock), now=now)
     return table(request, {"points": points, "notes": credits_of([asset, *stations])}, "points")
+
+
+@router.get("/assets/{id}/weather-runs", response_model=Listing[Run])
+def show_runs(
+    asset: ReadableAsset,
+    page: Paging,
+    service: Service,
+    issued_from: Time = "1850-01-02",
+    issued_to: Time = "2099-12-31",
+    source: Line | None = None,
+) -> Response:
+    """The asset's own runs, the newest first."""
+    chosen = _chosen(asset, issued_from, issued_to, source)
+    with service.database.read() as connection:
+        runs, total = list_runs(connection, asset, chosen, limit=page.limit, offset=page.offset)
+    return page.answer([run.model_dump() for run in runs], total=total)
+
+
+@router.delete("/assets/{id}/weather-forecasts")
+def remove_runs(
+    asset: ManagedAsset,
+    service: Service,
+    issued_from: Time,
+    issued_to: Time,
+    source: Line | None = None,
+    variable: Annotated[list[VariableName] | None, Query()] = None,
+) -> DeletedRuns:
+    """Delete the runs issued in a period, or only the variables named. The same time twice names one issue.
+
+    The forecast is then renewed, and so are the models that were fitted on those runs.
+    """
+    with service.database.write() as connection:
+        return delete_runs(connection, asset, _chosen(asset, issued_from, issued_to, source), variable or ())
+
+
+def _chosen(asset: Asset, issued_from: str, issued_to: str, source: str | None) -> Condition:
+    start = instant("issued_from", issued_from, asset.site.clock)
+    end = instant("issued_to", issued_to, asset.site.clock)
+    if end < start:
+        raise Invalid.field("issued_to", "must not be before issued_from")
+    return issued(start, max(end, start + 1), source)

@@ -13,7 +13,21 @@ weather_runs = sa.Table(
     sa.Column("last_time", sa.BigInteger, nullable=False),
     sa.Column("digest", sa.Text, nullable=False),
     sa.Column("columns", sa.Text, nullable=False),
+    # The provider or weather model, or empty.
+    sa.Column("source", sa.Text, nullable=False, server_default=""),
+    # Of a run that the feed fetched: the place and model that it asked for.
+    sa.Column("fetched_for", sa.Text),
     sa.Index("ix_weather_runs_issued", "asset_key", "issued_at"),
     sa.Index("ix_weather_runs_reach", "asset_key", "last_time"),
     sqlite_autoincrement=True,
+)
+
+# Tells which versions were fitted on weather that is gone. A station's deletion has a row for each of its users too.
+weather_deletions = sa.Table(
+    "weather_deletions",
+    metadata,
+    asset_column(primary_key=True),
+    # The asset's count just after the deletion.
+    sa.Column("values_revised", sa.BigInteger, primary_key=True),
+    sa.Column("known_from", sa.BigInteger, nullable=False),
 )
