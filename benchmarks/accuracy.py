@@ -10,7 +10,7 @@ from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from common import days_tested, folder, heading, show  # isort: skip (it sets the thread count first)
+from common import datasets, days_tested, folder, heading, show  # isort: skip (it sets the thread count first)
 
 import numpy as np
 
@@ -57,7 +57,7 @@ def measure(path: Path) -> dict:
 
 
 if __name__ == "__main__":
-    paths, by_kind = [Path(name) for name in sys.argv[1:] if Path(name).is_dir()], defaultdict(list)
+    paths, by_kind = datasets(sys.argv[1:]), defaultdict(list)
     with ProcessPoolExecutor() as pool:
         for path, row in zip(paths, pool.map(measure, paths), strict=True):
             kind = row.pop("kind")

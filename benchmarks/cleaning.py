@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from common import day_ahead_blocks, days_tested, folder, heading, played, show  # isort: skip (it sets the thread count first)
+from common import datasets, day_ahead_blocks, days_tested, folder, heading, played, show  # isort: skip (it sets the thread count first)
 
 import numpy as np
 
@@ -73,7 +73,7 @@ def measure(path: Path) -> list[float]:
 
 
 if __name__ == "__main__":
-    paths = [Path(name) for name in sys.argv[1:]]
+    paths = datasets(sys.argv[1:])
     heading("Set", *(f"{fault} caught" for fault in FAULTS), "invalid as published", "atypical as published", "harm")
     with ProcessPoolExecutor() as pool:
         for path, row in zip(paths, pool.map(measure, paths), strict=True):

@@ -4,6 +4,7 @@ import os
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+from collections.abc import Iterable
 from datetime import date
 from functools import cache
 from pathlib import Path
@@ -19,6 +20,11 @@ from meltemi_models.scores import Outcomes
 @cache
 def folder(path: Path) -> Folder:
     return Folder.read(path)
+
+
+def datasets(names: Iterable[str | Path]) -> list[Path]:
+    """Those of the paths that are a dataset, and not a group of them or a README."""
+    return [Path(name) for name in names if (Path(name) / "asset.json").exists()]
 
 
 def days_tested(path: Path) -> range:

@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from common import day_ahead_blocks, days_tested, folder, heading, played, show  # isort: skip (it sets the thread count first)
+from common import datasets, day_ahead_blocks, days_tested, folder, heading, played, show  # isort: skip (it sets the thread count first)
 
 import numpy as np
 
@@ -182,7 +182,7 @@ def measure(path: Path) -> tuple[str, list[Row]]:
 if __name__ == "__main__":
     table = defaultdict(lambda: defaultdict(list))
     with ProcessPoolExecutor() as pool:
-        for kind, rows in pool.map(measure, map(Path, sys.argv[1:])):
+        for kind, rows in pool.map(measure, datasets(sys.argv[1:])):
             for name, figures in rows:
                 table[name][kind].append(figures)
     kinds = list(dict.fromkeys(kind for cells in table.values() for kind in cells))

@@ -10,13 +10,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import get_args
 
-from common import folder, heading, show  # isort: skip (it sets the thread count first)
+from common import datasets, folder, heading, show  # isort: skip (it sets the thread count first)
 
 import numpy as np
 
-from meltemi_models.backtest import rolling
+from meltemi.training.protocols import folds_of
 from meltemi_models.basics.errors import BadRequestError
-from meltemi_models.basics.periods import Duration
 from meltemi_models.catalog import CATALOG, make_method
 from meltemi_models.issuing import issue
 from meltemi_models.learners.settings import TrainerName
@@ -41,8 +40,7 @@ def measure(path: Path, name: str, parameters: dict) -> dict:
     site = history.site
     if task["protocol"] == "simulation":
         history = history.with_measured_weather()
-    retrain = {None: None, 365: Duration(months=12)}.get(task["retrain_days"], Duration(days=task["retrain_days"] or 0))
-    folds = rolling(site, site.clock.parse(task["test_start"]), site.clock.parse(task["test_end"]), retrain)
+    folds = folds_of(history, task, {})
     whole = folds[0].period.between(folds[0].period.first, folds[-1].period.stop)
     actual, outcomes, fits, forecasts, fallbacks = history.measured(site.target, whole), [], [], [], 0
     for trained_at, group in groupby(folds, lambda fold: fold.trained_at):
@@ -83,7 +81,7 @@ if __name__ == "__main__":
     parser.add_argument("--only", action="append", choices=list(CATALOG), help="a method to run; the default is all")
     parser.add_argument("--no-variants", action="store_true", help="run each method with its defaults alone")
     arguments = parser.parse_args()
-    for path in filter(Path.is_dir, arguments.folders):
+    for path in datasets(arguments.folders):
         heading(path.name, *SCORES, "longest fit, s", "forecast, ms")
         for name, parameters in contestants(path, arguments.only or list(CATALOG), variants=not arguments.no_variants):
             label = ", ".join([f"`{name}`", *(f"{key} `{value}`".lower() for key, value in parameters.items())])

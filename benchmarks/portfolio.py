@@ -10,7 +10,7 @@ from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from common import day_ahead_blocks, days_tested, folder, heading, show  # isort: skip (it sets the thread count first)
+from common import datasets, day_ahead_blocks, days_tested, folder, heading, show  # isort: skip (it sets the thread count first)
 
 import numpy as np
 
@@ -57,7 +57,7 @@ def show_steps(name: str, days: list[tuple], paths: list[Path]) -> None:
 
 
 if __name__ == "__main__":
-    paths, groups = [Path(name) for name in sys.argv[1:]], defaultdict(dict)
+    paths, groups = datasets(sys.argv[1:]), defaultdict(dict)
     heading("Set", "Own step", *STEPS)
     with ProcessPoolExecutor() as pool:
         for path, days in zip(paths, pool.map(played, paths), strict=True):

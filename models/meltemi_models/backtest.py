@@ -1,13 +1,12 @@
 """Rolling through history with the code that trains and serves live forecasts."""
 
-import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
+from operator import call
 
 import numpy as np
 
@@ -62,6 +61,10 @@ class VersionRun:
     losses: Losses | None
 
 
+def usual_retraining(site: Site) -> Duration:
+    return Duration(days=30) if site.step < DAY else Duration(months=12)
+
+
 def rolling(
     site: Site, start: int, end: int, retrain_every: Duration | None, horizon: Duration | None = None
 ) -> list[Fold]:
@@ -101,33 +104,30 @@ def backtest(
     *,
     execute: Callable[[Callable[[], VersionRun]], VersionRun] | None = None,
     report: Callable[[float], None] = lambda _: None,
-    cores: int = os.cpu_count() or 1,
+    cores: int = 1,
 ) -> dict[str, TrackRecord]:
     """A record for each method and the baseline, and for automatic choice if that was not always the same method.
 
-    `execute` runs a task in another process; `cores` of them run at once. Without it, all run in this one.
+    `cores` tasks run at once, each in a process of joblib's, unless `execute` gives it one of its own.
     """
-    size = max(min(FOLDS_PER_TASK, -(-len(folds) // cores)), 1) if execute else len(folds)
+    from joblib import Parallel, delayed  # slow to import
+
+    size = max(min(FOLDS_PER_TASK, -(-len(folds) // cores)), 1) if execute or cores > 1 else len(folds)
     versions = [list(group) for _, group in groupby(folds, lambda fold: fold.trained_at)]
     parts = [group[n : n + size] for group in versions for n in range(0, len(group), size)]
     tasks = [partial(run_version, history, method, part) for part in parts for method in methods.values()]
     records = {name: TrackRecord() for name in (*methods, BASELINE, AUTOMATIC)}
     champions: list[str] = []
-    pool = ThreadPoolExecutor(cores if execute else 1)
-    try:
-        results = pool.map(execute or (lambda task: task()), tasks)
-        for done in range(1, len(parts) + 1):
-            stretches = {name: next(results) for name in methods}
-            by_name = {BASELINE: next(iter(stretches.values())).baseline} | {
-                name: s.model for name, s in stretches.items()
-            }
-            validated = {name: each.losses for name, each in stretches.items() if each.losses is not None}
-            champions.append(choose(validated, champions[-1] if champions else None))
-            for name, record in (*by_name.items(), (AUTOMATIC, by_name[champions[-1]])):
-                records[name].extend(record)
-            report(done / len(parts))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    parallel = Parallel(cores, prefer="threads" if execute else "processes", return_as="generator", max_nbytes=None)
+    finished = parallel(delayed(execute or call)(task) for task in tasks)
+    for done, results in enumerate(zip(*[finished] * len(methods), strict=True), 1):
+        runs = dict(zip(methods, results, strict=True))
+        by_name = {BASELINE: results[0].baseline} | {name: run.model for name, run in runs.items()}
+        validated = {name: run.losses for name, run in runs.items() if run.losses is not None}
+        champions.append(choose(validated, champions[-1] if champions else None))
+        for name, record in (*by_name.items(), (AUTOMATIC, by_name[champions[-1]])):
+            records[name].extend(record)
+        report(done / len(parts))
     if len(set(champions)) <= 1 and BASELINE not in champions:
         del records[AUTOMATIC]
     return records

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from meltemi_models.basics.arrays import Ints
-from meltemi_models.basics.periods import LATEST
+from meltemi_models.basics.arrays import Floats, Ints
+from meltemi_models.basics.errors import BadRequestError, NotEnoughHistoryError
+from meltemi_models.basics.periods import DAY, LATEST, Duration
 from meltemi_models.data.history import History
 from meltemi_models.data.series import Series
 from meltemi_models.data.weather_runs import Runs
@@ -15,18 +16,32 @@ from meltemi_models.site import Site
 def history_of(
     site: Site, readings: pd.DataFrame, weather: pd.DataFrame | None = None, now: str | None = None
 ) -> History:
-    """From frames with the columns that the service takes. Times without an offset are on the site's clock."""
-    times = _instants(readings["time"], site)
-    series = {}
-    for name in readings.columns.drop("time"):
-        column = pd.Series(readings[name].to_numpy(float), index=times).dropna()
+    """From frames with the columns that the service takes, or with `time` as their index.
+
+    Times without an offset are on the site's clock. `now` defaults to the first moment at which the last reading,
+    and a weather run for the day after it, had both come.
+    """
+    times, series = _instants(readings, "time", site), {}
+    for name, values in _variables(readings, site).items():
+        column = pd.Series(values, index=times).dropna()
         column = column[~column.index.duplicated(keep="last")].sort_index()
         series[name] = Series(column.index.to_numpy(), column.to_numpy())
     runs = Runs()
     if weather is not None:
-        columns = {name: weather[name].to_numpy(float) for name in weather.columns.drop(["issued_at", "time"])}
-        runs = Runs.merge([(_instants(weather["issued_at"], site), _instants(weather["time"], site), columns)])
-    return History.known_at(site.clock.parse(now) if now else LATEST, site, series, runs)
+        issued, times = (_instants(weather, name, site) for name in ("issued_at", "time"))
+        runs = Runs.merge([(issued, times, _variables(weather, site))])
+    everything = History.known_at(LATEST, site, series, runs)
+    return everything.at(site.clock.parse(now) if now else _first_moment(everything))
+
+
+def _first_moment(history: History) -> int:
+    site, runs, ended = history.site, history.runs, history.readings_end
+    if ended is None:
+        raise NotEnoughHistoryError(f"the readings have no values in a column named {site.target}")
+    arrived = site.clock.after(ended, Duration.parse(site.reading_delay or "P0D"))
+    day = site.delivery_day(site.market.days.number(arrived - 1) + 1)
+    covering = runs.issued[(runs.times >= day.start) & (runs.times < day.start + DAY) & (runs.issued < day.start)]
+    return max(arrived, int(covering.min())) if len(covering) else arrived
 
 
 def frame_of(forecast: Forecast) -> pd.DataFrame:
@@ -35,6 +50,29 @@ def frame_of(forecast: Forecast) -> pd.DataFrame:
     return pd.DataFrame(np.column_stack([forecast.value, forecast.quantiles]), times, ["value", *QUANTILES])
 
 
-def _instants(column: "pd.Series[str]", site: Site) -> Ints:
-    codes, texts = pd.factorize(column.astype(str))
-    return np.array([site.clock.parse(text) for text in texts], np.int64)[codes]
+def _variables(frame: pd.DataFrame, site: Site) -> dict[str, Floats]:
+    """Columns that the asset does not use may hold anything."""
+    variables = {}
+    for header, column in frame.items():
+        if site.reads(name := str(header).strip().lower()):
+            try:
+                variables[name] = column.to_numpy(float, na_value=np.nan)
+            except (TypeError, ValueError) as error:
+                raise BadRequestError(str(header), f"must hold numbers: {error}") from None
+    return variables
+
+
+def _instants(frame: pd.DataFrame, name: str, site: Site) -> Ints:
+    frame = frame.rename(columns=lambda header: str(header).strip().lower())
+    if name in frame:
+        column = pd.Index(frame[name])
+    elif name in frame.index.names or (name == "time" and isinstance(frame.index, pd.DatetimeIndex)):
+        column = frame.index.get_level_values(name if name in frame.index.names else 0)
+    else:
+        raise BadRequestError(name, "there is no such column")
+    codes, distinct = pd.factorize(column)
+    if (codes < 0).any():
+        raise BadRequestError(name, f"is missing in the row at position {codes.argmin()}")
+    if isinstance(distinct, pd.DatetimeIndex) and distinct.tz is not None:
+        return np.asarray(distinct.as_unit("s").astype("int64")[codes])
+    return np.array([site.clock.parse(text) for text in distinct.astype(str)], np.int64)[codes]

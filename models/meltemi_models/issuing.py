@@ -13,7 +13,7 @@ from meltemi_models.basics.periods import DAY, HOUR, Duration, Period
 from meltemi_models.basics.reasons import Reason
 from meltemi_models.data.history import History
 from meltemi_models.data.outages import capped
-from meltemi_models.data.series import GAPS_JUDGED
+from meltemi_models.data.series import GAPS_JUDGED, usual_gap
 from meltemi_models.forecasts.forecast import QUANTILES, Forecast, Method
 from meltemi_models.kinds.defaults import baseline_of
 from meltemi_models.site import Site
@@ -130,8 +130,7 @@ def _staleness(history: History) -> Reason | None:
 
 
 def _spacing(history: History) -> int:
-    gaps = np.diff(history.readings[history.site.target].times[-GAPS_JUDGED - 1 :])
-    return int(np.median(gaps)) if len(gaps) else 0
+    return usual_gap(history.readings[history.site.target].times[-GAPS_JUDGED - 1 :])
 
 
 def energy_note(site: Site) -> Reason:

@@ -129,6 +129,10 @@ class Site(BaseModel):
         quantity = variable(name).quantity.name
         return name in self.inputs or (quantity in QUANTITIES and quantity != "invalid_seconds")
 
+    def reads(self, name: str) -> bool:
+        """Whether a variable reaches a model or the cleaning."""
+        return name in (self.target, "invalid_seconds") or self.is_input(name)
+
     def delivery_day(self, day: int) -> Period:
         """The intervals of a day of the market. A step of a day or more takes the interval that holds its noon."""
         start, end = self.market.bounds(day)

@@ -1,6 +1,7 @@
 """Made-up assets with known causes, for the demo, the tests and trying the library."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from meltemi_models.data.series import Series
 from meltemi_models.data.weather_runs import Runs
 from meltemi_models.features.filters import linear_reservoir
 from meltemi_models.site import Site
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SITES = {
     "load": Site(kind="load", timezone="Europe/Athens", resolution="PT15M", unit="MW"),
@@ -62,6 +66,16 @@ def synthetic(site: Site, now: int, days: float, seed: int = 0) -> History:
     return History.known_at(
         now, site, {name: Series(starts, values.round(3)) for name, values in readings.items()}, runs
     )
+
+
+def synthetic_frames(site: Site, until: str, days: float) -> "tuple[pd.DataFrame, pd.DataFrame]":
+    """The readings and the weather runs, as `Forecaster.fit` takes them."""
+    import pandas as pd  # slow to import
+
+    history, texts = synthetic(site, site.clock.parse(until), days), site.clock.texts
+    columns = {name: pd.Series(series.values, texts(series.times)) for name, series in history.readings.items()}
+    weather = {"issued_at": texts(history.runs.issued), "time": texts(history.runs.times), **history.runs.columns}
+    return pd.DataFrame(columns).rename_axis("time").reset_index(), pd.DataFrame(weather)
 
 
 def _load(world: _World) -> tuple[dict[str, Floats], dict[str, Floats]]:

@@ -73,8 +73,8 @@ def test_the_notebook_runs():
     for cell in json.loads((EXAMPLES / "library.ipynb").read_text())["cells"]:
         if cell["cell_type"] == "code":
             exec("".join(cell["source"]), names)
-    assert (names["forecast"].shape, str(names["forecast"].index[0])) == ((24, 12), "2026-07-15 00:00:00+03:00")
-    assert names["table"].loc["pinball", "auto"] < names["table"].loc["pinball", "baseline"]
+    assert (names["tomorrow"].shape, str(names["tomorrow"].index[0])) == ((24, 12), "2026-07-15 00:00:00+03:00")
+    assert names["scores"].loc["auto", "pinball"] < names["scores"].loc["baseline", "pinball"]
 
 
 def test_prometheus_scrapes_counts_that_are_right_across_processes_and_its_rules_see_the_trouble(readme, prometheus):

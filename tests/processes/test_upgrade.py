@@ -1,5 +1,6 @@
 """What a released commit stored opens, whole, with today's code."""
 
+import json
 import os
 import subprocess
 import tarfile
@@ -21,13 +22,22 @@ TOMORROW = {"start": "2026-10-15", "end": "2026-10-16"}
 
 @pytest.fixture(scope="session", params=RELEASES)
 def release(request, tmp_path_factory):
-    """The path on which that commit's packages are found."""
+    """A folder with that commit's files."""
     folder = tmp_path_factory.mktemp("release")
     command = ["git", "archive", "--output", folder / "code.tar", request.param]
     subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
     with tarfile.open(folder / "code.tar") as archive:
         archive.extractall(folder, filter="data")
-    return os.pathsep.join(str(folder / part) for part in ("app", "models", "migrations"))
+    return folder
+
+
+def test_a_released_notebook_runs_unchanged(release):
+    names = {}
+    for cell in json.loads((release / "examples" / "library.ipynb").read_text())["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    assert (names["forecast"].shape, str(names["forecast"].index[0])) == ((24, 12), "2026-07-15 00:00:00+03:00")
+    assert names["table"].loc["pinball", "auto"] < names["table"].loc["pinball", "baseline"]
 
 
 def fill(api):
@@ -88,7 +98,8 @@ def test_a_released_database_and_its_backup_open_whole_and_every_version_serves_
 ):
     installation.set_clock(NOW)
     todays = installation.environment
-    installation.environment = todays | {"PYTHONPATH": os.pathsep.join([release, todays["PYTHONPATH"]])}
+    packages = [str(release / part) for part in ("app", "models", "migrations")]
+    installation.environment = todays | {"PYTHONPATH": os.pathsep.join([*packages, todays["PYTHONPATH"]])}
     api = installation.serve()
     assets, key = fill(api)
     for asset in assets.values():

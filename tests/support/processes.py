@@ -138,7 +138,14 @@ class Api(httpx.Client):
     def new_asset(self, site, **settings):
         """Its path. Unless the settings say otherwise, the worker leaves it alone."""
         path = f"/assets/a{uuid.uuid4().hex[:10]}"
-        ok(self.put(path, json=site.model_dump() | {"retrain_every": None, "forecast_every": None} | settings))
+        ok(
+            self.put(
+                path,
+                json=site.model_dump(exclude_defaults=True)
+                | {"retrain_every": None, "forecast_every": None}
+                | settings,
+            )
+        )
         return path
 
     def push(self, path, history):

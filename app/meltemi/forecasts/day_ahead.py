@@ -17,9 +17,8 @@ from meltemi.assets.guards import visible
 from meltemi.assets.tables import assets
 from meltemi.deployment import Deployment
 from meltemi.forecasts.documents import Presentation, rendered
-from meltemi.forecasts.records import Found
+from meltemi.forecasts.records import Found, last_served
 from meltemi.forecasts.serving import answering
-from meltemi.forecasts.tables import forecasts
 from meltemi.web import past_instant
 from meltemi_models.basics.periods import day_number
 from meltemi_models.issuing import check_period
@@ -27,13 +26,7 @@ from meltemi_models.issuing import check_period
 # Enough for 1,400 days of quarter-hours.
 KEPT_BYTES = 32 * 2**20
 TRUSTED_SECONDS = 0.5
-_NEWEST = (
-    sa.select(forecasts.c.key)
-    .where(forecasts.c.asset_key == assets.c.key, forecasts.c.source == sa.literal_column("'live'"))
-    .where(forecasts.c.issued_at <= sa.bindparam("now"))
-    .order_by(forecasts.c.issued_at.desc(), forecasts.c.key.desc())
-    .limit(sa.literal_column("1"))
-)
+_NEWEST = last_served(assets.c.key, sa.bindparam("now"))
 _STAMP = sa.select(assets.c.key, assets.c.input_revision, _NEWEST.scalar_subquery()).filter_by(id=sa.bindparam("id"))
 
 

@@ -118,17 +118,29 @@ def load(connection: sa.Connection, asset: Asset, forecast_id: str) -> IssuedFor
     )
 
 
-SERVED = (_stored.source == "live") & (_stored.occasion != "named")
+SERVED = (_stored.source == sa.literal_column("'live'")) & (_stored.occasion != "named")
+_Moment = int | sa.ColumnElement[int]
+
+
+def last_served(
+    asset_key: sa.ColumnElement[int], moment: _Moment, issued: sa.ColumnElement[int] = _stored.issued_at
+) -> sa.Select[int]:
+    """The key of the forecast that stood at a moment, of those that meet any conditions added to the query."""
+    served = sa.select(_stored.key).where(_stored.asset_key == asset_key, SERVED, issued <= moment)
+    return served.order_by(issued.desc(), _stored.key.desc()).limit(sa.literal_column("1"))
+
+
+def covers(start: _Moment, end: _Moment) -> sa.ColumnElement[bool]:
+    return (_stored.start_time <= start) & (_stored.end_time >= end)
+
+
 _NEWEST_COVERING = (
-    sa.select(_stored.key, _stored.id, _stored.issued_at, _stored.occasion, _stored.input_revision, _stored.outdated_at)
-    .add_columns(_stored.status)
-    .where(_stored.asset_key == sa.bindparam("asset"), SERVED)
-    .where(_stored.grid == sa.bindparam("grid"), _stored.issued_at <= sa.bindparam("moment"))
+    last_served(sa.bindparam("asset"), sa.bindparam("moment"))
+    .add_columns(_stored.id, _stored.issued_at, _stored.occasion, _stored.status)
+    .add_columns(_stored.input_revision, _stored.outdated_at)
+    .where(_stored.grid == sa.bindparam("grid"), covers(sa.bindparam("start"), sa.bindparam("end")))
     # Nothing issued before the longest horizon can reach it, so a miss does not search all history.
     .where(_stored.issued_at >= sa.bindparam("earliest"))
-    .where(_stored.start_time <= sa.bindparam("start"), _stored.end_time >= sa.bindparam("end"))
-    .order_by(_stored.issued_at.desc(), _stored.key.desc())
-    .limit(1)
 )
 
 

@@ -21,13 +21,7 @@ def load_history(
 ) -> History:
     """What was known at `now`, with each station's variables named `variable_STATION`. Default: all its stations."""
     site = asset.site
-    readings = load_readings(
-        connection,
-        asset,
-        since,
-        now,
-        wanted=lambda name: name in (site.target, "invalid_seconds") or site.is_input(name),
-    )
+    readings = load_readings(connection, asset, since, now, wanted=site.reads)
     stations, delays = stations_of(connection, asset) if stations is None else stations, {}
     for station in stations:
         for name, series in load_readings(connection, station, since, now).items():

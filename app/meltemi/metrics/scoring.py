@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from meltemi.assets.store import Asset, Weights, as_weighted
 from meltemi.forecasts import records
-from meltemi.forecasts.records import Source, standing_at_gates
+from meltemi.forecasts.records import SERVED, Source, standing_at_gates
 from meltemi.forecasts.tables import forecasts
 from meltemi.measurements.readings.actuals import actuals
 from meltemi.measurements.rivals.store import rival_values
@@ -114,7 +114,7 @@ def _overlapping(connection: sa.Connection, asset: Asset, period: Period, questi
         .order_by(_stored.issued_at + 0, _stored.key)
     )
     if question.source == "live" and question.by != "model":
-        query = query.where(_stored.occasion != "named")
+        query = query.where(SERVED)
     return connection.execute(query).all()
 
 

@@ -4,17 +4,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import pairwise
-from statistics import median_low
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 
 from meltemi.access.keys import Caller
 from meltemi.assets.store import Asset
 from meltemi.assets.tables import asset_stations, assets
 from meltemi.database import among
-from meltemi.forecasts.records import SERVED, reasons_in
+from meltemi.forecasts.records import covers, last_served, reasons_in
 from meltemi.forecasts.tables import forecasts
 from meltemi.jobs.tables import jobs
 from meltemi.measurements.readings.tables import readings, series
@@ -27,6 +26,7 @@ from meltemi.web import Document
 from meltemi_models.basics.kinds import TARGETS
 from meltemi_models.basics.periods import DAY, Grid, Market
 from meltemi_models.basics.reasons import Code, Reason
+from meltemi_models.data.series import usual_gap
 
 ROWS_FOR_SPACING = 6
 
@@ -124,8 +124,7 @@ def _add_readings(connection: sa.Connection, states: dict[int, State], now: int)
     for key, name, *found in connection.execute(query):
         state, lasts = states[key], [time for time in found if time is not None]
         if name == state.asset.site.target and lasts:
-            gaps = [later - earlier for later, earlier in pairwise(lasts)]
-            state.last_reading, state.spacing = lasts[0], median_low(gaps or [state.asset.site.step])
+            state.last_reading, state.spacing = lasts[0], usual_gap(np.array(lasts)) or state.asset.site.step
 
 
 def _add_weather(connection: sa.Connection, states: dict[int, State], caller: Caller, now: int) -> None:
@@ -182,10 +181,9 @@ def _add_forecasts(connection: sa.Connection, states: dict[int, State], now: int
 def _standing(
     connection: sa.Connection, keys: list[int], day: DeliveryDay, moment: int
 ) -> Sequence[sa.Row[*tuple[Any, ...]]]:
-    """Of each asset, the last forecast of a day that was stored by a moment. The sums keep it on the index of reach."""
+    """Of each asset, the forecast of a day that stood at a moment. The sum keeps the search on the index of reach."""
     stored = forecasts.c
-    last = sa.select(sa.func.max(stored.key + 0)).where(stored.asset_key == assets.c.key, SERVED)
-    last = last.where(stored.end_time >= day.end, stored.start_time <= day.start, stored.issued_at + 0 <= moment)
+    last = last_served(assets.c.key, moment, issued=stored.issued_at + 0).where(covers(day.start, day.end))
     chosen = sa.select(last.correlate(assets).scalar_subquery()).select_from(assets).where(among(assets.c.key, keys))
     query = sa.select(stored.asset_key, stored.id, stored.issued_at, stored.status, stored.grid, stored.reasons)
     return connection.execute(query.where(stored.key.in_(chosen))).all()

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
-from meltemi.forecasts.records import newest_covering
+from meltemi.forecasts.records import last_served, newest_covering
 from meltemi.forecasts.serving import due_day, routine_period
 from meltemi.forecasts.tables import forecasts
 from meltemi.jobs.queue import Kind
@@ -18,7 +18,7 @@ from meltemi.training.refitting import is_spoilt, versions_to_refit
 from meltemi.training.registry import ModelSpec, Version, registered, unfitted, version_at
 from meltemi.web import Document
 from meltemi_models.basics.errors import BadRequestError
-from meltemi_models.basics.periods import DAY, HOUR, MINUTE, Duration
+from meltemi_models.basics.periods import DAY, HOUR, LATEST, MINUTE, Duration
 from meltemi_models.forecasts.forecast import min_history
 
 # A history that has grown by this share since a training calls for another.
@@ -40,10 +40,9 @@ _LAST_JOB = (
     .limit(1)
 )
 _LAST_ROUTINE = (
-    sa.select(forecasts.c.issued_at, forecasts.c.end_time, forecasts.c.input_revision, forecasts.c.outdated_at)
-    .filter_by(asset_key=sa.bindparam("asset"), source="live", occasion="routine")
-    .order_by(forecasts.c.issued_at.desc(), forecasts.c.key.desc())
-    .limit(1)
+    last_served(sa.bindparam("asset"), LATEST)
+    .add_columns(forecasts.c.issued_at, forecasts.c.end_time, forecasts.c.input_revision, forecasts.c.outdated_at)
+    .where(forecasts.c.occasion == "routine")
 )
 
 

@@ -1,10 +1,12 @@
 """The HTTP application."""
 
 from importlib.metadata import version
+from typing import Literal
 
 import sqlalchemy as sa
 from fastapi import APIRouter, FastAPI, Response
 from fastapi_offline import FastAPIOffline
+from pydantic import BaseModel
 from starlette.types import ASGIApp
 
 from meltemi import logs
@@ -42,13 +44,17 @@ is `[start, end)`, and a time without an offset is on the asset's clock. Tables 
 probes = APIRouter(tags=["Service"])
 
 
-@probes.get("/health")
+class Probe(BaseModel):
+    status: Literal["ok"]
+
+
+@probes.get("/health", response_model=Probe)
 async def health() -> Response:
     """The process lives."""
     return answer({"status": "ok"})
 
 
-@probes.get("/ready")
+@probes.get("/ready", response_model=Probe)
 def ready(service: Service) -> Response:
     """The database answers."""
     with service.database.read() as connection:

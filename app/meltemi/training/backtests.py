@@ -14,8 +14,8 @@ from meltemi.measurements.readings.store import target_extent
 from meltemi.problems import Invalid
 from meltemi.training.registry import check_named, registered, unfitted
 from meltemi.web import Body, Document, Name, Time, bounds, instant
-from meltemi_models.backtest import Fold, TrackRecord, backtest, rolling
-from meltemi_models.basics.periods import DAY, Duration
+from meltemi_models.backtest import Fold, TrackRecord, backtest, rolling, usual_retraining
+from meltemi_models.basics.periods import Duration
 from meltemi_models.evaluation.breakdown import Grouping, breakdown
 from meltemi_models.forecasts.forecast import QUANTILES, Method
 from meltemi_models.scores import Outcomes, reliability, score
@@ -45,8 +45,9 @@ class BacktestRequest(Body):
         start, end = bounds(self.start, self.end, site.clock)
         if start >= now:
             raise Invalid.field("start", "must be in the past")
-        every = self.retrain_every if "retrain_every" in self.model_fields_set else "P30D" if site.step < DAY else "P1Y"
-        retrain, horizon = (Duration.parse(text) if text else None for text in (every, self.horizon))
+        retrain, horizon = (Duration.parse(text) if text else None for text in (self.retrain_every, self.horizon))
+        if "retrain_every" not in self.model_fields_set:
+            retrain = usual_retraining(site)
         return rolling(site, start, min(end, now), retrain, horizon)
 
     def check_start(self, connection: sa.Connection, asset: Asset, now: int) -> None:
@@ -63,6 +64,8 @@ class BacktestRequest(Body):
 
 
 def run_backtest(job: Job) -> Document:
+    from joblib import cpu_count  # slow to import
+
     request, site, now = BacktestRequest(**job.arguments), job.asset.site, clock.now()
     folds = request.folds(site, now)
     with job.deployment.database.read() as connection:
@@ -70,7 +73,7 @@ def run_backtest(job: Job) -> Document:
         history = load_history(connection, job.asset, now)
     if request.weather == "measured":
         history = history.with_measured_weather()
-    records = backtest(history, methods, folds, execute=job.isolated, report=job.report)
+    records = backtest(history, methods, folds, execute=job.isolated, report=job.report, cores=cpu_count())
     weather = request.weather if len(history.runs.times) else "none"
     result = summary(records, site, weather)
     if not result["models"][0]["n"]:

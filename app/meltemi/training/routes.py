@@ -1,8 +1,7 @@
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
-from pydantic import BaseModel, Field
 
 from meltemi.access.guards import Admin, Reader
 from meltemi.access.keys import Caller
@@ -16,16 +15,21 @@ from meltemi.training.backtests import BacktestRequest
 from meltemi.training.champion import Champion, Pin, champion_at, pin
 from meltemi.training.findings import details_of, list_models
 from meltemi.training.registry import ModelSpec, numbered_version, register, registered, unregister
+from meltemi.training.schemas import (
+    ChampionDocument,
+    MethodDocument,
+    ModelDocument,
+    Models,
+    TrainRequest,
+    VersionDocument,
+)
 from meltemi.web import (
-    Body,
     Document,
     Listing,
-    Name,
     NameInPath,
     Now,
     Paging,
     Service,
-    Time,
     answer,
     past_instant,
     require_new,
@@ -33,35 +37,6 @@ from meltemi.web import (
 from meltemi_models.catalog import CATALOG
 
 router = APIRouter(tags=["Models"])
-
-
-class MethodDocument(BaseModel):
-    name: str
-    kinds: list[str]
-    description: str
-    parameters: dict[str, Any] = Field(description="JSON Schema")
-
-
-class ChampionDocument(BaseModel):
-    name: str
-    method: str
-    version: int | None
-    pinned: bool
-
-
-class ModelDocument(ModelSpec):
-    name: str
-    serving: bool = False
-    versions: list[dict[str, Any]] = Field([], description="Oldest first, with training period, weather and validation")
-
-
-class Models(Listing[ModelDocument]):
-    champion: ChampionDocument
-
-
-class TrainRequest(Body):
-    as_of: Time | None = Field(None, description="Train on what was known then; default: now")
-    model: Name | None = Field(None, description="Default: every registered model")
 
 
 def _shown(champion: Champion) -> Document:
@@ -120,7 +95,7 @@ def show_models(
     return page.answer(page.of(items), total=len(items), champion=_shown(champion))
 
 
-@router.get("/assets/{id}/models/{name}/versions/{number}", response_model=dict[str, Any])
+@router.get("/assets/{id}/models/{name}/versions/{number}", response_model=VersionDocument)
 def show_version(
     caller: Reader,
     asset: ReadableAsset,

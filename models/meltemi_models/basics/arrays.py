@@ -1,5 +1,6 @@
 """Array types, and the few operations on series with gaps. A gap is NaN."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,12 @@ def mean_by(groups: Ints, values: Floats, count: int) -> Floats:
 
 def coalesce(preferred: Floats, other: Floats) -> Floats:
     return np.where(np.isfinite(preferred), preferred, other)
+
+
+def merged(preferred: Mapping[str, Floats], other: Mapping[str, Floats]) -> dict[str, Floats]:
+    """Every column of either, in order of name. Where both have it, the other fills the gaps of the preferred."""
+    both = {name: coalesce(preferred[name], other[name]) for name in preferred.keys() & other.keys()}
+    return dict(sorted({**preferred, **other, **both}.items()))
 
 
 def spread(values: Floats) -> float:

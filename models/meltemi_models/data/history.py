@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Floats, Ints, coalesce
+from meltemi_models.basics.arrays import Floats, Ints, coalesce, merged
 from meltemi_models.basics.errors import NotEnoughHistoryError
 from meltemi_models.basics.periods import DAY, EARLIEST, YEAR, Duration, Period
 from meltemi_models.basics.quantities import Quantity
@@ -138,12 +138,16 @@ class History:
         values[period.edges[1:] > self._arrived_by(name, self.now)] = np.nan
         return values
 
+    @property
+    def readings_end(self) -> int | None:
+        """When the last reading of the target ended, usable or not."""
+        times = self.readings.get(self.site.target, NO_SERIES).times[-2 * GAPS_JUDGED :]
+        return int(ends_of(times, variable(self.site.target).quantity, self.site.grid)[-1]) if len(times) else None
+
     @cached_property
     def _target(self) -> tuple[Period, Floats] | None:
-        times = self.readings.get(self.site.target, NO_SERIES).times
-        if len(times):
-            ends = ends_of(times[-2 * GAPS_JUDGED :], variable(self.site.target).quantity, self.site.grid)
-            whole = self.site.grid.covering(int(times[0]), int(ends[-1]))
+        if (end := self.readings_end) is not None:
+            whole = self.site.grid.covering(int(self.readings[self.site.target].times[0]), end)
             for typical in (True, False):
                 values = self.measured(self.site.target, whole, typical=typical)
                 if len(known := np.flatnonzero(np.isfinite(values))):
@@ -182,15 +186,17 @@ class History:
     def measured_inputs(self, period: Period) -> dict[str, Floats]:
         return _with_values({name: self.measured(name, period) for name in self.readings if self.site.is_input(name)})
 
+    def known_inputs(self, period: Period) -> dict[str, Floats]:
+        """Measured, else forecast, else a gap."""
+        return merged(self.measured_inputs(period), self.forecast_inputs(period))
+
     def forecast_inputs(self, period: Period, *, days_early: int = 0) -> dict[str, Floats]:
         """The newest forecast of each input; for a time that has passed, the one that its day's gate saw.
 
         With `days_early`, what an earlier gate saw. Without, a time that no gate saw takes the newest run.
         """
-        inputs = self._from_runs(period, days_early)
-        for name, series in self.scenario_values.items():
-            given = _supposed_on(period, name, series)
-            inputs[name] = coalesce(given, inputs.get(name, given))
+        given = {name: _supposed_on(period, name, series) for name, series in self.scenario_values.items()}
+        inputs = merged(given, self._from_runs(period, days_early))
         for name in self.scales.keys() & inputs.keys():
             inputs[name] = inputs[name] * np.where(period.starts >= self.present, self.scales[name], 1)
         return _with_values(inputs)

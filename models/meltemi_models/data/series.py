@@ -37,6 +37,17 @@ class Series:
 NO_SERIES = Series(np.empty(0, np.int64), np.empty(0))
 
 
+def usual_gap(times: Ints) -> int:
+    """The median of the gaps between distinct times, in any order. It is 0 if there are none.
+
+    >>> usual_gap(np.array([0, 60, 60, 120, 600]))
+    60
+    """
+    gaps = np.diff(np.sort(times))
+    gaps = np.sort(gaps[gaps > 0])
+    return int(gaps[(len(gaps) - 1) // 2]) if len(gaps) else 0
+
+
 def spacing(times: Ints, step: int) -> Ints:
     """The usual gap at each time, judged from the gaps before it so that later rows never change it."""
     gaps = np.diff(times)

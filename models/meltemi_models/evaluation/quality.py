@@ -11,7 +11,7 @@ from meltemi_models.basics.periods import DAY, HOUR, YEAR
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.cleaning import Flag
 from meltemi_models.data.history import History
-from meltemi_models.data.series import Series, ends_of
+from meltemi_models.data.series import Series, ends_of, usual_gap
 from meltemi_models.data.winds import winds_of
 
 MAX_SHIFT_HOURS = 14
@@ -67,7 +67,7 @@ def _wrong_unit(name: str, series: Series, history: History, *, measured: bool) 
     low, middle, high = np.quantile(series.values, [0.05, 0.5, 0.98])
     span = int(series.times[-1] - series.times[0])
     if quantity in ("precipitation", "evaporation") and measured and span >= 90 * DAY:
-        yearly = series.values[series.values >= 0].sum() / max(len(series) * np.median(np.diff(series.times)), 1) * YEAR
+        yearly = series.values[series.values >= 0].sum() / max(len(series) * usual_gap(series.times), 1) * YEAR
         if 0 < yearly < 10:
             return f"It adds up to {yearly:.2g} mm a year. Is it in metres? It must be in mm."
         if yearly > 15_000:

@@ -44,3 +44,8 @@ class Calendar:
 def harmonics(angle: Floats, count: int) -> list[Floats]:
     """Sines and cosines of an angle and its multiples."""
     return [wave(n * angle) for n in range(1, count + 1) for wave in (np.sin, np.cos)]
+
+
+def named_harmonics(cycle: str, angle: Floats, count: int) -> dict[str, Floats]:
+    names = (f"{cycle} {wave} {n}" for n in range(1, count + 1) for wave in ("sine", "cosine"))
+    return dict(zip(names, harmonics(angle, count), strict=True))

@@ -4,16 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Floats, coalesce
+from meltemi_models.basics.arrays import Floats
 from meltemi_models.basics.periods import Period
 from meltemi_models.data.history import History
 
 
 def known_inputs(history: History, period: Period) -> dict[str, Floats]:
     """Measured, else forecast or supposed, else a gap. A scenario's scales are left for `scaled`."""
-    measured, forecast = history.measured_inputs(period), replace(history, scales={}).forecast_inputs(period)
-    both = {name: coalesce(measured[name], forecast[name]) for name in measured.keys() & forecast.keys()}
-    return dict(sorted((measured | forecast | both).items()))
+    return replace(history, scales={}).known_inputs(period)
 
 
 def scaled(history: History, period: Period, name: str, values: Floats) -> Floats:

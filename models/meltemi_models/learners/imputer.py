@@ -1,5 +1,7 @@
 """Filling missing inputs from those that are there."""
 
+from typing import Self
+
 import numpy as np
 
 from meltemi_models.basics.arrays import Floats, mean_of_known
@@ -8,13 +10,14 @@ from meltemi_models.basics.arrays import Floats, mean_of_known
 class Imputer:
     """The expected value of each missing column given the known ones, as if all were jointly normal."""
 
-    def __init__(self, inputs: Floats) -> None:
+    def fit(self, inputs: Floats) -> Self:
         self.mean = np.nan_to_num(mean_of_known(inputs))
         self.deviation = np.sqrt(np.nan_to_num(mean_of_known((inputs - self.mean) ** 2))) + 1e-9
         scaled = np.nan_to_num((inputs - self.mean) / self.deviation)
         self.covariance = scaled.T @ scaled / len(scaled)
+        return self
 
-    def __call__(self, inputs: Floats) -> Floats:
+    def transform(self, inputs: Floats) -> Floats:
         missing = np.isnan(inputs)
         holed = np.flatnonzero(missing.any(axis=1))
         filled = inputs.copy()

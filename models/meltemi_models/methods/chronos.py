@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field
 
-from meltemi_models.basics.arrays import Floats, coalesce
+from meltemi_models.basics.arrays import Floats, merged
 from meltemi_models.basics.periods import DAY, WEEK, YEAR, Period
 from meltemi_models.basics.reasons import Reason
 from meltemi_models.basics.statistics import correlation
@@ -114,7 +114,7 @@ class Chronos(Method):
 def _inputs(history: History, period: Period) -> dict[str, Floats]:
     """As forecast, so that past and future are of one kind; and as measured where there was no forecast."""
     measured, forecast = _with_speed(history.measured_inputs(period)), _with_speed(history.forecast_inputs(period))
-    return measured | {name: coalesce(values, measured.get(name, values)) for name, values in forecast.items()}
+    return merged(forecast, measured)
 
 
 def _with_speed(inputs: dict[str, Floats]) -> dict[str, Floats]:

@@ -49,10 +49,10 @@ def statistics_of(history: History, period: Period) -> list[Document]:
 
 
 def correlations_of(history: History, period: Period, max_lag: int) -> list[Document]:
-    """Inputs that are never measured are taken as they were forecast."""
+    """Where an input was not measured, it is taken as it was forecast."""
     target, lags = history.measured(history.site.target, period), range(max_lag + 1)
     change = np.diff(target, prepend=np.nan)[: len(target)]
-    inputs = history.forecast_inputs(period) | history.measured_inputs(period) if len(period) else {}
+    inputs = history.known_inputs(period) if len(period) else {}
     return [
         {"variable": name, "lag": lag, "target": _number(level), "change": _number(move)}
         for name, values in sorted(inputs.items())

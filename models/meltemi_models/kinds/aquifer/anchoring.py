@@ -1,5 +1,7 @@
 """Starting a simulated head from the last measured one, and how large the error is at each age of that."""
 
+from typing import Self
+
 import numpy as np
 
 from meltemi_models.basics.arrays import Floats
@@ -11,7 +13,7 @@ SLOW_DAYS, LASTING_DAYS = 120, 120
 class ResidualCorrection:
     """The last residual fades to the mean of recent ones, at a rate fitted to the well, and that mean fades too."""
 
-    def __init__(self, days: Floats, residuals: Floats) -> None:
+    def fit(self, days: Floats, residuals: Floats) -> Self:
         """From residuals that a fit did not see."""
         # Under two years cannot show a level that the head returns to, so the residual is then held instead.
         self.held = float(np.interp(days[-1] - days[0], [300, 900], [1, 0]))
@@ -37,6 +39,7 @@ class ResidualCorrection:
             np.concatenate([each / size for each, size in zip(samples, self.sizes, strict=True)]), guess=1
         )
         self.shape = (shape - shape[::-1]) / 2
+        return self
 
     def _faded(self, last: Floats, slow: Floats, ages: Floats) -> Floats:
         faded = (slow + (last - slow) * np.exp(-ages / self.memory)) * np.exp(-((ages / LASTING_DAYS) ** 2))

@@ -71,16 +71,15 @@ class AquiferAuto(Method):
         rows, pumps = np.floor(times).astype(int) - days.first, sum(map(is_pumping, stresses))
 
         soils = Soils.sample(SOILS_TRIED, self.seed)
-        tried = LinearResponse(
-            Responses(stresses, days.numbers, soils, {}).linear(rows[picked])[:, 0], heads[picked], times[picked], pumps
-        )
+        candidates = Responses(stresses, days.numbers, soils, {}).run().linear(rows[picked])[:, 0]
+        tried = LinearResponse(pumps).fit(candidates, heads[picked], times[picked])
         self.soils = soils[np.argsort(tried.losses, kind="stable")[:SOILS_KEPT]]
         stage = stresses.get("river_stage", np.zeros((len(days), 1)))[rows]
         self.stage_scale, self.seasonal = (float(stage.min()), spread(stage)), bool(years >= 1.5)
 
         # The stores are kept as they stood a year before the end, and each forecast goes on from there.
         self.resume_day = max(days.stop - RESUME_DAYS, days.first)
-        responses = Responses(stresses, days.numbers, self.soils, {}, keep_before=self.resume_day - days.first)
+        responses = Responses(stresses, days.numbers, self.soils, {}, keep_before=self.resume_day - days.first).run()
         columns, inputs = (
             responses.linear(rows)[:, 0],
             responses.for_learners(*self.stage_scale, seasonal=self.seasonal)[rows, 0],
@@ -88,30 +87,30 @@ class AquiferAuto(Method):
         self.state = responses.state
 
         def fitted(chosen: Ints, networks: int) -> HeadEnsemble:
-            return HeadEnsemble(
-                columns[chosen], inputs[chosen], heads[chosen], times[chosen], pumps, networks=networks, seed=self.seed
+            return HeadEnsemble(pumps, networks, self.seed).fit(
+                columns[chosen], inputs[chosen], heads[chosen], times[chosen]
             )
 
         self.heads = fitted(picked, networks=6)
-        self.drift = times[picked], self.heads.buckets.drift
-        pumping = self.heads(columns[picked], inputs[picked])[1]
+        self.drift = times[picked], self.heads.linear.drift
+        pumping = self.heads.predict(columns[picked], inputs[picked])[1]
         self.pumping_seen = float(pumping.min()), float(pumping.max())
-        unseen, fold = np.empty(len(times)), np.arange(len(times)) * FOLDS // len(times)
+        out_of_fold, fold = np.empty(len(times)), np.arange(len(times)) * FOLDS // len(times)
         for n in range(FOLDS):
             others = picked[fold[picked] != n]
-            unseen[fold == n] = fitted(others if len(others) > 2 else picked, networks=1)(
+            out_of_fold[fold == n] = fitted(others if len(others) > 2 else picked, networks=1).predict(
                 columns[fold == n], inputs[fold == n]
             )[0]
-        self.trust = _trust(times, heads, unseen, years)
-        self.anchoring = ResidualCorrection(times, heads - self._shrunk(unseen))
+        self.shrinkage = _shrinkage(times, heads, out_of_fold, years)
+        self.anchoring = ResidualCorrection().fit(times, heads - self._shrunk(out_of_fold))
         self.widening = 1.05 + 0.1 / max(years, 0.1) ** 0.5 + 0.4 * self.anchoring.held
 
     def _responses(self, stresses: Stresses, days: Ints, state: State) -> tuple[Floats, Floats]:
-        responses = Responses(stresses, days, self.soils, state)
+        responses = Responses(stresses, days, self.soils, state).run()
         return responses.linear(), responses.for_learners(*self.stage_scale, seasonal=self.seasonal)
 
     def _shrunk(self, simulated: Floats) -> Floats:
-        return np.asarray(self.heads.mean + self.trust * (simulated - self.heads.mean))
+        return np.asarray(self.heads.mean + self.shrinkage * (simulated - self.heads.mean))
 
     def looks_back_to(self, site: Site, latest: int) -> int:
         return (self.resume_day - 40) * DAY
@@ -137,7 +136,7 @@ class AquiferAuto(Method):
         at_last = simulated[np.clip(int(times[-1]) - days.first, 0, len(days) - 1)]
         faded = np.exp(-np.maximum(middles - times[-1], 0) / self.anchoring.memory)[:, None]
         years = simulated.shape[1]
-        weather = self.trust * (simulated - faded * at_last).std(axis=1) * np.sqrt((years + 1) / max(years - 1, 1))
+        weather = self.shrinkage * (simulated - faded * at_last).std(axis=1) * np.sqrt((years + 1) / max(years - 1, 1))
         untried = np.abs(pumping - np.clip(pumping, *self.pumping_seen))
         untried = 0.5 * np.abs(untried - np.interp(times[-1], middles, untried))
         ages = ahead - times[-1]
@@ -159,7 +158,7 @@ class AquiferAuto(Method):
         for first, stop in pairwise(sorted({0, parting, *range(parting, len(days), 365), len(days)})):
             years = slice(1 if stop <= parting else None)
             part = {name: values[first:stop, years] for name, values in stresses.items()}
-            head, effect = self.heads(*self._responses(part, days.numbers[first:stop], state))
+            head, effect = self.heads.predict(*self._responses(part, days.numbers[first:stop], state))
             heads.append(head)
             pumping.append(effect[:, 0])
         return np.concatenate(
@@ -181,10 +180,10 @@ def _heads(history: History, start: int) -> tuple[Floats, Floats]:
     return _in_days(history, history.span.middles[known]), history.target[known]
 
 
-def _trust(times: Floats, heads: Floats, unseen: Floats, years: float) -> float:
+def _shrinkage(times: Floats, heads: Floats, out_of_fold: Floats, years: float) -> float:
     """How much of the simulated movement to believe. A short record must show that it is real."""
     later = np.minimum(times.searchsorted(times + min(14, (times[-1] - times[0]) / 10)), len(times) - 1)
-    moved, simulated = heads[later] - heads, unseen[later] - unseen
+    moved, simulated = heads[later] - heads, out_of_fold[later] - out_of_fold
     shown = np.clip(moved @ simulated / (simulated @ simulated + 1e-12), 0, 1)
     return float(np.interp(years, [0.3, 1, 3], [0.3 * float(shown), float(shown), 1.0]))
 

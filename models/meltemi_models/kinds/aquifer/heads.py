@@ -1,6 +1,8 @@
 """The regressions from a well's responses to its head."""
 
 import warnings
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -9,8 +11,10 @@ from meltemi_models.kinds.aquifer.responses import BUCKET_COLUMNS, PUMPING_DAYS
 from meltemi_models.learners.kernel_ridge import KernelRidge
 
 DRIFT_KNOT_DAYS, DRIFT_PENALTY = 180, 30
+MEMBER_WEIGHTS = {"linear": 1, "kernel on levels": 3, "kernel on changes": 1, "networks": 4}
 
 
+@dataclass
 class LinearResponse:
     """For each soil, a regression with weights that cannot be negative. So more pumping never raises the head.
 
@@ -18,11 +22,13 @@ class LinearResponse:
     trend in pumping, and the effect of a change in pumping is much overstated.
     """
 
-    def __init__(self, columns: Floats, heads: Floats, days: Floats, pumps: int) -> None:
+    pumps: int
+
+    def fit(self, columns: Floats, heads: Floats, days: Floats) -> Self:
         """`columns` are [head, soil, column]."""
         from scipy.optimize import nnls  # slow to import, and only a fit needs it
 
-        self.pumping = slice(columns.shape[-1] - pumps * len(PUMPING_DAYS), None)
+        self.pumping = slice(columns.shape[-1] - self.pumps * len(PUMPING_DAYS), None)
         self.centre, self.level = columns.mean(axis=0), heads.mean()
         # The floor keeps a nearly constant column from getting a huge weight.
         scale = np.maximum(columns.std(axis=0), np.where(np.arange(columns.shape[-1]) < BUCKET_COLUMNS, 0.3, 1e-3))
@@ -30,9 +36,10 @@ class LinearResponse:
         scaled, centred = ((columns - self.centre) / scale).transpose(1, 0, 2), heads - self.level
         penalties = np.full(columns.shape[-1], max(1e-3, 0.3 / len(heads)))
         # The slower a response to pumping, the less a record can tell it from drift.
-        penalties[self.pumping] += np.tile(PUMPING_DAYS, pumps) * 5e-4
+        penalties[self.pumping] += np.tile(PUMPING_DAYS, self.pumps) * 5e-4
         ramps = np.clip(
-            (days[:, None] - np.arange(days[0], days[-1] if pumps else days[0], DRIFT_KNOT_DAYS)) / DRIFT_KNOT_DAYS,
+            (days[:, None] - np.arange(days[0], days[-1] if self.pumps else days[0], DRIFT_KNOT_DAYS))
+            / DRIFT_KNOT_DAYS,
             0,
             1,
         )
@@ -48,6 +55,7 @@ class LinearResponse:
         self.losses = -(weights * products).sum(axis=1)
         self.weights = weights / scale
         self.drift = ramps @ (to_drift @ (heads - sum(self.parts(columns))))
+        return self
 
     def parts(self, columns: Floats) -> tuple[Floats, Floats]:
         """The natural head and the effect of pumping, each the mean over the soils."""
@@ -56,18 +64,21 @@ class LinearResponse:
         return self.level + np.einsum("...sc,sc->...", centred, self.weights) / count - pumping, pumping
 
 
+@dataclass
 class HeadEnsemble:
-    """The mean of the bucket regression and of learners that bend it: two kernel regressions and small networks."""
+    """The mean of the linear response and of learners that bend it: two kernel regressions and small networks."""
 
-    def __init__(
-        self, columns: Floats, inputs: Floats, heads: Floats, days: Floats, pumps: int, *, networks: int, seed: int
-    ) -> None:
+    pumps: int
+    network_count: int
+    seed: int
+
+    def fit(self, columns: Floats, inputs: Floats, heads: Floats, days: Floats) -> Self:
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.neural_network import MLPRegressor
 
-        self.buckets = LinearResponse(columns, heads, days, pumps)
-        natural, pumping = self.buckets.parts(columns)
-        target = heads - pumping - self.buckets.drift
+        self.linear = LinearResponse(self.pumps).fit(columns, heads, days)
+        natural, pumping = self.linear.parts(columns)
+        target = heads - pumping - self.linear.drift
         self.mean, self.deviation = target.mean(), spread(target)
         self.centre = inputs.mean(axis=0)
         self.scale = np.where(inputs.std(axis=0) > 0.01 * np.abs(self.centre) + 0.01, inputs.std(axis=0), np.inf)
@@ -84,15 +95,16 @@ class HeadEnsemble:
                     solver="lbfgs",
                     alpha=3,
                     max_iter=80,
-                    random_state=(seed + n) % 2**32,
+                    random_state=(self.seed + n) % 2**32,
                 ).fit(scaled, target)
-                for n in range(networks)
+                for n in range(self.network_count)
             ]
         self.networks = [(*network.coefs_, *network.intercepts_) for network in fitted]
+        return self
 
-    def __call__(self, columns: Floats, inputs: Floats) -> tuple[Floats, Floats]:
+    def predict(self, columns: Floats, inputs: Floats) -> tuple[Floats, Floats]:
         """The head without the drift, and the part of it that is due to pumping."""
-        natural, pumping = self.buckets.parts(columns)
+        natural, pumping = self.linear.parts(columns)
         scaled = self._scaled(inputs, natural).reshape(natural.size, -1)
         networks = np.mean(
             [np.tanh(scaled @ inner + bias) @ outer[:, 0] + offset for inner, outer, bias, offset in self.networks],
@@ -102,7 +114,7 @@ class HeadEnsemble:
             self.mean + self.deviation * each.reshape(natural.shape)
             for each in (*(kernel.predict(scaled) for kernel in self.kernels), networks)
         ]
-        return np.average([natural, *learnt], axis=0, weights=[1, 3, 1, 4]) + pumping, pumping
+        return np.average([natural, *learnt], axis=0, weights=list(MEMBER_WEIGHTS.values())) + pumping, pumping
 
     def _scaled(self, inputs: Floats, natural: Floats) -> Floats:
         return np.concatenate(

@@ -1,17 +1,19 @@
 """How the ground delays and smooths each stress. Arrays are [day, weather year, ...]."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.basics.periods import DAY, year_angle
-from meltemi_models.features.calendar import harmonics
+from meltemi_models.features.calendar import named_harmonics
 from meltemi_models.features.filters import linear_reservoir
 from meltemi_models.kinds.aquifer.soil import Soils
 from meltemi_models.kinds.aquifer.stresses import WEATHER, Stresses, is_pumping
 
 RECHARGE_DAYS = (2, 6, 18, 54, 160, 480)
+DEFICIT_DAYS = (6, 30, 160)
 STAGE_DAYS = (3, 10, 30, 100)
 PUMPING_DAYS = (2, 10, 50, 150, 500)
 BUCKET_COLUMNS = 14
@@ -32,7 +34,7 @@ class Responses:
     state: State
     keep_before: int | None = None
 
-    def __post_init__(self) -> None:
+    def run(self) -> Self:
         nothing = np.zeros_like(next(iter(self.stresses.values()), np.zeros((len(self.days), 1))))
         self.rain = self.stresses.get("precipitation", nothing)
         self.evaporation = self.stresses.get("evaporation", nothing + USUAL_EVAPORATION)
@@ -40,6 +42,7 @@ class Responses:
         self.fluxes = self.soils.run(self.rain, self.evaporation, self.stresses.get("temperature"), **start)
         self._keep("fill", start["fill"], self.fluxes.fill)
         self._keep("pack", start["pack"], self.fluxes.pack)
+        return self
 
     def _keep(self, key: str, start: Floats, values: Floats) -> None:
         self.state[key] = start if self.keep_before == 0 else values[: self.keep_before][-1].copy()
@@ -53,17 +56,21 @@ class Responses:
 
     def linear(self, rows: Ints | slice = slice(None)) -> Floats:
         """[day, weather year, soil, column]: columns that can only raise the head, with pumping last and negated."""
-        fluxes, columns = self.fluxes, []
+        fluxes, columns = self.fluxes, {}
         for time in RECHARGE_DAYS:
             once = self._store("recharge", fluxes.recharge, time)
-            columns += [once[rows], *([self._store("seepage", once, time)[rows]] if 2 < time < 480 else [])]
-        columns += [*(-self._store("unmet", fluxes.unmet, time)[rows] for time in (6, 30, 160)), fluxes.fill[rows]]
-        shared = []
+            columns[f"recharge {time}d"] = once[rows]
+            if RECHARGE_DAYS[0] < time < RECHARGE_DAYS[-1]:
+                columns[f"delayed recharge {time}d"] = self._store("seepage", once, time)[rows]
+        for time in DEFICIT_DAYS:
+            columns[f"unmet evaporation {time}d"] = -self._store("unmet", fluxes.unmet, time)[rows]
+        columns["soil moisture"] = fluxes.fill[rows]
+        shared = {}
         if (stage := self.stresses.get("river_stage")) is not None:
-            shared += [stage, *(self._store("stage", stage, time) for time in STAGE_DAYS)]
+            shared = {"stage": stage} | {f"stage {time}d": self._store("stage", stage, time) for time in STAGE_DAYS}
         for name in filter(is_pumping, self.stresses):
-            shared += [-self._store(name, self.stresses[name], time) for time in PUMPING_DAYS]
-        return np.stack(np.broadcast_arrays(*columns, *(column[rows][..., None] for column in shared)), axis=-1)
+            shared |= {f"{name} {time}d": -self._store(name, self.stresses[name], time) for time in PUMPING_DAYS}
+        return _stacked(columns | {name: column[rows][..., None] for name, column in shared.items()})
 
     def for_learners(self, lowest_stage: float, stage_spread: float, *, seasonal: bool) -> Floats:
         """[day, weather year, input]. Never pumping: a learner given it often gets the sign wrong."""
@@ -83,9 +90,15 @@ class Responses:
             for name, x in self.stresses.items()
             if name == "temperature" or not (name in WEATHER or is_pumping(name))
         }
-        columns = [fill, np.log1p(pack), *harmonics(year_angle(self.days * DAY)[:, None], int(seasonal))]
+        columns = {"soil moisture": fill, "log snow": np.log1p(pack)}
+        columns |= named_harmonics("year", year_angle(self.days * DAY)[:, None], int(seasonal))
         if (stage := self.stresses.get("river_stage")) is not None:
-            columns.append(np.log(np.maximum(stage - lowest_stage, 0) + 0.3 * stage_spread))
-            sources["log stage"] = (columns[-1], STAGE_DAYS)
-        columns += [self._store(name, values, time) for name, (values, times) in sources.items() for time in times]
-        return np.stack(np.broadcast_arrays(*columns), axis=-1)
+            columns["log stage"] = np.log(np.maximum(stage - lowest_stage, 0) + 0.3 * stage_spread)
+            sources["log stage"] = (columns["log stage"], STAGE_DAYS)
+        for name, (values, times) in sources.items():
+            columns |= {f"{name} {time}d": self._store(name, values, time) for time in times}
+        return _stacked(columns)
+
+
+def _stacked(columns: dict[str, Floats]) -> Floats:
+    return np.stack(np.broadcast_arrays(*columns.values()), axis=-1)

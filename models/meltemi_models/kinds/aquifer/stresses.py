@@ -35,15 +35,13 @@ def is_pumping(stress: str) -> bool:
 
 def known_stresses(history: History, days: Period) -> Stresses:
     """With gaps where nothing is known. Evaporation follows from temperature where it is not given."""
-    daily = history.resampled("P1D")
-    measured, forecast = daily.measured_inputs(days), daily.forecast_inputs(days)
     missing = np.full(len(days), np.nan)
     parts: dict[str, list[Floats]] = {}
-    for name in sorted(measured.keys() | forecast.keys()):
+    for name, values in history.resampled("P1D").known_inputs(days).items():
         if stress_of(name):
             quantity = variable(name).quantity.name
             key = quantity if stress_of(name) != name else name
-            parts.setdefault(key, []).append(coalesce(measured.get(name, missing), forecast.get(name, missing)))
+            parts.setdefault(key, []).append(values)
     stresses = {key: mean_of_known(np.array(each)) for key, each in parts.items()}
     midpoint = (stresses.pop("temperature_min", missing) + stresses.pop("temperature_max", missing)) / 2
     stresses["temperature"] = coalesce(stresses.get("temperature", missing), midpoint)

@@ -1,6 +1,7 @@
 """The load model for steps of up to a day: effects of calendar and weather, then lags of what they leave."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import compress
 from typing import Self
 
@@ -13,10 +14,11 @@ from meltemi_models.forecasts.forecast import LEVELS, Forecast, Method
 from meltemi_models.kinds.load.days import Days
 from meltemi_models.kinds.load.effects import Effects
 from meltemi_models.kinds.load.origin import LAG_DAYS, WARM_UP_DAYS, Origin
-from meltemi_models.kinds.load.weather import WeatherGroups, group_of, learnable_groups
+from meltemi_models.kinds.load.weather import group_of, learnable_groups
 from meltemi_models.site import Site
 
 TRAINING_DAYS = 1460
+NO_WEATHER = frozenset[str]()
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,8 @@ class DailyCycle(Method):
         self.training = days = Days.of(history, max(first, last - TRAINING_DAYS), last + 1)
         self.groups = learnable_groups(days, history.runs.names)
         self.weather = days.basis if self.groups else "none"
-        self.effects: dict[tuple[LoadScaler, frozenset[str]], Effects] = {}
-        self._members(history.site, LoadScaler.of(days.load, days.load[-WARM_UP_DAYS:]), self.groups)
+        self.scaler = LoadScaler.of(days.load, days.load[-WARM_UP_DAYS:])
+        self.effects = {each: _fit_effects(history.site, days, self.scaler, each) for each in {self.groups, NO_WEATHER}}
         return self
 
     def looks_back_to(self, site: Site, latest: int) -> int:
@@ -68,28 +70,32 @@ class DailyCycle(Method):
         today, seconds = divmod(int(history.span.wall[-1]), DAY)
         start = max(min(self.training.stop, today + 1), today - LAG_DAYS) - WARM_UP_DAYS
         days = Days.of(history, start, int(period.wall[-1]) // DAY + 1)
-        scale = LoadScaler.of(self.training.load, days.load[: today + 1 - start][-WARM_UP_DAYS:])
-        training, days = (replace(each, load=scale.transform(each.load)) for each in (self.training, days))
+        scaler = LoadScaler.of(self.training.load, days.load[: today + 1 - start][-WARM_UP_DAYS:])
+        training, days = (replace(each, load=scaler.transform(each.load)) for each in (self.training, days))
 
-        cells, weather = days.cells_of(period), WeatherGroups(training, self.groups)(days)
+        cells, weather = days.cells_of(period), self.effects[self.groups].groups.transform(days)
         present = {group: np.isfinite(weather[group]).ravel()[cells] for group in sorted(self.groups)}
         patterns, which = np.unique([*present.values(), np.ones(len(cells), bool)], axis=1, return_inverse=True)
         quantiles = np.empty((len(period), len(LEVELS)))
         for n, pattern in enumerate(patterns.T):
-            members = self._members(site, scale, frozenset(compress(present, pattern)))
-            origin = Origin(site, training, days, members, today, seconds // site.step)
+            members = self._members(site, scaler, frozenset(compress(present, pattern)))
+            origin = Origin(members, today, seconds // site.step).fit(site, training, days)
             quantiles[which == n] = origin.quantiles(cells[which == n])
-        return Forecast.of_quantiles(period, scale.inverse_transform(quantiles)).lacking(present)
+        return Forecast.of_quantiles(period, scaler.inverse_transform(quantiles)).lacking(present)
 
-    def _members(self, site: Site, scale: LoadScaler, groups: frozenset[str]) -> list[Effects]:
-        """Effects fitted on the weather that is there, so that a missing variable costs only its own information.
-
-        They depend on nothing but the training days, so `effects` is a cache that any forecast may add to.
-        """
-        for each in {groups, frozenset[str]()}:
-            if (scale, each) not in self.effects:
-                scaled = replace(self.training, load=scale.transform(self.training.load))
-                self.effects[scale, each] = Effects(site, scaled, each)
-        chosen, plain = self.effects[scale, groups], self.effects[scale, frozenset()]
+    def _members(self, site: Site, scaler: LoadScaler, groups: frozenset[str]) -> list[Effects]:
+        """Effects fitted on the weather that is there, so that a missing variable costs only its own information."""
+        fitted = self.effects if scaler == self.scaler else {}
+        chosen, plain = (
+            fitted.get(each) or _refit_effects(site, self.training, scaler, each) for each in (groups, NO_WEATHER)
+        )
         # A long record without weather can know more than a short one with it.
         return [chosen, plain] if chosen.days < plain.days / 2 else [chosen]
+
+
+def _fit_effects(site: Site, training: Days, scaler: LoadScaler, groups: frozenset[str]) -> Effects:
+    return Effects(groups).fit(site, replace(training, load=scaler.transform(training.load)))
+
+
+# A variable that is missing now will mostly be missing at the next forecast too.
+_refit_effects = lru_cache(maxsize=8)(_fit_effects)

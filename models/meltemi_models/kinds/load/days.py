@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from meltemi_models.basics.arrays import Floats, Ints, Mask, coalesce, interpolate_gaps, mean_by, spread
+from meltemi_models.basics.arrays import Floats, Ints, Mask, interpolate_gaps, mean_by, merged, spread
 from meltemi_models.basics.periods import DAY, HOUR, Period
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.history import History, WeatherBasis
@@ -17,7 +17,7 @@ Cell = TypeVar("Cell", bound=np.generic)
 UNUSED = ("pressure", "wind_direction")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Days:
     """The repeated autumn hour is averaged. The missing spring hour is a gap in load, and bridged in weather."""
 
@@ -46,13 +46,11 @@ class Days:
             }
             for inputs in (history.forecast_inputs(period), history.measured_inputs(period))
         )
-        weather = measured | forecast
-        for name in forecast.keys() & measured.keys():
-            weather[name] = coalesce(_unbiased(forecast[name], measured[name]), measured[name])
+        unbiased = {name: _unbiased(forecast[name], measured[name]) for name in forecast.keys() & measured.keys()}
         has_forecast = np.any(
             [np.zeros(stop - first), *(np.isfinite(values).any(axis=1) for values in forecast.values())], axis=0
         )
-        return Days(first, laid_out(history.target_in(period)), dict(sorted(weather.items())), has_forecast)
+        return Days(first, laid_out(history.target_in(period)), merged(forecast | unbiased, measured), has_forecast)
 
     @property
     def stop(self) -> int:

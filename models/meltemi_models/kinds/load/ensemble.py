@@ -13,11 +13,11 @@ DAYS_JUDGED = 365
 
 
 def blended(
-    expected: Floats, errors: Floats, signs: list[Floats], ahead: int, guess: float
+    expected: Floats, errors: Floats, predictors: list[Floats], ahead: int, guess: float
 ) -> tuple[Floats, Floats, Floats]:
     """The last origin's median [slot], its quantiles' offsets [slot, level], and the share of each member.
 
-    `expected` and `errors` are [member, origin, slot]. `signs` are what may foretell a large error, and `guess` is
+    `expected` and `errors` are [member, origin, slot]. `predictors` may tell of a large error, and `guess` is
     the size of error to assume while there are none to judge by.
     """
     expected, errors = expected[:, -DAYS_JUDGED:], errors[:, -DAYS_JUDGED:]
@@ -36,10 +36,12 @@ def blended(
     total, count = (np.where(x > 1e-12, x, 0) for x in totals)
     size = coalesce(ratio(total, count), np.asarray(guess)) + 1e-9
     daily = mean_of_known(np.minimum(np.abs(error) / size, 8), axis=1)
-    form = [days_ago(np.nan_to_num(ewma(daily, days), nan=1), ahead + 1)[:, None] for days in (2, 10)]
-    signs = [sign[-DAYS_JUDGED:] for sign in (*signs, np.sqrt(around(np.abs(expected[0] - expected[1]))))]
-    size = size * (0.6 + 0.4 * form[1])
-    size = size * _predicted_scale(np.abs(error) / size, [*signs, *(np.log(each + 0.1) for each in form)])
+    recent_error = [days_ago(np.nan_to_num(ewma(daily, days), nan=1), ahead + 1)[:, None] for days in (2, 10)]
+    predictors = [
+        predictor[-DAYS_JUDGED:] for predictor in (*predictors, np.sqrt(around(np.abs(expected[0] - expected[1]))))
+    ]
+    size = size * (0.6 + 0.4 * recent_error[1])
+    size = size * _predicted_scale(np.abs(error) / size, [*predictors, *(np.log(each + 0.1) for each in recent_error)])
     shape = error_quantiles(error / size, guess=1.25)
     return shares @ expected[:, -1], size[-1][:, None] * (shape - shape[MEDIAN]), shares
 
@@ -49,9 +51,9 @@ def around(values: Floats) -> Floats:
     return np.maximum(ndimage.uniform_filter1d(values, values.shape[1] // 6 + 1, axis=1, mode="nearest"), 0)
 
 
-def _predicted_scale(sizes: Floats, signs: list[Floats]) -> Floats:
-    """The factor by which the signs raise or lower each error, by ridge regression on the square roots."""
-    columns = np.array([np.broadcast_to(sign, sizes.shape).ravel() for sign in signs], np.float32)
+def _predicted_scale(sizes: Floats, predictors: list[Floats]) -> Floats:
+    """The factor by which the predictors raise or lower each error, by ridge regression on the square roots."""
+    columns = np.array([np.broadcast_to(predictor, sizes.shape).ravel() for predictor in predictors], np.float32)
     columns = ((columns - columns.mean(axis=1, keepdims=True)) / (columns.std(axis=1, keepdims=True) + 1e-6)).clip(
         -4, 4
     )

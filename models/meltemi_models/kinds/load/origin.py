@@ -1,5 +1,8 @@
 """The load model as it stands at one moment: the residuals known by then, and the quantiles that follow."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
 from meltemi_models.basics.arrays import Floats, Ints
@@ -9,6 +12,7 @@ from meltemi_models.forecasts.forecast import LEVELS
 from meltemi_models.kinds.load.days import Days
 from meltemi_models.kinds.load.effects import Effects
 from meltemi_models.kinds.load.ensemble import around, blended
+from meltemi_models.kinds.load.lag_features import LagFeatures
 from meltemi_models.kinds.load.lags import LagRegression
 from meltemi_models.site import Site
 
@@ -16,18 +20,24 @@ LAG_DAYS, WARM_UP_DAYS = 1200, 21
 # The lags are fitted at every forecast, so a finer step looks at fewer days.
 MAX_LAG_CELLS = 36_000
 FARTHEST_FITTED_DAY = 49
-# For the close fit and the stiff one: the penalty of the lags, and the half-life of their weights in days.
-LAG_SETTINGS = ((20, 500), (2, 200))
+# For the flexible fit and for the stiff one.
+LAG_REGRESSIONS = (LagRegression(penalty=20, half_life_days=500), LagRegression(penalty=2, half_life_days=200))
 MEASURED_WEATHER_WIDENING = 0.3
 
 
+@dataclass
 class Origin:
     """`days` runs from a warm-up before the end of `training` to the last day to forecast.
 
     Load is known up to `slot` of `today`. Rows here are days, from the first that the lags look at.
     """
 
-    def __init__(self, site: Site, training: Days, days: Days, members: list[Effects], today: int, slot: int) -> None:
+    members: list[Effects]
+    today: int
+    slot: int
+
+    def fit(self, site: Site, training: Days, days: Days) -> Self:
+        members, today = self.members, self.today
         oldest = training.first if today >= training.first else days.first
         first = max(oldest, today - min(LAG_DAYS, MAX_LAG_CELLS // days.slots))
         # The days that the training saw come from it, since their effects there are the honest, left-out ones.
@@ -40,9 +50,9 @@ class Origin:
 
         self.known, self.first_lead = today - first + 1, days.first - today
         self.calendar = Calendar.of(first, days.stop, site.country, site.subdivision)
-        effects = np.concatenate([joined(each.trained, each(site, days)) for each in members])
+        effects = np.concatenate([joined(each.in_sample, each.predict(site, days)) for each in members])
         load = joined(training.load, days.load)[: self.known]
-        self.lags = [LagRegression(load - each[: self.known], slot, self.calendar.off) for each in effects]
+        self.lags = [LagFeatures(self.slot, self.calendar.off).fit(load - each[: self.known]) for each in effects]
         self.effects = np.nan_to_num(effects)
 
         # Errors in the training flatter the model: the more so the fewer its days, and if its weather was measured.
@@ -50,6 +60,7 @@ class Origin:
         if members[0].leading is not None:
             has_forecast = joined(training.has_forecast[:, None] * 1.0, days.has_forecast[:, None] * 1.0)[: self.known]
             self.widening *= 1 + MEASURED_WEATHER_WIDENING * (1 - np.nan_to_num(has_forecast[-30:]).mean())
+        return self
 
     def quantiles(self, cells: Ints) -> Floats:
         """For cells of `days`."""
@@ -61,29 +72,31 @@ class Origin:
         quantiles, coming = np.empty((len(cells), len(LEVELS))), self.effects[:, self.known - 1 :]
         for ahead in np.unique(fitted).tolist():
             lead, slot = leads[fitted == ahead], slots[fitted == ahead]
-            rules = [each(ahead, *LAG_SETTINGS[n % 2]) for n, each in enumerate(self.lags)]
+            rules = [LAG_REGRESSIONS[n % 2].fit_predict(each, ahead) for n, each in enumerate(self.lags)]
             expected, errors = np.array(rules).swapaxes(0, 1)
             expected += self.effects[:, ahead : ahead + self.known]
-            median, offsets, shares = blended(expected, errors, self._signs(ahead), ahead, guess=self.lags[0].scale)
+            median, offsets, shares = blended(
+                expected, errors, self._error_predictors(ahead), ahead, guess=self.lags[0].scale
+            )
             median = median[slot] + shares @ (coming[:, lead, slot] - coming[:, ahead, slot])
             # The seasonal columns have taken in some of past years' weather, which matters more the further ahead.
             growth = self.widening * ((lead + 1) / (ahead + 1)) ** 0.25 * np.interp(ahead, [1, 14], [1, 1.17])
             quantiles[fitted == ahead] = median[:, None] + growth[:, None] * offsets[slot]
         return quantiles
 
-    def _signs(self, ahead: int) -> list[Floats]:
+    def _error_predictors(self, ahead: int) -> list[Floats]:
         """What may foretell a large error: strong effects, unsettled last hours, and days off."""
-        target, close = slice(ahead, ahead + self.known), self.lags[0]
+        target, flexible = slice(ahead, ahead + self.known), self.lags[0]
         date = self.calendar.month_and_day
         festive = (self.calendar.holiday | (date >= 1223) | (date <= 103))[:, None] * 1.0
-        # What the close fit adds to the stiff one is mostly the weather's effect.
+        # What the flexible fit adds to the stiff one is mostly the weather's effect.
         extra = self.effects[0] - self.effects[1]
         extra = extra - extra.mean(axis=0)
         moves = (
             extra[target],
             (extra - ewma(extra, 3))[target],
-            close.latest - close.anchor,
-            close.innovations[2],
+            flexible.latest - flexible.anchor,
+            flexible.innovations["3h"],
         )
         days_off = (self.calendar.off[target, None] * 1.0, festive[target], festive[: self.known])
         return [extra[target], *(np.sqrt(around(np.abs(move))) for move in moves), *days_off]

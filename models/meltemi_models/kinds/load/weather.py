@@ -1,7 +1,7 @@
 """The weather that the load model sees: one series for each group of variables."""
 
-from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -35,20 +35,25 @@ def learnable_groups(days: Days, forecast: Iterable[str], prefixes: str | tuple[
     return frozenset(groups & set(map(group_of, forecast)) or groups)
 
 
+@dataclass(frozen=True)
 class WeatherGroups:
     """Means of each station's departure from its own normal, so that a missing station does not shift them."""
 
-    def __init__(self, training: Days, groups: frozenset[str]) -> None:
-        self.normals: dict[str, dict[str, float]] = defaultdict(dict)
+    normals: dict[str, dict[str, float]]
+
+    @staticmethod
+    def of(training: Days, groups: frozenset[str]) -> "WeatherGroups":
+        normals: dict[str, dict[str, float]] = {}
         for name, values in training.weather.items():
             if group_of(name) in groups:
-                self.normals[group_of(name)][name] = float(np.nanmean(values))
+                normals.setdefault(group_of(name), {})[name] = float(np.nanmean(values))
+        return WeatherGroups(normals)
 
     def departures(self, days: Days, group: str) -> list[Floats]:
         missing = np.full_like(days.load, np.nan)
         return [days.weather.get(name, missing) - normal for name, normal in self.normals[group].items()]
 
-    def __call__(self, days: Days) -> dict[str, Floats]:
+    def transform(self, days: Days) -> dict[str, Floats]:
         return {group: mean_of_known(np.array(self.departures(days, group))) for group in self.normals}
 
 

@@ -33,12 +33,12 @@ class WindAuto(Method):
         # Stops are left out of what the wind explains, but a turbine that stands now will stand in an hour too.
         seen = _share(history, period, history.measured(site.target, period))
         self.usual = np.nanquantile(seen, LEVELS)
-        self.without_weather = FromReadings(period, seen, np.tile(self.usual, (len(period), 1)), 16 * DAY, self.seed)
+        self.without_weather = FromReadings(16 * DAY, self.seed).fit(
+            period, seen, np.tile(self.usual, (len(period), 1))
+        )
         if self.model is not None:
-            guess = np.full((len(period), len(LEVELS)), np.nan)
-            guess[self.model.trained_rows] = self.model.trained
-            del self.model.trained, self.model.trained_rows
-            self.next_hours = FromReadings(period, seen, guess, NOWCAST_SECONDS, self.seed)
+            guess = self.model.fit_predict(history, period, share)
+            self.next_hours = FromReadings(NOWCAST_SECONDS, self.seed).fit(period, seen, guess)
         return self
 
     def _weather_model(
@@ -53,11 +53,11 @@ class WindAuto(Method):
         if most >= enough:
             self.weather = "forecast"
             places = [place for place, rows in forecast.items() if rows.sum() >= most / 2]
-            return FromForecasts(history, period, share, places, forecast[places[0]], self.seed)
-        for wind in winds_of(history.measured_inputs(period)).values():
+            return FromForecasts(tuple(places), self.seed)
+        for place, wind in winds_of(history.measured_inputs(period)).items():
             if coverage(wind.speed).sum() >= enough:
                 self.weather = "measured"
-                return FromMeasurements(wind.speed, share, self.seed)
+                return FromMeasurements(place, self.seed)
         return None
 
     def uses(self, name: str) -> bool:
@@ -73,7 +73,7 @@ class WindAuto(Method):
         if self.model is not None:
             soon = ahead <= self.next_hours.reach
             needed = whole if soon.any() else period
-            guess, present = self.model(history, needed)
+            guess, present = self.model.predict(history, needed)
             quantiles, present = (
                 guess[-len(period) :].copy(),
                 {name: known[-len(period) :] for name, known in present.items()},
@@ -81,9 +81,11 @@ class WindAuto(Method):
             if (soon := soon & np.isfinite(quantiles[:, 0])).any():
                 # The correction hands over to the weather smoothly.
                 trust = np.minimum(3 * (1 - ahead[soon, None] / (self.next_hours.reach + 1)), 1)
-                quantiles[soon] += trust * (self.next_hours(whole, seen, guess, rows[soon]) - quantiles[soon])
+                quantiles[soon] += trust * (self.next_hours.predict(whole, seen, guess, rows[soon]) - quantiles[soon])
         if (blind := np.isnan(quantiles[:, 0])).any():
-            quantiles[blind] = self.without_weather(whole, seen, np.tile(self.usual, (len(whole), 1)), rows[blind])
+            quantiles[blind] = self.without_weather.predict(
+                whole, seen, np.tile(self.usual, (len(whole), 1)), rows[blind]
+            )
         forecast = Forecast.of_quantiles(period, quantiles * site.capacity_at(period.starts)[:, None]).lacking(present)
         if self.model is None:
             message = "The model has no wind forecast to learn from, so it knows little past the next hours."

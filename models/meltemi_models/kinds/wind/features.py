@@ -1,6 +1,5 @@
 """What the wind model sees of the weather: the forecast wind, with the hours around each row."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +9,7 @@ from meltemi_models.basics.periods import DAY, HOUR, Period, year_angle
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.history import History
 from meltemi_models.data.winds import Place, Wind, winds_of
-from meltemi_models.features.calendar import harmonics
+from meltemi_models.features.calendar import named_harmonics
 
 REACH = 12
 # The inputs that hold the main speed an hour before, at the time and an hour after.
@@ -68,57 +67,75 @@ class WindFeatures:
     places: tuple[Place, ...]
     seasonal: bool
 
-    def __call__(self, outlook: Outlook) -> Floats:
-        """[row, input], with gaps for whatever is not forecast."""
+    def transform(self, outlook: Outlook) -> Floats:
+        """[row, feature], with gaps for whatever is not forecast."""
         main = outlook.wind(self.places[0])
-        columns = [*_main(main), *_air(outlook, main), *harmonics(2 * np.pi * (outlook.wall % DAY) / DAY, 2)]
-        columns += harmonics(year_angle(outlook.starts), int(self.seasonal))
+        features = _main(main) | _air(outlook, main)
+        features |= named_harmonics("day", 2 * np.pi * (outlook.wall % DAY) / DAY, 2)
+        features |= named_harmonics("year", year_angle(outlook.starts), int(self.seasonal))
         for place in self.places[1:]:
             describe = _other_height if place[0] == self.places[0][0] else _neighbour
-            columns += describe(outlook.wind(place), main)
-        return np.array(columns, np.float32).T
+            features |= {f"{name} at {place}": each for name, each in describe(outlook.wind(place), main).items()}
+        return np.array(list(features.values()), np.float32).T
 
 
-def _main(wind: Wind) -> Iterator[Floats]:
-    speed = wind.speed
-    yield from (*speed[REACH - 3 : REACH + 4], wind.east[REACH], wind.north[REACH])
-    yield from harmonics(np.arctan2(wind.east[REACH], wind.north[REACH]), 3)
-    yield from (_mean(speed, -hours, hours) for hours in (1, 3, 6, 12))
-    yield speed[REACH - 3 : REACH + 4].std(axis=0)
-    yield _mean(speed, 1, 3) - _mean(speed, -3, -1)
-    yield from (_mean(part, *hours) for part in (wind.east, wind.north) for hours in (_BEFORE, _AFTER))
-    yield from (_mean(part, *hours) for part in (speed, wind.east, wind.north) for hours in ((-12, -5), (5, 12)))
+def _main(wind: Wind) -> dict[str, Floats]:
+    speed, flow = wind.speed, {"east": wind.east, "north": wind.north}
+    distant = {"12h to 5h before": (-12, -5), "5h to 12h after": (5, 12)}
+    return {
+        **{f"speed {hours:+}h": speed[REACH + hours] for hours in range(-3, 4)},
+        **{name: part[REACH] for name, part in flow.items()},
+        **named_harmonics("direction", np.arctan2(wind.east[REACH], wind.north[REACH]), 3),
+        **{f"speed within {hours}h": _mean(speed, -hours, hours) for hours in (1, 3, 6, 12)},
+        "variability": speed[REACH - 3 : REACH + 4].std(axis=0),
+        "ramp": _mean(speed, 1, 3) - _mean(speed, -3, -1),
+        **_means(flow, {"before": _BEFORE, "after": _AFTER}),
+        **_means({"speed": speed} | flow, distant),
+    }
 
 
-def _other_height(wind: Wind, main: Wind) -> Iterator[Floats]:
+def _means(parts: dict[str, Floats], windows: dict[str, tuple[int, int]]) -> dict[str, Floats]:
+    return {f"{name} {when}": _mean(part, *hours) for name, part in parts.items() for when, hours in windows.items()}
+
+
+def _other_height(wind: Wind, main: Wind) -> dict[str, Floats]:
     """Shear and veer say how stable the air is."""
-    yield from (wind.speed[REACH], _mean(wind.speed, -2, 2))
-    yield from (
-        np.log((_mean(main.speed, *hours) + 0.5) / (_mean(wind.speed, *hours) + 0.5))
-        for hours in ((0, 0), _BEFORE, _AFTER)
-    )
+
+    def shear(first: int, last: int) -> Floats:
+        return np.log((_mean(main.speed, first, last) + 0.5) / (_mean(wind.speed, first, last) + 0.5))
+
     turning = main.east[REACH] * wind.north[REACH] - main.north[REACH] * wind.east[REACH]
-    yield turning / (main.speed[REACH] * wind.speed[REACH] + 1)
+    return {
+        "speed": wind.speed[REACH],
+        "speed within 2h": _mean(wind.speed, -2, 2),
+        "shear": shear(0, 0),
+        "shear before": shear(*_BEFORE),
+        "shear after": shear(*_AFTER),
+        "veer": turning / (main.speed[REACH] * wind.speed[REACH] + 1),
+    }
 
 
-def _neighbour(wind: Wind, main: Wind) -> Iterator[Floats]:
-    yield from (
-        wind.speed[REACH],
-        wind.east[REACH],
-        wind.north[REACH],
-        _mean(wind.speed, -3, -1),
-        _mean(wind.speed, 1, 3),
-    )
-    yield from (_mean(wind.east - main.east, *_NEAR), _mean(wind.north - main.north, *_NEAR))
+def _neighbour(wind: Wind, main: Wind) -> dict[str, Floats]:
+    return {
+        "speed": wind.speed[REACH],
+        "east": wind.east[REACH],
+        "north": wind.north[REACH],
+        "speed before": _mean(wind.speed, -3, -1),
+        "speed after": _mean(wind.speed, 1, 3),
+        "east less main": _mean(wind.east - main.east, *_NEAR),
+        "north less main": _mean(wind.north - main.north, *_NEAR),
+    }
 
 
-def _air(outlook: Outlook, main: Wind) -> Iterator[Floats]:
+def _air(outlook: Outlook, main: Wind) -> dict[str, Floats]:
     temperature, pressure = outlook.other("temperature"), outlook.other("pressure")
-    yield from (
-        temperature[REACH],
-        temperature[REACH] - temperature.mean(axis=0),
-        temperature[REACH + 1] - temperature[REACH - 1],
-    )
-    yield from (pressure[REACH], pressure[REACH + 3] - pressure[REACH - 3])
-    # Power goes with the air's density and the cube of the speed.
-    yield main.speed[REACH] * np.cbrt(np.nan_to_num(pressure[REACH], nan=1000) / (temperature[REACH] + 273.15) / 3.5)
+    relative_density = np.nan_to_num(pressure[REACH], nan=1000) / (temperature[REACH] + 273.15) / 3.5
+    return {
+        "temperature": temperature[REACH],
+        "temperature less the day's": temperature[REACH] - temperature.mean(axis=0),
+        "warming": temperature[REACH + 1] - temperature[REACH - 1],
+        "pressure": pressure[REACH],
+        "pressure tendency": pressure[REACH + 3] - pressure[REACH - 3],
+        # Power goes with the air's density and the cube of the speed.
+        "speed at standard density": main.speed[REACH] * np.cbrt(relative_density),
+    }

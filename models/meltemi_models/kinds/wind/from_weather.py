@@ -1,5 +1,7 @@
 """Wind power from the weather, learnt from past forecasts or, where there are too few, from measured wind."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from meltemi_models.basics.arrays import Floats, Ints, Mask, coalesce
@@ -7,7 +9,7 @@ from meltemi_models.basics.periods import DAY, Period
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.history import History
 from meltemi_models.data.winds import Place, winds_of
-from meltemi_models.forecasts.forecast import MEDIAN
+from meltemi_models.forecasts.forecast import LEVELS, MEDIAN
 from meltemi_models.kinds.wind.features import SPEEDS, Outlook, WindFeatures
 from meltemi_models.learners.imputer import Imputer
 from meltemi_models.learners.quantile_forest import QuantileForest
@@ -26,22 +28,26 @@ def thinned(rows: Ints) -> Ints:
     return rows if len(rows) <= MAX_ROWS else np.sort(np.random.default_rng(0).choice(rows, MAX_ROWS, replace=False))
 
 
+@dataclass
 class FromForecasts:
     """A power curve on the forecast speed, and small networks and a forest that correct it by everything else."""
 
-    def __init__(
-        self, history: History, period: Period, share: Floats, places: list[Place], usable: Mask, seed: int
-    ) -> None:
-        rows = thinned(np.flatnonzero(usable))
+    places: tuple[Place, ...]
+    seed: int
+
+    def fit_predict(self, history: History, period: Period, share: Floats) -> Floats:
+        """The quantiles of the rows that it learnt from, and gaps elsewhere."""
+        usable = np.isfinite(winds_of(history.forecast_inputs(period))[self.places[0]].speed + share)
+        rows, seed = thinned(np.flatnonzero(usable)), self.seed
         self.days = usable.sum() * history.site.step / DAY
-        self.inputs = WindFeatures(tuple(places[:MAX_PLACES]), seasonal=self.days >= 300)
-        inputs = self.inputs(Outlook(history, period, rows))
+        self.features = WindFeatures(self.places[:MAX_PLACES], seasonal=self.days >= 300)
+        inputs = self.features.transform(Outlook(history, period, rows))
         self.others = {
             name for name in history.runs.names if variable(name).quantity.name in ("temperature", "pressure")
         }
         self.known = np.isfinite(inputs).mean(axis=0) > 0.5
-        self.imputer = Imputer(inputs[:, self.known])
-        inputs = self.imputer(inputs[:, self.known])
+        self.imputer = Imputer().fit(inputs[:, self.known])
+        inputs = self.imputer.transform(inputs[:, self.known])
         # At some farms another height or place says more than the main speed, and one weighted sum of all finds it.
         scale = inputs.std(axis=0) + 1e-6
         scaled = (inputs - inputs.mean(axis=0)) / scale
@@ -53,12 +59,12 @@ class FromForecasts:
         self.networks = QuantileNetworks(3, (128,), steps_for(len(rows), 12), noise=0.3, rate=0.004, seed=seed)
         self.networks.fit(inputs, share[rows], curve)
         self.forest = QuantileForest(seed=seed).fit(np.hstack([inputs, curve[:, 2::3]]), share[rows])
-        self.trained_rows, self.trained = rows, self.networks.predict(inputs, curve)
+        return _among_gaps(self.networks.predict(inputs, curve), rows, len(period))
 
-    def __call__(self, history: History, period: Period) -> tuple[Floats, dict[str, Mask]]:
+    def predict(self, history: History, period: Period) -> tuple[Floats, dict[str, Mask]]:
         """Quantiles, with gaps where no wind is forecast; and which intervals have each wind."""
         outlook = Outlook(history, period)
-        inputs = self.imputer(self.inputs(outlook)[:, self.known])
+        inputs = self.imputer.transform(self.features.transform(outlook)[:, self.known])
         curve = self.curve.predict(self._speeds(inputs))
         learnt = 0.6 * self.networks.predict(inputs, curve) + 0.4 * self.forest.predict(
             np.hstack([inputs, curve[:, 2::3]])
@@ -67,7 +73,7 @@ class FromForecasts:
         quantiles = learnt + (curve - learnt) / (1 + self.days / 60) ** 2
         median = quantiles[:, MEDIAN, None]
         quantiles = np.clip(median + (quantiles - median) * (1 + 7 / max(self.days, 14)), 0, 1)
-        known = np.isfinite(np.array([outlook.speed_at(place) for place in self.inputs.places]))
+        known = np.isfinite(np.array([outlook.speed_at(place) for place in self.features.places]))
         # Other places go unnamed, since a note may be read with a key that cannot see their stations.
         present = {"wind": known[0], "wind at another height or place": known[1:].all(axis=0)}
         return np.where(np.asarray(known.any(axis=0))[:, None], quantiles, np.nan), present
@@ -78,23 +84,28 @@ class FromForecasts:
     def uses(self, name: str) -> bool:
         parsed = variable(name)
         if parsed.quantity.name.startswith("wind_"):
-            return (parsed.label, parsed.height or 10) in self.inputs.places
+            return (parsed.label, parsed.height or 10) in self.features.places
         return name in self.others
 
 
+@dataclass
 class FromMeasurements:
     """A power curve on the measured speed, blurred by the error that a day-ahead forecast of speed usually has."""
 
-    def __init__(self, speed: Floats, share: Floats, seed: int) -> None:
+    place: Place
+    seed: int
+
+    def fit_predict(self, history: History, period: Period, share: Floats) -> Floats:
+        speed, seed = winds_of(history.measured_inputs(period))[self.place].speed, self.seed
         rows = thinned(np.flatnonzero(np.isfinite(speed + share)))
         speeds = np.tile(speed[rows], 4)
         blurred = np.abs(speeds + (1.2 + 0.08 * speeds) * np.random.default_rng(seed).standard_normal(len(speeds)))
         self.curve = QuantileNetworks(1, (32,), 800, noise=0, rate=0.01, seed=seed).fit(
             blurred[:, None], np.tile(share[rows], 4)
         )
-        self.trained_rows, self.trained = rows, self.curve.predict(blurred[: len(rows), None])
+        return _among_gaps(self.curve.predict(blurred[: len(rows), None]), rows, len(period))
 
-    def __call__(self, history: History, period: Period) -> tuple[Floats, dict[str, Mask]]:
+    def predict(self, history: History, period: Period) -> tuple[Floats, dict[str, Mask]]:
         speed = np.full(len(period), np.nan)
         inputs = history.forecast_inputs(period)
         stated = {variable(name).height for name in inputs}
@@ -106,3 +117,9 @@ class FromMeasurements:
 
     def uses(self, name: str) -> bool:
         return variable(name).quantity.name in ("wind_speed", "wind_u", "wind_v")
+
+
+def _among_gaps(quantiles: Floats, rows: Ints, count: int) -> Floats:
+    table = np.full((count, len(LEVELS)), np.nan)
+    table[rows] = quantiles
+    return table

@@ -39,6 +39,11 @@ class HeadChangeNetwork(Calibrated):
     From two years of history the time of year is an input too: it stands for snow and for the soil's wetness, which
     single days cannot show. Gaps of up to five weeks between heads are bridged. Days whose inputs are not known are
     run with those of past years. Other steps are drawn from the days.
+
+        head[t] = head[t - 1] + network(input[i][t - lag[i]], season[t])
+
+    Source: Pantou, "Simulating the level of the Messara aquifer in Crete with ANNs and different training algorithms"
+    (diploma thesis in Greek, Technical University of Crete, 2014).
     """
 
     trainer: Trainer = "levenberg-marquardt"

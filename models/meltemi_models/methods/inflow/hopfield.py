@@ -25,6 +25,10 @@ class Hopfield(Calibrated):
 
     The known months are frozen and the rest of the last year is recalled; later years follow from that one. A month's
     intervals each hold an equal share of its past flows, and the forecast is the middle of the one recalled.
+
+        weight[i, j] = mean(state[i] * state[j]) over the windows;  energy = -state @ weight @ state / 2
+
+    Source: Gavrilov, "Hybrid intelligent systems" (in Russian).
     """
 
     years: Annotated[int, Field(ge=2, le=12, strict=True, description="The length of a window")] = 3

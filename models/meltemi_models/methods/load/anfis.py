@@ -14,7 +14,12 @@ if TYPE_CHECKING:
 
 @dataclass
 class FuzzyRules(BySlot):
-    """ANFIS on three lags, and on the temperature at the hour and on the last day. Loads are departures from usual."""
+    """ANFIS on three lags, and on the temperature at the hour and on the last day. Loads are departures from usual.
+
+        load = sum(strength[rule] * linear[rule](inputs)) / sum(strength[rule])
+
+    Source: "A neural network model and models based on fuzzy sets", a chapter in Russian whose copy names no author.
+    """
 
     rules: Annotated[int, Field(ge=1, le=20, strict=True, description="The most rules")] = 8
 

@@ -25,6 +25,11 @@ class Arma(ByDay):
     What that leaves, less its mean on such days over the last three weeks, is a seasonal ARMA process. Its season is
     a day, or a week for a step of eight hours or more. Its terms are estimated by statsmodels' exact likelihood, on
     the latest 1,000 slots.
+
+        phi(B) Phi(B ** season) (load[t] - regression[t]) = theta(B) Theta(B ** season) noise[t]
+
+    Source: Stamatakis, "Forecasting electric load with neural networks and genetic algorithms" (diploma thesis in
+    Greek, Technical University of Crete), chapter 4.
     """
 
     autoregressive: Order = 2

@@ -68,15 +68,15 @@ class ByDay(Calibrated):
     def learn(self, history: History) -> None:
         first, last = (history.span.wall[[0, -1]] // DAY).tolist()
         days = Days.of(history, max(first, last - self.training_days - USUAL_DAYS), last + 1)
-        self.groups = WeatherGroups(days, self._chosen_weather(history, days))
+        self.groups = WeatherGroups.of(days, self._chosen_weather(history, days))
         self.weather = days.basis if self.groups.normals else "none"
         self.extremes = float(np.nanmin(days.load)), float(np.nanmax(days.load))
-        self.learn_days(self._training_view(self._table(history.site, days, self.groups(days))))
+        self.learn_days(self._training_view(self._table(history.site, days, self.groups.transform(days))))
 
     def estimate(self, history: History, period: Period) -> Estimate:
         site, today = history.site, int(history.span.wall[-1]) // DAY
         days = Days.of(history, today - self.days_seen, max(int(period.wall[-1]) // DAY, today) + 1)
-        weather = self.groups(days)
+        weather = self.groups.transform(days)
         table, cells = self._table(site, days, weather), days.cells_of(period)
         parts = days.slots // table.slots
         load = self._rolled(table, anchor=(int(days.cells_of(history.span)[-1]) + 1) // parts - 1)

@@ -28,6 +28,11 @@ class DriverNetwork(Calibrated):
     carry the answer, and a network with Bayesian regularisation learns what they leave. Between the years that are
     given a driver grows evenly, and after the last as it did over the ten before. A series that is not always
     positive enters by its differences.
+
+        growth(load) = constant + sum(elasticity[driver] * growth(driver)) + network(growths)
+
+    Source: Stamatakis, "Forecasting electric load with neural networks and genetic algorithms" (diploma thesis in
+    Greek, Technical University of Crete), chapter 4.
     """
 
     hidden: Units = 2

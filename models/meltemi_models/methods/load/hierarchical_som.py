@@ -26,6 +26,9 @@ class SelfOrganisingMaps(Calibrated):
     """From load now, a step, a day, a week and eight days before, and the hour as a sine and a cosine.
 
     For a step of a week or more the year takes the place of the day and the week.
+
+    Source: Stamatakis, "Forecasting electric load with neural networks and genetic algorithms" (diploma thesis in
+    Greek, Technical University of Crete), chapter 4.
     """
 
     lower: Side = 10

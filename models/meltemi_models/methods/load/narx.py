@@ -22,6 +22,11 @@ class Narx(BySlot):
     """A nonlinear autoregression with weather. It forecasts each lead directly, from the lags known at the origin.
 
     With `lagged_errors` it is an NNARMAX in two stages: the last errors of a first model are inputs of the second.
+
+        load[t] = usual[t] + f(lagged loads, weather[t], calendar[t], lagged errors)
+
+    Source: Stamatakis, "Forecasting electric load with neural networks and genetic algorithms" (diploma thesis in
+    Greek, Technical University of Crete), chapter 4.
     """
 
     learner: Annotated[LearnerName, Field(description="What maps the inputs to load")] = "network"

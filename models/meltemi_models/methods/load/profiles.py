@@ -37,6 +37,9 @@ class DayTypeNetwork(ByDay):
 
     Holidays alone are too few to learn from, so the types are working days, days off, and the days before and after
     any day off. A type that is still too rare takes a network of all days. The last day is the last 24 hours known.
+
+    Source: Stamatakis, "Forecasting electric load with neural networks and genetic algorithms" (diploma thesis in
+    Greek, Technical University of Crete), chapter 4.
     """
 
     hidden: Units = 4
@@ -83,6 +86,9 @@ class TwinNetwork(ByDay):
 
     One answers with the load, and one with its change from the last day. They are mixed in inverse proportion to
     their squared errors on held-back days. The last day is the last 24 hours known.
+
+    Source: Stamatakis, "Forecasting electric load with neural networks and genetic algorithms" (diploma thesis in
+    Greek, Technical University of Crete), chapter 4.
     """
 
     hidden: Units = 16
@@ -119,6 +125,9 @@ class MultiDayNetwork(ByDay):
 
     One network serves every lead, and the profiles fade with it. Rules then move holidays and the days around them
     by what the network missed on such days.
+
+    Source: Stamatakis, "Forecasting electric load with neural networks and genetic algorithms" (diploma thesis in
+    Greek, Technical University of Crete), chapter 4.
     """
 
     hidden: Units = 8

@@ -20,6 +20,9 @@ class GeneticNetwork(BySlot):
     """From the hour's temperature, and the usual load of that hour and the one before.
 
     The last is given as the rise between the two, since a search by bits cannot cancel two large weights.
+
+    Source: Stamatakis, "Forecasting electric load with neural networks and genetic algorithms" (diploma thesis in
+    Greek, Technical University of Crete), chapter 4.
     """
 
     hidden: Units = 6
@@ -52,6 +55,9 @@ class SwarmNetwork(BySlot):
     """From the hour's load on the last two days, the day's least temperature, the day and the month.
 
     The day is whether it is one off, and the month is the place in the year, as a sine and a cosine.
+
+    Source: Stamatakis, "Forecasting electric load with neural networks and genetic algorithms" (diploma thesis in
+    Greek, Technical University of Crete), chapter 4.
     """
 
     hidden: Units = 5

@@ -24,6 +24,11 @@ class SimilarDay(BySlot):
 
     The weights are those under which the norm best tells how much two days' loads differ. The network sees how the
     temperature, and the load up to the origin, differ from those around the similar days.
+
+        distance(day, past) ** 2 = sum(weight[trait] * (day[trait] - past[trait]) ** 2)
+
+    Source: Stamatakis, "Forecasting electric load with neural networks and genetic algorithms" (diploma thesis in
+    Greek, Technical University of Crete), chapter 4.
     """
 
     neighbours: Annotated[int, Field(ge=1, le=20, strict=True, description="How many similar days are averaged")] = 5

@@ -17,6 +17,9 @@ class TrendNetwork(ByYear):
 
     Each network corrects a plain rule: that the trend grows as over the last five years, and that the fluctuation
     is that of the same month in the last four. The second also sees the temperature, if the asset has any.
+
+    Source: Stamatakis, "Forecasting electric load with neural networks and genetic algorithms" (diploma thesis in
+    Greek, Technical University of Crete), chapter 4.
     """
 
     hidden: Units = 3

@@ -29,6 +29,9 @@ class Direct(Calibrated):
 
     The wind is the one nearest to a hub's height. Without old forecasts of it, measured wind stands in. An interval
     with no forecast speed gets the mean power.
+
+    Source: Laitsos and Tzannis, "Wind power forecasting with support vector machines and artificial neural networks"
+    (diploma thesis in Greek, Aristotle University of Thessaloniki, 2017).
     """
 
     learner: Annotated[Literal["svr", "network"], Field(description="Support vectors, or five networks")] = "network"
@@ -122,6 +125,11 @@ class TwoStage(Direct):
 
     The second learns from corrected speeds, as it will be given them, since the curve of measured speeds is too steep
     for a speed that is uncertain. An asset that measures no speed is forecast directly, and the forecast says so.
+
+        speed = f(forecast speed, direction, hour, season);  power = g(speed, hour, season)
+
+    Source: Laitsos and Tzannis, "Wind power forecasting with support vector machines and artificial neural networks"
+    (diploma thesis in Greek, Aristotle University of Thessaloniki, 2017).
     """
 
     def lack(self) -> str | None:

@@ -1,0 +1,66 @@
+"""A backtest by the protocol that a benchmark's `task.json` names, so that its scores compare with others'."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from meltemi.training.backtests import BacktestRequest, summary
+from meltemi.web import Document
+from meltemi_models.backtest import Fold, TrackRecord, backtest
+from meltemi_models.data.history import History
+from meltemi_models.forecasts.forecast import Method
+from meltemi_models.scores import NAMES, Outcomes, score
+
+
+def folds_of(history: History, task: Document, given: Mapping[str, str]) -> list[Fold]:
+    """What is given overrides the task. Without either, the last quarter of the history is tested."""
+    span, text = history.span, history.site.clock.text
+    fields: Document = {
+        "start": task.get("test_start") or text(int(span.starts[len(span) * 3 // 4])),
+        "end": task.get("test_end") or text(span.end),
+    }
+    if "retrain_days" in task:
+        fields["retrain_every"] = {None: None, 365: "P1Y"}.get(task["retrain_days"], f"P{task['retrain_days']}D")
+    return BacktestRequest(asset="folder", **{**fields, **given}).folds(history.site, history.now)
+
+
+def run_protocol(
+    history: History,
+    task: Document,
+    methods: Mapping[str, Method],
+    given: Mapping[str, str],
+    *,
+    cores: int,
+    report: Callable[[float], None],
+) -> tuple[dict[str, TrackRecord], Document]:
+    folds, protocol = folds_of(history, task, given), task.get("protocol")
+    weather = "measured" if task.get("weather") == "observed" else "forecast"
+    if protocol == "simulation":
+        history, weather = history.with_measured_weather(), "measured"
+    records = backtest(history, methods, folds, cores=cores, report=report)
+    result = summary(records, history.site, weather if len(history.runs.times) else "none")
+    if protocol == "simulation":
+        _score_whole_window(result, history, methods, folds, cores)
+    elif protocol == "months-ahead":
+        _average_leads(result)
+    return records, result
+
+
+def _score_whole_window(
+    result: Document, history: History, methods: Mapping[str, Method], folds: list[Fold], cores: int
+) -> None:
+    """One more forecast, of the whole window from its weather alone."""
+    whole = replace(folds[0], period=replace(folds[0].period, stop=folds[-1].period.stop))
+    simulated = backtest(history, methods, [whole], cores=cores)
+    result["notes"].append("The table scores the whole window; rmse_30d and any plots, the restarted forecasts.")
+    for model in result["models"]:
+        if model["model"] in simulated:
+            model["rmse_30d"] = model["rmse"]
+            model |= score(Outcomes.join(simulated[model["model"]].outcomes), history.site)
+
+
+def _average_leads(result: Document) -> None:
+    for model in result["models"]:
+        leads = {name: [lead[name] for lead in model["by_lead"]] for name in NAMES}
+        model |= {name: float(np.mean(each)) for name, each in leads.items() if each and None not in each}
