@@ -25,6 +25,10 @@ metadata = sa.MetaData()
 RowId = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
+def is_deadlock(error: Exception) -> bool:
+    return isinstance(getattr(error, "orig", None), psycopg.errors.DeadlockDetected)
+
+
 def asset_column(**options: Any) -> sa.Column[int]:
     """Ties a row to its asset, with which it is deleted."""
     return sa.Column("asset_key", RowId, sa.ForeignKey("assets.key", ondelete="CASCADE"), nullable=False, **options)

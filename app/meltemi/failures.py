@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from meltemi.database import DATABASE_AWAY
+from meltemi.database import DATABASE_AWAY, is_deadlock
 from meltemi.problems import Conflict, Fault, Invalid, Problem
 from meltemi_models.basics.errors import BadRequestError, NotEnoughHistoryError
 
@@ -91,6 +91,9 @@ async def respond(request: Request, error: Exception) -> Response:
     # FastAPI wraps whatever is raised while it reads a body.
     if known := as_problem(error.__cause__ if isinstance(error, HTTPException) else error):  # type: ignore[arg-type]
         return problem(request, known.status, known.detail, known.errors)
+    if is_deadlock(error):
+        request.state.deadlocked_body = await request.body()
+        return problem(request, 503, "other changes to the same assets kept getting in its way: try again")
     if isinstance(error, DATABASE_AWAY):
         log.warning("the database does not answer: %s", getattr(error, "orig", error))
         return problem(request, 503, "the database does not answer, or its disk is full: try again shortly")

@@ -48,7 +48,7 @@ class Conflict(Problem):
     status = 409
 
 
-class AlreadyThere(Problem):
+class PreconditionFailed(Problem):
     status = 412
 
 

@@ -15,7 +15,7 @@ from starlette.datastructures import Headers
 
 from meltemi import clock
 from meltemi.deployment import Deployment
-from meltemi.problems import AlreadyThere, Invalid
+from meltemi.problems import Invalid, PreconditionFailed
 from meltemi_models.basics.periods import Clock
 
 NAME = r"^[A-Za-z0-9_-][A-Za-z0-9_.-]{0,99}$"
@@ -102,16 +102,27 @@ def etag_of(content: bytes) -> str:
     return f'"{hashlib.sha256(content).hexdigest()[:24]}"'
 
 
+def _lists(header: str, etag: str) -> bool:
+    """A proxy that compresses marks tags as weak."""
+    listed = [each.strip().removeprefix("W/") for each in header.split(",")]
+    return etag.removeprefix("W/") in listed or listed == ["*"]
+
+
 def holds(request: Headers, etag: str) -> bool:
-    """Whether the caller has the answer with this tag. A proxy that compresses marks tags as weak."""
-    held = [each.strip().removeprefix("W/") for each in request.get("if-none-match", "").split(",")]
-    return etag.removeprefix("W/") in held or held == ["*"]
+    """Whether the caller has the answer with this tag."""
+    return _lists(request.get("if-none-match", ""), etag)
+
+
+def require_match(request: Headers, etag: str | None) -> None:
+    """`If-Match` keeps a caller from changing what it has not seen. `etag` is None where there is nothing to see."""
+    if "if-match" in request and not (etag and _lists(request["if-match"], etag)):
+        raise PreconditionFailed("If-Match is not the ETag that a GET of this address gives now: read it again")
 
 
 def require_new(request: Request, is_new: bool, name: str) -> None:
     """`If-None-Match: *` keeps a PUT from replacing anything. Call it before the commit."""
     if not is_new and request.headers.get("if-none-match") == "*":
-        raise AlreadyThere(f"{name} exists already: choose another name")
+        raise PreconditionFailed(f"{name} exists already: choose another name")
 
 
 def wants_csv(request: Request) -> bool:

@@ -6,7 +6,7 @@ import pytest
 from meltemi_models.basics.periods import DAY
 from meltemi_models.data.weather_runs import Runs
 from meltemi_models.synthetic import SITES
-from support.processes import Api, name_of, ok, refused
+from support.processes import ADMIN_KEY, Api, name_of, ok, refused
 
 OPEN = {"/health", "/ready"}
 ROLES = ["read", "write", "admin"]
@@ -98,3 +98,31 @@ def test_keys_are_made_and_revoked_from_the_command_line(api, service, asset):
     key_id = next(line.split()[0] for line in service.run("keys", "list").stdout.splitlines() if "bridge" in line)
     assert service.run("keys", "revoke", key_id).returncode == 0
     refused(holder.get("/assets"), 401)
+
+
+def test_signing_out_ends_that_visit_and_every_copy_of_its_cookie(api):
+    browser, other, copy = (Api(api.base_url.port, key=None) for _ in range(3))
+    for each in (browser, other):
+        each.post("/login", data={"key": ADMIN_KEY})
+    copy.cookies, (token,) = dict(browser.cookies), browser.cookies.values()
+    console = {"X-Meltemi-Console": "1"}
+    ok(copy.get("/keys", headers=console))
+    browser.post("/logout")
+    refused(copy.post("/keys", json={"role": "admin"}, headers=console), 401)
+    assert "has expired" in copy.get("/login", params={"token": token}).text
+    ok(other.get("/keys", headers=console))
+
+
+def test_a_key_waits_for_an_asset_to_be_made_and_does_not_pass_to_the_next_with_its_id(api, asset):
+    path, settings = f"{asset}-later", SITES["load"].model_dump()
+    alone = api.with_key(assets=[name_of(path)])
+    wider = api.with_key(assets=[name_of(path), name_of(asset)])
+    ok(api.put(path, json=settings))
+    ok(alone.get(path))
+    ok(api.delete(path))
+    ok(api.put(path, json=settings))
+    refused(alone.get(path), 404)
+    assert [[item["id"] for item in ok(key.get("/assets"))["items"]] for key in (alone, wider)] == [
+        [],
+        [name_of(asset)],
+    ]

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from meltemi_models.synthetic import SITES
-from support.processes import name_of, ok, refused
+from support.processes import name_of, ok, refused, wait_for
 
 LOAD = {"kind": "load", "timezone": "Europe/Athens", "resolution": "PT15M", "unit": "MW"}
 READING = {"time": "2026-10-01T10:00", "load": 5}
@@ -96,3 +96,46 @@ def test_an_asset_that_many_make_at_once_is_new_for_one(api):
         assert sorted(pool.map(lambda _: api.put("/assets/contested", json=LOAD).status_code, range(8))) == [
             200
         ] * 7 + [201]
+
+
+def test_a_stale_if_match_changes_nothing(api, asset):
+    stale = {"If-Match": api.get(asset).headers["ETag"]}
+    changed = api.patch(asset, json={"gate": "10:00"}, headers=stale)
+    assert changed.headers["ETag"] == api.get(asset).headers["ETag"]
+    refused(api.patch(asset, json={"gate": "09:00"}, headers=stale), 412)
+    refused(api.put(asset, json=SITES["load"].model_dump(), headers=stale), 412)
+    refused(api.put("/assets/not-there", json=SITES["load"].model_dump(), headers={"If-Match": "*"}), 412)
+    refused(api.delete(asset, params={"purge": True}, headers=stale), 412)
+    ok(api.delete(asset, params={"purge": True}, headers={"If-Match": changed.headers["ETag"]}))
+
+
+def test_readings_that_changed_since_they_were_seen_are_not_deleted(api, asset):
+    readings = f"{asset}/readings?start=2026-01-01&end=2026-02-01"
+    stale = {"If-Match": api.get(readings).headers["ETag"]}
+    ok(api.post(f"{asset}/readings", json={"time": "2026-01-02", "load": 1}))
+    refused(api.delete(readings, headers=stale), 412)
+    assert ok(api.delete(readings, headers={"If-Match": api.get(readings).headers["ETag"]})) == {"deleted": 1}
+
+
+def test_of_a_deletion_and_a_new_portfolio_of_that_asset_one_is_refused(api):
+    portfolio = SITES["load"].changed(kind="portfolio").model_dump() | {"forecast_every": None}
+    with ThreadPoolExecutor(2) as pool:
+        for member in [api.new_asset(SITES["load"]) for _ in range(25)]:
+            made = pool.submit(api.put, f"{member}-sum", json=portfolio | {"members": {name_of(member): 1}})
+            deleted = pool.submit(api.delete, member)
+            assert (made.result().status_code, deleted.result().status_code) in ((201, 409), (422, 204))
+
+
+def test_a_request_that_loses_a_deadlock_is_run_again(api, service):
+    if service.engine().name != "postgresql":
+        pytest.skip("SQLite has one writer")
+    first, second = (name_of(api.new_asset(SITES["load"])) for _ in range(2))
+    rows = [{"asset": name, "time": "2026-01-01", "load": 1} for name in (first, second)]
+    with ThreadPoolExecutor(1) as pool, service.engine().begin() as rival:
+        # With the longer patience, it is the request's transaction that Postgres ends.
+        rival.exec_driver_sql("SET deadlock_timeout = '1min'")
+        rival.exec_driver_sql(f"SELECT 1 FROM assets WHERE id = '{second}' FOR UPDATE")
+        push = pool.submit(api.post, "/readings", json=rows)
+        wait_for(lambda: rival.exec_driver_sql("SELECT count(*) FROM pg_locks WHERE NOT granted").scalar())
+        rival.exec_driver_sql(f"SELECT 1 FROM assets WHERE id = '{first}' FOR UPDATE")
+    assert ok(push.result())["changed"] == 2

@@ -4,11 +4,12 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
+from starlette.concurrency import run_in_threadpool
 
 from meltemi import clock
 from meltemi.access.keyring import keyring
 from meltemi.access.keys import Caller, Role
-from meltemi.access.visits import cookie_name, key_id_in
+from meltemi.access.visits import cookie_name, key_id_in, visitor_of
 from meltemi.deployment import Deployment
 from meltemi.problems import Forbidden, Unauthorized
 
@@ -32,7 +33,8 @@ async def caller_of(request: Request, *, by_cookie: bool) -> Caller:
     deployment = request.app.state.deployment
     if key := _key(request):
         return await keyring(deployment).holder(key)
-    if by_cookie and (key_id := _visitor(deployment, request)):
+    token = request.cookies.get(cookie_name(deployment)) if by_cookie else None
+    if token and (key_id := await run_in_threadpool(visitor_of, deployment, token, now=clock.now())):
         return await keyring(deployment).visitor(key_id)
     raise Unauthorized("send a key in the header `Authorization: Bearer KEY`")
 

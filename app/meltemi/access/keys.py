@@ -72,3 +72,13 @@ def revoke_key(connection: sa.Connection, key_id: str, *, now: int) -> None:
     change = keys.update().where(keys.c.id == key_id).values(revoked_at=sa.func.coalesce(keys.c.revoked_at, now))
     if not connection.execute(change).rowcount:
         raise NotFound("there is no key with that id: the list of keys shows each one's id")
+
+
+def withdraw_asset(connection: sa.Connection, asset_id: str) -> bool:
+    """Takes a deleted asset's id from the keys that list it, since another may get that id. Whether any did."""
+    limited = connection.execute(sa.select(keys.c.id, keys.c.assets).where(keys.c.assets.is_not(None)))
+    holders = {key_id: listed for key_id, listed in limited if asset_id in listed}
+    for key_id, listed in holders.items():
+        others = [name for name in listed if name != asset_id]
+        connection.execute(keys.update().filter_by(id=key_id).values(assets=others))
+    return bool(holders)

@@ -11,6 +11,7 @@ router = APIRouter(tags=["Keys"])
 
 class Key(KeyRequest):
     id: str
+    assets: list[str] | None = Field(description="null for all. An asset that is deleted leaves the list")
     created_at: str
     revoked_at: str | None
 

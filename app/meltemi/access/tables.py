@@ -13,3 +13,11 @@ keys = sa.Table(
     sa.Column("created_at", sa.BigInteger, nullable=False),
     sa.Column("revoked_at", sa.BigInteger),
 )
+
+# Each is kept until its token would have expired anyway.
+ended_visits = sa.Table(
+    "ended_visits",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("until", sa.BigInteger, nullable=False),
+)

@@ -2,10 +2,11 @@
 
 from typing import Annotated
 
-from fastapi import Depends
+from fastapi import Depends, Query
 
 from meltemi.access.guards import Admin, Reader, Writer
 from meltemi.access.keys import Caller
+from meltemi.assets.schemas import Tag
 from meltemi.assets.store import Asset, find_asset
 from meltemi.web import NameInPath, Service
 
@@ -27,6 +28,7 @@ def _managed(caller: Admin, id: NameInPath, service: Service) -> Asset:
     return visible(service, id, caller)
 
 
+Tags = Annotated[tuple[Tag, ...], Query(description="Only assets with this tag. Repeat it for those with several")]
 ReadableAsset = Annotated[Asset, Depends(_readable)]
 WritableAsset = Annotated[Asset, Depends(_writable)]
 ManagedAsset = Annotated[Asset, Depends(_managed)]

@@ -3,25 +3,43 @@
 import orjson
 import sqlalchemy as sa
 
-from meltemi.access.keys import Caller
-from meltemi.assets.schemas import MAX_MEMBERS, AssetSettings
+from meltemi.access.keys import Caller, withdraw_asset
+from meltemi.assets.schemas import LACKING, MAX_MEMBERS, OF_SOME_KINDS, AssetSettings
 from meltemi.assets.store import (
     Asset,
     asset_by_key,
     assets_named,
     find_asset,
+    lock_assets,
     nested,
     record_write,
     users_of,
-    with_parts,
 )
 from meltemi.assets.tables import asset_members, asset_stations, assets
 from meltemi.problems import Conflict, Forbidden, Invalid
+from meltemi.web import Document
 from meltemi_models.basics.periods import DAY
 
 # By name, since they belong to subjects above this one.
 DATA_TABLES = ("series", "weather_runs", "rival_forecasts")
 KEPT_TABLES = (*DATA_TABLES, "versions", "forecasts")
+SETTINGS_LOCK = 0x6D656C75
+# Settings that no forecast depends on.
+LABELS = {"description", "tags"}
+
+
+def lock_settings(connection: sa.Connection) -> None:
+    """Changes of settings take turns, since each checks other assets' too. Take it before the lock of any row."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(SETTINGS_LOCK)))
+
+
+def patched(current: Document, changes: Document) -> AssetSettings:
+    """A change to or from a station or portfolio resets what they lack."""
+    kinds = {current["kind"], str(changes.get("kind", current["kind"]))}
+    if len(kinds) > 1 and kinds & LACKING.keys():
+        current = {name: value for name, value in current.items() if name not in OF_SOME_KINDS}
+    return AssetSettings.model_validate(current | changes)
 
 
 def save_asset(connection: sa.Connection, asset_id: str, site: AssetSettings, *, caller: Caller, now: int) -> bool:
@@ -30,21 +48,20 @@ def save_asset(connection: sa.Connection, asset_id: str, site: AssetSettings, *,
         raise Forbidden("this key is limited to other assets")
     if site.id not in (None, asset_id):
         raise Invalid.field("id", "differs from the id in the path, and an asset cannot be renamed")
-    row = connection.execute(assets.select().filter_by(id=asset_id).with_for_update()).first()
-    old = with_parts(connection, Asset.of(row)) if row else None
+    lock_settings(connection)
+    old = None
+    if existing := assets_named(connection, [asset_id]):
+        lock_assets(connection, existing)
+        old = asset_by_key(connection, existing[0].key)
     # A limited key is not shown the stations that it may not see, so it cannot drop them either.
     hidden = [station for station in old.site.stations if not caller.sees(station)] if old else []
     stations = [_station(connection, name, caller) for name in site.stations]
     stations += assets_named(connection, hidden)
     members = _members(connection, asset_id, site, old, caller)
-    settings = site.changed(stations=sorted({each.id for each in stations}), members=members).model_dump_json()
+    saved = site.changed(stations=sorted({each.id for each in stations}), members=members)
+    settings = saved.model_dump_json()
     if old is None:
-        try:
-            with connection.begin_nested():
-                connection.execute(assets.insert().values(id=asset_id, settings=settings, created_at=now))
-        except sa.exc.IntegrityError:
-            # Another request has just made it, so this one changes it.
-            return save_asset(connection, asset_id, site, caller=caller, now=now)
+        connection.execute(assets.insert().values(id=asset_id, settings=settings, created_at=now))
     elif old.invalid_setting or settings != old.site.model_dump_json():
         _check_meaning(connection, old, site)
         # A portfolio keeps what its former members added to its input revision, which must never fall.
@@ -54,7 +71,8 @@ def save_asset(connection: sa.Connection, asset_id: str, site: AssetSettings, *,
             "former_gates": _former_gates(old, site, now),
         }
         connection.execute(assets.update().filter_by(key=old.key).values(change))
-        record_write(connection, old, outdates=True)
+        relabelled = not old.invalid_setting and saved.model_dump(exclude=LABELS) == old.site.model_dump(exclude=LABELS)
+        record_write(connection, old, outdates=not relabelled)
     key = find_asset(connection, asset_id, caller).key
     _link(connection, key, asset_stations.c.station_key, stations)
     _link(connection, key, asset_members.c.member_key, assets_named(connection, members or ()))
@@ -158,7 +176,9 @@ def _check_unheld(connection: sa.Connection, asset: Asset) -> None:
         raise Conflict(f"{asset.id} is part of a portfolio: take it out of every portfolio's `members` first")
 
 
-def delete_asset(connection: sa.Connection, asset: Asset, *, purge: bool, now: int) -> None:
+def delete_asset(connection: sa.Connection, asset: Asset, *, purge: bool, now: int) -> bool:
+    """Whether a limited key had it, and so has lost it."""
+    lock_settings(connection)
     asset = asset_by_key(connection, asset.key, lock=True)
     _check_unused(connection, asset)
     _check_unheld(connection, asset)
@@ -167,3 +187,4 @@ def delete_asset(connection: sa.Connection, asset: Asset, *, purge: bool, now: i
     if holds_data and not purge:
         raise Conflict(f"{asset.id} holds data: add ?purge=true to delete it with its readings, models and forecasts")
     connection.execute(assets.delete().where(assets.c.key == asset.key))
+    return withdraw_asset(connection, asset.id)

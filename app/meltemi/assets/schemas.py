@@ -1,6 +1,6 @@
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, model_validator
 
 from meltemi.web import Name
 from meltemi_models.basics.errors import BadRequestError
@@ -14,9 +14,14 @@ def _positive(text: str) -> str:
     return text
 
 
+def _each_once(tags: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(tags))
+
+
 MAX_MEMBERS = 1000
 Weight = Annotated[float, Field(ge=-1e6, le=1e6, strict=True)]
 Cadence = Annotated[DurationText, AfterValidator(_positive)]
+Tag = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=50, pattern=r"^[^\x00-\x1f]*$")]
 LACKING = {
     "station": ("holds weather", ("stations", "retrain_every", "forecast_every")),
     "portfolio": ("adds up its members", ("stations", "retrain_every", "weather_feed", "inputs")),
@@ -36,6 +41,9 @@ class AssetSettings(Site):
 
     id: Name | None = Field(None, exclude=True, description="Optional in a body, where it must match the path")
     description: Line | None = None
+    tags: Annotated[tuple[Tag, ...], Field(max_length=20), AfterValidator(_each_once)] = Field(
+        (), description="Short labels, by which lists are filtered"
+    )
     retrain_every: Cadence | None = Field(
         None, description="Default P7D, or P1M for a step of a day or more; null is off"
     )

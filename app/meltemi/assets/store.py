@@ -66,6 +66,9 @@ class Asset:
     def weights(self) -> Weights:
         return tuple((part.key, weight) for part, weight in self.parts)
 
+    def has_tags(self, tags: Collection[str]) -> bool:
+        return all(tag in self.site.tags for tag in tags)
+
     def gates(self, days: Ints) -> Ints:
         """As they really closed. One that a change moved into the past closed with that change."""
         gates = self.site.market.gates(days)
@@ -81,7 +84,7 @@ class Asset:
         members = self.site.members and {
             name: weight for name, weight in self.site.members.items() if caller.sees(name)
         }
-        settings: Document = self.site.model_dump() | orjson.loads(self.settings)
+        settings: Document = self.site.model_dump(mode="json") | orjson.loads(self.settings)
         return {"id": self.id} | settings | {"stations": stations, "members": members}
 
     def require_forecasts(self) -> None:
@@ -179,10 +182,13 @@ def lock_assets(connection: sa.Connection, written: Sequence[Asset]) -> dict[int
     return locked
 
 
-def list_assets(connection: sa.Connection, caller: Caller) -> list[Asset]:
-    if caller.assets is not None:
-        return assets_named(connection, caller.assets)
-    return [Asset.of(row) for row in connection.execute(_IN_ORDER)]
+def list_assets(connection: sa.Connection, caller: Caller, tags: Collection[str] = ()) -> list[Asset]:
+    """Those that the caller sees, and that have all the tags."""
+    if caller.assets is None:
+        found = [Asset.of(row) for row in connection.execute(_IN_ORDER)]
+    else:
+        found = assets_named(connection, caller.assets)
+    return [asset for asset in found if asset.has_tags(tags)]
 
 
 def assets_named(connection: sa.Connection, ids: Collection[str]) -> list[Asset]:

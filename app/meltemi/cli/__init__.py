@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from meltemi.cli import backups, data, keys, service
+from meltemi.cli import backups, data, fleets, keys, service
 
 app = typer.Typer(
     help="Forecasts of load, wind power, groundwater head and river inflow.",
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.add_typer(service.commands)
 app.add_typer(data.commands)
+app.add_typer(fleets.commands)
 app.add_typer(backups.commands)
 app.add_typer(keys.commands, name="keys")
 

@@ -35,7 +35,7 @@ def show() -> None:
     with open_deployment().database.read() as connection:
         for key in list_keys(connection):
             state = "revoked" if key["revoked_at"] else "active"
-            assets = ", ".join(key["assets"] or ["all assets"])
+            assets = "all assets" if key["assets"] is None else ", ".join(key["assets"]) or "no assets"
             print(f"{key['id']}  {state:7}  {key['role']:5}  {key['name']}  ({assets})")
 
 

@@ -1,6 +1,7 @@
 """The first page: is tomorrow ready, can it be trusted, and what needs me?"""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ from meltemi.web import Document
 from meltemi_models.basics.periods import DAY
 
 ROWS_A_PAGE = 50
+TAGS_OFFERED = 24
 MINIATURE_WIDTH, MINIATURE_HEIGHT, MINIATURE_POINTS = 120, 32, 48
 
 
@@ -37,8 +39,12 @@ class Row:
         return (4, "good", "ready") if forecast.status == "ok" else (2, "warning", forecast.status)
 
 
-def fleet_view(connection: sa.Connection, caller: Caller, search: str, number: int, now: int) -> Document:
-    states = states_of(connection, list_assets(connection, caller), caller, now)
+def fleet_view(
+    connection: sa.Connection, caller: Caller, search: str, tags: Collection[str], number: int, now: int
+) -> Document:
+    """Tags narrow the whole page, its tiles too. The search narrows only the rows."""
+    fleet = list_assets(connection, caller)
+    states = states_of(connection, [asset for asset in fleet if asset.has_tags(tags)], caller, now)
     alerts, by_asset = alerts_of(connection, states, now), defaultdict(list)
     for alert in alerts:
         by_asset[alert.asset].append(alert)
@@ -51,7 +57,8 @@ def fleet_view(connection: sa.Connection, caller: Caller, search: str, number: i
         "rows": [(row, _miniature(connection, row.state)) for row in shown],
         "found": len(found),
         "pages": -(-len(found) // ROWS_A_PAGE),
-        "total": len(states),
+        "total": len(fleet),
+        "tags": Counter(tag for asset in fleet for tag in asset.site.tags).most_common(TAGS_OFFERED),
         "due": len(due),
         "ready": sum(state.forecast is not None for state in due),
         "impaired": sum(state.forecast is not None and state.forecast.status != "ok" for state in due),
@@ -67,7 +74,9 @@ def fleet_view(connection: sa.Connection, caller: Caller, search: str, number: i
 def _matches(row: Row, words: list[str]) -> bool:
     asset = row.state.asset
     kinds = (alert.kind.replace("_", " ") for alert in row.alerts)
-    text = " ".join([asset.id, asset.site.kind, asset.site.description or "", row.standing[2], *kinds]).casefold()
+    text = " ".join(
+        [asset.id, asset.site.kind, asset.site.description or "", *asset.site.tags, row.standing[2], *kinds]
+    ).casefold()
     return all(word in text for word in words)
 
 

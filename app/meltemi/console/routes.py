@@ -10,7 +10,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import FileResponse
 from pydantic import BeforeValidator
 
-from meltemi.assets.guards import visible
+from meltemi.assets.guards import Tags, visible
 from meltemi.assets.store import Asset
 from meltemi.console.accuracy import accuracy_view
 from meltemi.console.data import data_view
@@ -64,10 +64,16 @@ Frame = Annotated[Document, Depends(_frame)]
 
 @router.get("/")
 def fleet(
-    caller: Visitor, service: Service, now: Now, q: str = "", p: Annotated[int, Query(ge=1, le=10**6)] = 1
+    caller: Visitor,
+    service: Service,
+    now: Now,
+    q: str = "",
+    p: Annotated[int, Query(ge=1, le=10**6)] = 1,
+    tag: Tags = (),
 ) -> Response:
     with service.database.read() as connection:
-        return page("fleet", caller=caller, now=now, search=q, number=p, **fleet_view(connection, caller, q, p, now))
+        view = fleet_view(connection, caller, q, tag, p, now)
+    return page("fleet", caller=caller, now=now, search=q, chosen_tags=tag, number=p, **view)
 
 
 @router.get("/console/new")

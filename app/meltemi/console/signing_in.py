@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from meltemi.access.keyring import keyring
-from meltemi.access.visits import VISIT_SECONDS, cookie_name, key_id_in, new_token
+from meltemi.access.visits import VISIT_SECONDS, cookie_name, end_visit, new_token, visitor_of
 from meltemi.console.rendering import PageRoute, page
 from meltemi.problems import Forbidden, Unauthorized
 from meltemi.web import Now, Service
@@ -22,6 +22,12 @@ def _require_own_page(request: Request) -> None:
         raise Forbidden("This form was sent from another site. Open the console, and try again from there.")
 
 
+def _came_over_https(request: Request) -> bool:
+    """Any proxy is believed, wherever it stands: a caller who lies only gets a stricter cookie for itself."""
+    reports = (request.url.scheme, request.headers.get("x-forwarded-proto", ""), request.headers.get("origin", ""))
+    return any(report.lower().startswith("https") for report in reports)
+
+
 def _signed_in(request: Request, token: str) -> Response:
     wanted = request.query_params.get("next", "")
     response = RedirectResponse(wanted if re.fullmatch(r"/console/[\w./-]*", wanted) else "/", 303)
@@ -31,15 +37,15 @@ def _signed_in(request: Request, token: str) -> Response:
         VISIT_SECONDS,
         httponly=True,
         samesite="lax",
-        secure=request.url.scheme == "https",
+        secure=_came_over_https(request),
     )
     return response
 
 
 @router.get("/login")
-async def sign_in_page(request: Request, service: Service, now: Now, token: str = "") -> Response:
+def sign_in_page(request: Request, service: Service, now: Now, token: str = "") -> Response:
     """A link with a token signs in without the form."""
-    if key_id_in(service, token, now=now):
+    if visitor_of(service, token, now=now):
         return _signed_in(request, token)
     return page("login", refusal="That link has expired. Sign in with a key." if token else None)
 
@@ -56,8 +62,9 @@ async def sign_in(request: Request, service: Service, now: Now) -> Response:
 
 
 @router.post("/logout")
-async def sign_out(request: Request) -> Response:
+def sign_out(request: Request, service: Service, now: Now) -> Response:
     _require_own_page(request)
+    end_visit(service, request.cookies.get(cookie_name(service), ""), now=now)
     response = RedirectResponse("/login", 303)
-    response.delete_cookie(cookie_name(request.app.state.deployment))
+    response.delete_cookie(cookie_name(service))
     return response

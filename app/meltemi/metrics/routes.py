@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from meltemi.access.guards import Reader
 from meltemi.access.keys import Caller
+from meltemi.assets.guards import Tags
 from meltemi.assets.store import Asset, find_asset, list_assets, with_parts
 from meltemi.forecasts.records import Source
 from meltemi.metrics.alerts import Alert, alerts_of
@@ -69,6 +70,7 @@ def show_metrics(
     service: Service,
     now: Now,
     asset: Name | None = None,
+    tag: Tags = (),
     start: Time | None = None,
     end: Time | None = None,
     source: Source = "live",
@@ -82,7 +84,7 @@ def show_metrics(
     accept = page.request.headers.get("accept", "")
     question = ScoreQuery(start, end, source, by, typical_only=exclude is not None)
     with service.database.read() as connection:
-        found = _chosen(connection, asset, caller)
+        found = _chosen(connection, asset, tag, caller)
         if wants_exposition(accept):
             return exposition(connection, found, caller, accept, now)
         shown = page.of(found) if asset else [with_parts(connection, each) for each in page.of(found)]
@@ -91,14 +93,17 @@ def show_metrics(
 
 
 @router.get("/alerts", response_model=Listing[Alert])
-def show_alerts(caller: Reader, page: Paging, service: Service, now: Now, asset: Name | None = None) -> Response:
+def show_alerts(
+    caller: Reader, page: Paging, service: Service, now: Now, asset: Name | None = None, tag: Tags = ()
+) -> Response:
     """What needs an operator now, the critical first."""
     with service.database.read() as connection:
-        alerts = alerts_of(connection, states_of(connection, _chosen(connection, asset, caller), caller, now), now)
+        alerts = alerts_of(connection, states_of(connection, _chosen(connection, asset, tag, caller), caller, now), now)
     return page.answer([alert.model_dump() for alert in page.of(alerts)], total=len(alerts))
 
 
-def _chosen(connection: sa.Connection, asset_id: str | None, caller: Caller) -> list[Asset]:
+def _chosen(connection: sa.Connection, asset_id: str | None, tags: Tags, caller: Caller) -> list[Asset]:
     if asset_id:
-        return [find_asset(connection, asset_id, caller)]
-    return [asset for asset in list_assets(connection, caller) if not asset.site.is_station]
+        named = find_asset(connection, asset_id, caller)
+        return [named] if named.has_tags(tags) else []
+    return [asset for asset in list_assets(connection, caller, tags) if not asset.site.is_station]

@@ -28,6 +28,7 @@ from meltemi.measurements.weather import routes as weather
 from meltemi.metrics import routes as metrics
 from meltemi.plans import routes as plans
 from meltemi.server.conditional import Conditional
+from meltemi.server.deadlocks import RetryDeadlocks
 from meltemi.server.limits import BodyLimit, ClientLimit
 from meltemi.server.memory import GiveBack
 from meltemi.server.tracing import Tracing
@@ -101,6 +102,7 @@ def create_app() -> ASGIApp:
     ):
         app.include_router(subject.router)
     app.include_router(probes)
+    app.add_middleware(RetryDeadlocks)
     app.add_middleware(BodyLimit)
     app.add_middleware(Conditional)
     handle_failures(app)

@@ -2,11 +2,20 @@
 // Its method is "dialog", so that the browser itself never sends it.
 import { call, refusal } from "./api.js";
 
+const linesIn = (text) => (text ? text.split(/\s*\n\s*/) : []);
+
+// How a field with data-form="NAME" is read from its text, and written as text.
+const FORMS = {
+  lines: { read: linesIn, write: (names) => names.join("\n") },
+  weights: { read: membersIn, write: (weights) => Object.entries(weights).map((pair) => pair.join(" ")).join("\n") },
+  steps: { read: capacityIn, write: (given) => (Array.isArray(given) ? given.map((step) => `${step.from} ${step.value}`).join("\n") : given) },
+};
+
 function valueOf(field) {
   const text = field.value.trim();
+  if (field.dataset.form) return FORMS[field.dataset.form].read(text);
   if (!text) return null;
   if (field.type === "number") return Number(text);
-  if (field.name === "members") return membersIn(text);
   try {
     return "json" in field.dataset ? JSON.parse(text) : text;
   } catch {
@@ -14,9 +23,19 @@ function valueOf(field) {
   }
 }
 
+function capacityIn(text) {
+  if (Number.isFinite(Number(text))) return Number(text);
+  return linesIn(text).map((line) => {
+    const [, from, value] = line.match(/^(\d{4}-.+?)\s+(\S+)$/) ?? [];
+    if (!Number.isFinite(Number(value)))
+      throw new Error(`capacity: "${line}" must be a number such as 8.2, or a date and a number such as "2025-06-01 12.3"`);
+    return { from, value: Number(value) };
+  });
+}
+
 function membersIn(text) {
   const members = new Map();
-  for (const line of text.split(/\s*\n\s*/)) {
+  for (const line of linesIn(text)) {
     const [name, weight = "1", ...rest] = line.split(/[\s:=]+/);
     if (rest.length || !weight || !Number.isFinite(Number(weight)))
       throw new Error(`members: "${line}" must be one name and one number, such as "farm -0.5"`);
@@ -28,13 +47,22 @@ function membersIn(text) {
 
 const filled = (template, values) => template.replace(/{(\w+)}/g, (_, name) => encodeURIComponent(values[name]));
 
+const offered = (form) => [...form.elements].filter((field) => field.name && !field.disabled);
+
+function isEdited(field) {
+  if (field.options) return field.selectedIndex !== Math.max([...field.options].findIndex((option) => option.defaultSelected), 0);
+  return field.value !== field.defaultValue;
+}
+
 async function send(form) {
   const [method, path] = form.dataset.call.split(" ");
-  const fields = [...form.elements].filter((field) => field.name && !field.disabled);
+  // A change sends only what was edited, so that an older tab does not undo a newer one.
+  const fields = offered(form).filter((field) => method !== "PATCH" || isEdited(field));
   const values = Object.fromEntries(fields.map((field) => [field.name, valueOf(field)]));
   // An empty field clears a setting that is being changed, and is otherwise left to its default.
   const sent = fields.filter(({ name, dataset }) => !("inPath" in dataset) && (values[name] !== null || method === "PATCH"));
-  const body = { ...JSON.parse(form.dataset.body ?? "{}"), ...Object.fromEntries(sent.map(({ name }) => [name, values[name]])) };
+  const beside = Object.entries(JSON.parse(form.dataset.body ?? "{}")).filter(([name]) => !(name in values));
+  const body = Object.fromEntries([...beside, ...sent.map(({ name }) => [name, values[name]])]);
   const headers = { "Content-Type": "application/json", ...("onlyNew" in form.dataset && { "If-None-Match": "*" }) };
   const answer = await call(method, filled(path, values), method === "DELETE" ? null : JSON.stringify(body), headers);
   if (form.dataset.next) location.assign(filled(form.dataset.next, answer));
@@ -51,12 +79,11 @@ async function fillFrom(file, form) {
   const settings = JSON.parse(await file.text());
   for (const [name, value] of Object.entries(settings)) {
     const field = form.elements[name];
-    if (!field || typeof value === "object") continue;
-    if (field.options && ![...field.options].some((option) => option.value === value)) field.add(new Option(value));
-    field.value = value;
-    delete settings[name];
+    if (!field) continue;
+    if (value !== null && field.options && ![...field.options].some((option) => option.value === value)) field.add(new Option(value));
+    field.value = value === null ? "" : (FORMS[field.dataset.form]?.write(value) ?? value);
   }
-  // What the form has no field for goes along as it is.
+  // What the form does not offer for this kind goes along as it is.
   form.dataset.body = JSON.stringify(settings);
   showFieldsOfKind(form);
 }
