@@ -206,7 +206,7 @@ def test_another_site_can_neither_spend_the_cookie_nor_send_the_forms(api, train
     assert browser.get("/").status_code == 200
     refused(browser.post(f"{trained['wind']}/train"), 401)
     assert browser.post("/logout", headers={"Sec-Fetch-Site": "same-site"}).status_code == 403
-    owner, until, signature = next(iter(browser.cookies.values())).split(".")
+    owner, until, signature = next(iter(browser.cookies.values())).split(".", 2)
     assert "expired" in browser.get("/login", params={"token": f"{owner}.{int(until) + 1}.{signature}"}).text
     browser.post("/logout")
     assert browser.get("/").status_code == 303
