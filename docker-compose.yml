@@ -1,13 +1,16 @@
-# Needs a .env file with three secrets: see docs/operating.md.
+# Needs a .env file with three secrets, and any other settings: see docs/operating.md.
 x-meltemi: &meltemi
   build: .
   init: true
   restart: unless-stopped
+  # Requests in flight get 30 seconds to finish.
+  stop_grace_period: 40s
   depends_on:
     postgres:
       condition: service_healthy
+  env_file: .env
   environment:
-    MELTEMI_DATABASE_URL: postgresql://meltemi@postgres/meltemi
+    MELTEMI_DATABASE_URL: ${MELTEMI_DATABASE_URL:-postgresql://meltemi@postgres/meltemi}
     PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env}
     MELTEMI_SECRET: ${MELTEMI_SECRET:?set MELTEMI_SECRET in .env}
     MELTEMI_ADMIN_KEY: ${MELTEMI_ADMIN_KEY:?set MELTEMI_ADMIN_KEY in .env}

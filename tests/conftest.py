@@ -84,3 +84,9 @@ def shared():
 def prometheus():
     """The paths of the server and of promtool."""
     return [shutil.which(name) or lacking("Prometheus") for name in ("prometheus", "promtool")]
+
+
+@pytest.fixture
+def program():
+    """Finds a program, also among those that Debian keeps off a user's path."""
+    return lambda name: shutil.which(name) or shutil.which(name, path="/usr/sbin") or lacking(name)

@@ -20,6 +20,8 @@ from meltemi.settings import Settings
 DATABASE_AWAY = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 # A server that has vanished from the network is given up on within half a minute.
 POSTGRES_OPTIONS = {"connect_timeout": 5, "tcp_user_timeout": 30_000, "keepalives_idle": 10, "keepalives_interval": 5}
+# For RETURNING and DROP COLUMN.
+MIN_SQLITE = (3, 35)
 metadata = sa.MetaData()
 # SQLite numbers rows by itself only in a column of exactly this type.
 RowId = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
@@ -55,7 +57,9 @@ def database_url(settings: Settings) -> sa.URL:
     except (sa.exc.ArgumentError, ValueError):
         url = sa.URL.create("unreadable")
     if url.get_backend_name() in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg")
+        # In the URL, since that is all that the job queue is given. What the user's URL says wins.
+        defaults = {name: str(value) for name, value in POSTGRES_OPTIONS.items()}
+        return url.set(drivername="postgresql+psycopg", query={**defaults, **url.query})
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
         return url
     raise CannotStart("MELTEMI_DATABASE_URL must look like postgresql://user:password@host/database or sqlite:///FILE")
@@ -67,10 +71,15 @@ class Database:
     def __init__(self, url: sa.URL) -> None:
         self.url = url
         is_sqlite = url.get_backend_name() == "sqlite"
+        if is_sqlite and sqlite3.sqlite_version_info < MIN_SQLITE:
+            raise CannotStart(
+                f"this Python has SQLite {sqlite3.sqlite_version}, and Meltemi needs 3.35 or later: "
+                "use a newer Python build, or set MELTEMI_DATABASE_URL to a Postgres database"
+            )
         options: dict[str, Any] = {
             "json_serializer": lambda value: orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
             "json_deserializer": orjson.loads,
-            "connect_args": {"timeout": 60} if is_sqlite else POSTGRES_OPTIONS,
+            "connect_args": {"timeout": 60} if is_sqlite else {},
             "hide_parameters": True,
             "pool_size": 10,
             "max_overflow": 5,
@@ -112,6 +121,18 @@ class Database:
     def close(self) -> None:
         self.reader.dispose()
         self.writer.dispose()
+
+
+@sa.event.listens_for(sa.Pool, "connect")
+def _prepare_only_if_direct(connection: object, _: object) -> None:
+    """A pooler lends each transaction another session, which lacks the statements that were prepared in the last.
+
+    It gives itself away by greeting with a process id that is not the session's. This covers the job queue's pools too.
+    """
+    if isinstance(connection, psycopg.Connection):
+        if connection.execute("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,):
+            connection.prepare_threshold = None
+        connection.commit()
 
 
 def _check_open(connection: psycopg.Connection, *_: object) -> None:

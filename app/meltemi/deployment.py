@@ -2,6 +2,7 @@
 
 import fcntl
 import hmac
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -70,14 +71,16 @@ def alone(database: Database) -> Iterator[None]:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
         return
-    with database.read() as connection:
-        # Polled, since a blocked statement would hold up the indexes that the lock's owner builds concurrently.
-        while not connection.scalar(sa.select(sa.func.pg_try_advisory_lock(MIGRATION_LOCK))):
-            connection.execute(sa.select(sa.func.pg_sleep(0.1)))
-        try:
-            yield
-        finally:
-            connection.execute(sa.select(sa.func.pg_advisory_unlock(MIGRATION_LOCK)))
+    # The lock is a transaction's, since behind a pooler a session is not ours to keep.
+    with database.write() as connection:
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+        # Polled and in plain text, since a blocked or prepared statement keeps a snapshot, which would hold up the
+        # indexes that the lock's owner builds concurrently.
+        session = connection.connection.driver_connection
+        attempt = f"SELECT pg_try_advisory_xact_lock({MIGRATION_LOCK})"
+        while session and session.execute(attempt, prepare=False).fetchone() != (True,):
+            time.sleep(0.1)
+        yield
 
 
 def _schemas() -> str:

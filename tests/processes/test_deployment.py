@@ -16,7 +16,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 import meltemi.server  # noqa: F401 (it defines every table)
-from meltemi.database import metadata
+from meltemi.database import Database, database_url, metadata
+from meltemi.problems import CannotStart
+from meltemi.settings import Settings
 from meltemi_models.synthetic import SITES, synthetic
 from support.postgres import Postgres
 from support.processes import COMMAND, Api, Installation, ok, refused, wait_for
@@ -91,6 +93,8 @@ def test_a_database_that_is_down_is_a_503_and_the_service_recovers_by_itself(tmp
 def test_the_compose_file_s_commands_make_a_working_service(tmp_path, postgres):
     services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
     assert services["api"]["environment"] == services["worker"]["environment"]
+    for service in (services["api"], services["worker"]):
+        assert (service["env_file"], int(service["stop_grace_period"].removesuffix("s")) > 30) == (".env", True)
     assert all(
         re.fullmatch(r"\$\{\w+:\?.*\}", services["api"]["environment"][name])
         for name in ("PGPASSWORD", "MELTEMI_SECRET", "MELTEMI_ADMIN_KEY")
@@ -140,3 +144,24 @@ def test_the_demo_prints_a_link_and_a_curl_line_that_work_and_has_scores_for_eac
     assert all(item["n"] > 0 and item["fallback_share"] == 0 for item in scores), scores
     link = re.search(r"http\S+token=\S+", sqlite_installation.log)[0]
     assert "demo-net-load" in Api(port, key=None).get(link, follow_redirects=True).text
+
+
+def test_an_old_sqlite_is_refused_by_its_version(monkeypatch, tmp_path):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 31, 1))
+    with pytest.raises(CannotStart, match=r"needs 3\.35"):
+        Database(database_url(Settings(data_dir=tmp_path, database_url=None)))
+
+
+def test_the_url_that_the_job_queue_gets_has_our_keepalives_and_a_direct_connection_prepares(postgres):
+    url = database_url(Settings(database_url=f"{postgres.url('postgres')}?keepalives_interval=7"))
+    with sa.create_engine(url.render_as_string(), poolclass=sa.NullPool).connect() as connection:
+        session = connection.connection.driver_connection
+        options = session.info.get_parameters()
+        assert (options["keepalives_idle"], options["keepalives_interval"]) == ("10", "7")
+        assert session.prepare_threshold is not None
+
+
+def test_a_worker_runs_no_more_fits_at_once_than_it_may_use_cores():
+    script = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); "
+    script += "from meltemi.schedule.worker import AT_ONCE; print(AT_ONCE['train'])"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "1\n"

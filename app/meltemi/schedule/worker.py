@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import partial
 
+import joblib
 import sqlalchemy as sa
 from dbos import DBOS, DBOSPortableJSONSerializer
 
@@ -50,7 +51,8 @@ HANDLERS: Mapping[str, Callable[[Job], Document]] = {
     "backtest": run_backtest,
     "weather": fetch_weather,
 }
-CORES = os.cpu_count() or 1
+# Within a container's CPU limit.
+CORES = joblib.cpu_count()
 AT_ONCE = {"train": CORES, "refit": CORES, "forecast": 3, "backtest": 1, "weather": 1}
 HEARTBEAT_SECONDS = 5
 
