@@ -20,6 +20,9 @@ class Settings(BaseSettings):
     secret: SecretStr | None = None
     open_meteo_url: str = "https://api.open-meteo.com/v1/forecast"
     open_meteo_previous_runs_url: str = "https://previous-runs-api.open-meteo.com/v1/forecast"
+    open_meteo_archive_url: str | None = None
+    # Global, with wind at 100 m, 15 days ahead, and past runs since early 2024.
+    open_meteo_model: str = Field("ecmwf_ifs025", pattern=r"^\w{1,60}$")
     open_meteo_key: SecretStr | None = None
     # Seconds after each call, which keeps one worker under the free limit of 5,000 calls an hour.
     open_meteo_pause: float = Field(0.75, ge=0)

@@ -5,6 +5,7 @@ import sqlalchemy as sa
 from meltemi.assets.store import Asset, at_station, stations_of
 from meltemi.measurements.availability.store import load_outages
 from meltemi.measurements.readings.store import load_readings
+from meltemi.measurements.weather.archive import with_archive
 from meltemi.measurements.weather.store import load_weather
 from meltemi_models.basics.periods import EARLIEST
 from meltemi_models.data.history import History
@@ -21,11 +22,12 @@ def load_history(
 ) -> History:
     """What was known at `now`, with each station's variables named `variable_STATION`. Default: all its stations."""
     site = asset.site
-    readings = load_readings(connection, asset, since, now, wanted=site.reads)
-    stations, delays = stations_of(connection, asset) if stations is None else stations, {}
+    readings, delays = with_archive(load_readings(connection, asset, since, now, wanted=site.reads))
+    stations = stations_of(connection, asset) if stations is None else stations
     for station in stations:
-        for name, series in load_readings(connection, station, since, now).items():
+        measured, late = with_archive(load_readings(connection, station, since, now))
+        for name, series in measured.items():
             if site.is_input(ours := at_station(station.id, name)) and ours not in readings:
-                readings[ours], delays[ours] = series, station.site.reading_delay
+                readings[ours], delays[ours] = series, late.get(name, station.site.reading_delay)
     runs = load_weather(connection, asset, stations, since, now)
     return History.known_at(now, site, readings, runs, load_outages(connection, asset), delays=delays, live=live)

@@ -1,6 +1,6 @@
 """What an asset needs now, found from its data and its settings."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 import sqlalchemy as sa
 
@@ -12,7 +12,7 @@ from meltemi.forecasts.tables import forecasts
 from meltemi.jobs.queue import Kind
 from meltemi.jobs.tables import jobs
 from meltemi.measurements.readings.store import target_extent
-from meltemi.measurements.weather.feed import backfill_start
+from meltemi.measurements.weather.feed import Past
 from meltemi.metrics.scorecards import drift_seen_at
 from meltemi.training.refitting import is_spoilt, versions_to_refit
 from meltemi.training.registry import ModelSpec, Version, registered, unfitted, version_at
@@ -153,7 +153,7 @@ def _material_revision(asset: Asset, version: Version) -> float:
 def _fetching(connection: sa.Connection, asset: Asset, now: int) -> Need:
     """At fixed times that include 90 minutes before the gate; and at once for a new place or an older history."""
     site = asset.site
-    wanted = {"place": [site.latitude, site.longitude], "backfill_from": backfill_start(connection, asset, now)}
+    wanted = {"place": [site.latitude, site.longitude]} | asdict(Past.wanted_by(connection, asset, now))
     done = jobs.select().filter_by(asset_key=asset.key, kind="weather", status="succeeded")
     last = connection.execute(done.order_by(jobs.c.created_at.desc()).limit(1)).first()
     slot = now - (now - site.market.gate_of(site.market.days.number(now) + 1) + 90 * MINUTE) % FETCH_EVERY
