@@ -36,6 +36,7 @@ def long_file(count, header="time,power,note", row="{time},{n},ok"):
         "utc_timestamp,power\n2026-07-13 07:00,5",
         "Time (GMT+01:00),power\n2026-07-13 08:00,5",
         "Time [Europe/Berlin],power\n2026-07-13 09:00,5",
+        "Time (UTC+05:30),power\n2026-07-13 12:30,5",
         "Time (EEST),power\n2026-07-13 10:00,5",
         "time,Power \uff08MW\uff09\n2026-07-13 10:00,0.005",
         'time,"Power\n(MW)"\n2026-07-13 10:00,0.005',
@@ -52,7 +53,6 @@ def test_each_of_these_is_5_kw_at_ten_in_athens(content):
     ("content", "cause"),
     [
         ("Time (EST),power\n2026-07-13 10:00,5", "option timezone"),
-        ("Time (UTC+05:30),power\n2026-07-13 10:00,5", "option timezone"),
         ("Date,Hour,power\n2026-07-13,23,5\n2026-07-13,24,5", "label=end"),
         ("Date,Time,power\n2026-13-13,10:00,5", "'2026-13-13 10:00' is not a time"),
         ("End,power\n2026-07-13 10:10,5", "one row does not show"),

@@ -10,44 +10,67 @@ commands = typer.Typer()
 
 @commands.command("import")
 def import_files(
-    asset: str,
-    files: Annotated[
-        list[Path], typer.Argument(exists=True, dir_okay=False, help="CSV, TSV, xlsx, Parquet or JSON; gzip too.")
+    names: Annotated[
+        list[str], typer.Argument(metavar="ASSET FILE...", help="CSV, TSV, xlsx, Parquet or JSON; gzip too.")
     ],
+    wide: Annotated[
+        bool, typer.Option("--wide", help="Each column is the target of the asset that it names. Give no ASSET.")
+    ] = False,
     weather: Annotated[
         bool, typer.Option("--weather", help="The rows are weather forecasts, with `issued_at`.")
     ] = False,
+    source: Annotated[str | None, typer.Option(help="With --weather: the provider or weather model.")] = None,
     timezone: Annotated[str | None, typer.Option(help="The clock of times without an offset.")] = None,
-    label: Annotated[Literal["start", "end"], typer.Option(help="What end of its interval a time marks.")] = "start",
+    label: Annotated[
+        Literal["start", "end"] | None, typer.Option(help="What end of its interval a time marks.")
+    ] = None,
+    interval: Annotated[str | None, typer.Option(help="How long each row or period lasts, such as PT30M.")] = None,
     dayfirst: Annotated[bool | None, typer.Option("--dayfirst/--monthfirst", help="How to read 01/02/2026.")] = None,
     decimal: Annotated[Literal["point", "comma"] | None, typer.Option(help="The decimal mark.")] = None,
     encoding: Annotated[str | None, typer.Option(help="If not UTF-8, UTF-16 or cp1252.")] = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
     where: Annotated[list[str] | None, typer.Option(metavar="COLUMN:VALUE", help="Read only rows that match.")] = None,
     column: Annotated[list[str] | None, typer.Option(metavar="THEIRS:OURS", help="Rename a column.")] = None,
+    long: Annotated[str | None, typer.Option(metavar="NAMES:VALUES", help="The columns of a long table.")] = None,
+    cumulative: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A meter's running total.")] = None,
     on_error: Annotated[Literal["refuse", "skip"], typer.Option(help="What an unreadable row does.")] = "refuse",
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show how the files would be read.")] = False,
 ) -> None:
     """Load files into an asset. Each is checked whole, then committed in chunks; a second try finishes the job."""
     from meltemi.cli.importing import import_file
     from meltemi.deployment import open_deployment
+    from meltemi.measurements.ingest.schemas import FleetReadingOptions, WeatherOptions
     from meltemi.reader.options import ReadOptions
 
+    asset, files = (None, names) if wide else (names[0], names[1:])
+    if not files:
+        raise typer.BadParameter("give an asset and at least one file")
+    for missing in (name for name in files if not Path(name).is_file()):
+        raise typer.BadParameter(f"the file {missing!r} does not exist")
+    if (wide and weather) or (source and not weather):
+        raise typer.BadParameter("--wide is for readings, and --source for --weather")
     options = ReadOptions(
         timezone=timezone,
         label=label,
+        interval=interval,
         dayfirst=dayfirst,
         decimal=decimal,
         encoding=encoding,
         sheet=sheet,
         where=where or [],
         column=column or [],
+        long=long,
+        cumulative=cumulative or [],
         on_error=on_error,
         dry_run=dry_run,
     )
+    if wide:
+        options = FleetReadingOptions(**options.model_dump(), wide=True)
+    elif weather:
+        options = WeatherOptions(**options.model_dump(), source=source)
     deployment = open_deployment()
-    for path in files:
-        import_file(deployment, asset, path, options, forecasts=weather)
+    for name in files:
+        import_file(deployment, asset, Path(name), options, forecasts=weather)
 
 
 @commands.command()

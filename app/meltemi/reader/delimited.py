@@ -14,6 +14,7 @@ import pyarrow.csv
 
 from meltemi.problems import Fault, Invalid, TooLarge
 from meltemi.reader.numbers import matches
+from meltemi.reader.options import SCRIPTS
 from meltemi.reader.table import HEADER_ROWS, Chunk, Table, chunks_of, find_header, is_dated, split_header
 
 LONGEST_LINE = 2**17
@@ -25,17 +26,19 @@ def table_of_text(text: io.TextIOWrapper, start: str, time_names: list[str]) -> 
     """`start` is how the text starts. The separator is the one that gives the widest header."""
     delimiter = max(",;\t|", key=partial(_header_width, start, time_names))
     top = list(islice(_rows(_lines(text), delimiter, 1), HEADER_ROWS))
-    header, skipped = split_header(top, time_names)
+    header, notes, skipped = split_header(top, time_names)
     chunks = chain(
         chunks_of(iter(top[skipped:]), len(header), skipped + 1, _texts),
         _rest(text, delimiter, len(header), len(top) + 1),
     )
-    return Table(header, chunks, "point" if delimiter != ";" else None)
+    return Table(header, chunks, "point" if delimiter != ";" else None, notes=notes)
 
 
 def undecodable(encoding: str) -> Invalid:
     message = f"the file is not all {encoding} text; name its encoding with this option, such as cp1252 or cp1253"
-    return Invalid.field("encoding", message)
+    return Invalid.doubt(
+        Fault(row=None, field="encoding", message=message), "Which alphabet is the file in?", "encoding", SCRIPTS
+    )
 
 
 def _header_width(start: str, time_names: list[str], delimiter: str) -> int:

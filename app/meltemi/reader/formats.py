@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import IO, Any
 
-import charset_normalizer
+import chardet
 import numpy as np
 import orjson
 import pyarrow as pa
@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from meltemi.problems import Fault, Invalid, TooLarge, Unsupported
 from meltemi.reader.delimited import table_of_text, undecodable
+from meltemi.reader.headers import time_role
 from meltemi.reader.options import MAX_BYTES, MAX_EXPANDED_BYTES, MAX_VALUES, ReadOptions
 from meltemi.reader.table import (
     CELLS_PER_CHUNK,
@@ -29,9 +30,23 @@ from meltemi.reader.table import (
 from meltemi.reader.workbook import sheet_rows
 
 GZIP = b"\x1f\x8b"
-PICTURES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"%PDF-")
+OTHER_FORMATS = {
+    "a picture or a PDF": (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"%PDF-"),
+    "NetCDF or HDF5": (b"CDF\x01", b"CDF\x02", b"\x89HDF"),
+    "GRIB": (b"GRIB",),
+    "an SQLite database": (b"SQLite format 3",),
+    "an archive other than gzip": (b"7z\xbc\xaf", b"Rar!\x1a", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"),
+}
+NOT_READ = "which is not read: send the data as CSV, xlsx, Parquet or JSON"
 SAMPLE_BYTES = 2**18
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+# Formats that are text, by how they start.
+OTHER_TEXTS = {
+    "a web page (HTML)": r"<(!doctype html|html|table)",
+    "XML": r"<[?!a-z][^,;\t\n]*>",
+    "NEM12 or NEM13 meter data": r"100,nem1[23],",
+    "EDIFACT, such as MSCONS": r"un[ab][:+]",
+}
 MAX_JSON_ROWS = 2_000_000
 ROW = '{"time": "2026-07-15T10:00:00Z", "load": 412.3}'
 
@@ -52,7 +67,7 @@ def open_table(stream: IO[bytes], options: ReadOptions, *, is_json: bool = False
     sample = stream.read(SAMPLE_BYTES)
     stream.seek(0)
     time_names = [
-        theirs.casefold() for theirs, _, ours in (pair.rpartition(":") for pair in options.column) if ours == "time"
+        theirs.casefold() for theirs, _, ours in (pair.rpartition(":") for pair in options.column) if time_role(ours)
     ]
     if sample.startswith(b"PK\x03\x04"):
         return table_of_rows(sheet_rows(stream, options.sheet, time_names), time_names)
@@ -60,11 +75,15 @@ def open_table(stream: IO[bytes], options: ReadOptions, *, is_json: bool = False
         return _parquet(stream)
     if sample.startswith(b"\xd0\xcf\x11\xe0"):
         raise Unsupported("this is an old or encrypted Excel file: save it as a plain xlsx or as CSV")
-    if sample.startswith(PICTURES):
-        raise Unsupported("this is a picture or a PDF, and no table: send the data as CSV, xlsx, Parquet or JSON")
+    for name, starts in OTHER_FORMATS.items():
+        if sample.startswith(starts):
+            raise Unsupported(f"this is {name}, {NOT_READ}")
     if not sample.strip():
         raise Invalid("the body is empty: send rows as JSON, CSV, xlsx or Parquet")
-    text = io.TextIOWrapper(stream, options.encoding or _encoding(sample))
+    encoding = (
+        options.encoding or chardet.detect(sample, max_bytes=SAMPLE_BYTES, include_encodings=ENCODINGS)["encoding"]
+    )
+    text = io.TextIOWrapper(stream, encoding or "utf-8")
     try:
         start = text.read(SAMPLE_BYTES // 4).removeprefix("\ufeff")
         text.seek(0)
@@ -72,16 +91,10 @@ def open_table(stream: IO[bytes], options: ReadOptions, *, is_json: bool = False
             return _json(text.read(MAX_BYTES + 1).removeprefix("\ufeff"))
     except UnicodeError:
         raise undecodable(text.encoding) from None
+    for name, pattern in OTHER_TEXTS.items():
+        if re.match(pattern, start.lstrip()[:1000], re.IGNORECASE):
+            raise Invalid(f"this is {name}, {NOT_READ}")
     return table_of_text(text, start, time_names)
-
-
-def _encoding(sample: bytes) -> str:
-    """The first that fits. Left to judge by looks, the library takes UTF-8 with a few symbols for cp1252."""
-    if sample.isascii():
-        return "utf_8"
-    whole_lines = sample if len(sample) < SAMPLE_BYTES else sample[: (max(map(sample.rfind, b"\r\n")) + 1) // 2 * 2]
-    fitting = charset_normalizer.from_bytes(whole_lines, cp_isolation=ENCODINGS, threshold=100)
-    return min((match.encoding for match in fitting), key=ENCODINGS.index, default="utf_8")
 
 
 def _json(text: str) -> Table:

@@ -18,15 +18,13 @@ class StampColumn:
     def __init__(self) -> None:
         self._seconds, self._moves, self._kinds = Growing(np.int64), Growing(np.int16), Growing(np.int8)
 
-    def add(self, stamps: Stamps) -> Mask:
-        """Which stamps are no time in either order."""
+    def add(self, stamps: Stamps) -> None:
         by_day, by_month = stamps.day_first != UNREADABLE, stamps.month_first != UNREADABLE
         moves = (stamps.month_first - stamps.day_first) // DAY
         moves[by_day & ~by_month], moves[by_month & ~by_day] = _ONLY_DAY_FIRST, _ONLY_MONTH_FIRST
         self._seconds.add(np.where(by_day, stamps.day_first, stamps.month_first))
         self._moves.add(moves)
         self._kinds.add(stamps.kinds)
-        return np.asarray(~by_day & ~by_month)
 
     def settle(self, dayfirst: bool | None, rows: Ints, field: str) -> tuple[Ints, Ints, Mask]:
         """Seconds and their kinds, in the order that the option or the file settles, and which contradict it."""
@@ -69,7 +67,8 @@ def put_on_clock(seconds: Ints, kinds: Ints, local: Clock, runs: Ints | None, *,
         return places, places
     # An interval that ends as the clocks change may be labelled by the old clock: 03:00 in spring, 04:00 in autumn.
     real = local.wall(seconds[places]) == wall
-    skipped = places[~real & ~(at_end & (local.wall(seconds[places] - 1) == wall - 1))]
+    by_old_clock = (local.wall(seconds[places] - 1) == wall - 1) & ~np.isin(seconds[places], seconds[places[real]])
+    skipped = places[~real & ~(at_end & by_old_clock)]
     places, wall = places[real], wall[real]
     nights = np.column_stack([(wall + 12 * HOUR) // DAY, np.zeros_like(wall) if runs is None else runs[places]])
     labels = np.unique(nights, axis=0, return_inverse=True)[1]

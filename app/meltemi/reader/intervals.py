@@ -6,7 +6,7 @@ from meltemi.problems import Invalid
 from meltemi.reader.instants import usual_spacing
 from meltemi.reader.long_arrays import slices
 from meltemi_models.basics.arrays import Ints
-from meltemi_models.basics.periods import HOUR, MINUTE, Clock, Duration, month_starts, months_of
+from meltemi_models.basics.periods import DAY, HOUR, MINUTE, Clock, Duration, month_starts, months_of
 
 # So many equal gaps in a row are a step of the meter, not missing rows.
 STEADY_GAPS = 12
@@ -27,6 +27,14 @@ def one_spacing(times: Ints, local: Clock) -> Duration | None:
             message = f"rows are mostly {spacing} apart, but {other} from {when}; send each step as a file of its own"
             raise Invalid.field("time", message)
     return spacing
+
+
+def look_like_ends(times: Ints, local: Clock) -> bool:
+    """Whether they run from one step after midnight up to a midnight."""
+    if len(times) < 12:
+        return False
+    first, second, last = local.wall(times[[0, 1, -1]]).tolist()
+    return bool(last % DAY == 0 and 0 < first % DAY == second - first)
 
 
 def move_to_starts(ends: Ints, spacing: Duration, local: Clock) -> None:

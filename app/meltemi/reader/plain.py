@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import orjson
 
-from meltemi.problems import Problem
 from meltemi.reader.batch import Batch, Window
-from meltemi.reader.headers import columns_of
+from meltemi.reader.headers import column_for
 from meltemi.web import Document
 from meltemi_models.basics.periods import EARLIEST
 from meltemi_models.site import Site
@@ -42,14 +41,12 @@ def read_plain(body: bytes, site: Site, window: Window) -> Batch | None:
 
 @lru_cache(maxsize=4096)
 def _described(names: tuple[str, ...], site: Site) -> list[Document] | None:
-    try:
-        columns = columns_of(list(names), site, [], [])
-    except Problem:
-        return None
+    columns = [column_for(name, site) for name in names if len(name) <= 200]
     plain = all(
-        each.header == each.role == "time" or (each.wanted and each.name == each.header and not each.unit)
+        each.header == each.role == "time"
+        or (each.wanted and each.name == each.header and not each.unit and not each.is_depth)
         for each in columns
     )
-    if not plain or len(columns) < 2:
+    if not plain or len(columns) < max(len(names), 2):
         return None
     return [{"column": each.header, "as": each.header, "used": each.wanted} for each in columns]

@@ -2,26 +2,31 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice, pairwise, zip_longest
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from meltemi.problems import Invalid, TooLarge
-from meltemi.reader.headers import time_role
+from meltemi.reader.headers import slug, time_role
+from meltemi.reader.notes import Notes
 from meltemi.reader.options import MAX_CELLS, MAX_COLUMNS
 from meltemi_models.basics.arrays import Ints
 
 CELLS_PER_CHUNK = 250_000
-HEADER_ROWS = 100
+HEADER_ROWS = 300
+SAMPLE_ROWS = 100
 Row = Sequence[Any]
 _DATED = re.compile(
     r"\s*'?((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(\d{1,4}[-/. ](\d{1,2}|[a-z]{3,9})[-/. ,]+\d{1,4}|[a-z]{3,9}\.? \d{1,2}(st|nd|rd|th)?,? \d{4})",
     re.IGNORECASE,
 )
+_DIGITS_OF_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d\d){0,3}(\.0)?$")
+YEAR_NAMES = re.compile(r"(water_?)?year|wy|yr|yyyy|jahr|jaar|ann[ée]e|a[nñ]n?o")
 
 
 @dataclass(frozen=True)
@@ -43,9 +48,23 @@ class Table:
     chunks: Iterable[Chunk]
     decimal: str | None = "point"
     is_file: bool = True
+    notes: Notes = field(default_factory=Notes)
 
     def __post_init__(self) -> None:
         check_width(len(self.header) - (self.header[-1:] == [""]))
+
+
+def sampled(table: Table) -> tuple[Table, list[list[str]]]:
+    """The table, still whole, and the texts in each column's first rows."""
+    chunks = iter(table.chunks)
+    if (first := next(chunks, None)) is None:
+        return replace(table, chunks=[]), [[] for _ in table.header]
+    sample = [list(filter(None, texts_of(column[:SAMPLE_ROWS]).to_pylist())) for column in first.columns]
+    return replace(table, chunks=chain([first], chunks)), sample
+
+
+def texts_of(cells: pa.Array) -> pa.Array:
+    return pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null(""))
 
 
 def check_width(columns: int) -> None:
@@ -56,6 +75,11 @@ def check_width(columns: int) -> None:
 def check_cells(count: int) -> None:
     if count > MAX_CELLS:
         raise TooLarge(f"the table spans over {MAX_CELLS:,} cells, which is the limit for this format")
+
+
+def check_values(count: int, limit: float) -> None:
+    if count > limit:
+        raise TooLarge(f"a request can hold {limit:,} values: send them in parts, or use `meltemi import`")
 
 
 def column_of(cells: Sequence[Any]) -> pa.Array:
@@ -76,6 +100,11 @@ def is_dated(cell: str) -> bool:
     return bool(_DATED.match(cell) or re.match(r"\s*\d{8}", cell))
 
 
+def is_date(cell: str) -> bool:
+    """Stricter than `is_dated`, which a meter's number passes too."""
+    return bool(_DATED.match(cell) or _DIGITS_OF_DATE.match(cell))
+
+
 def find_header(rows: Sequence[Row], time_names: Sequence[str] = ()) -> int | None:
     """The row that names the columns: one with a time column above the data, or the one above the first date."""
     texts = [[_text(cell).strip() for cell in row] for row in rows]
@@ -90,18 +119,25 @@ def find_header(rows: Sequence[Row], time_names: Sequence[str] = ()) -> int | No
             (n for n in candidates if n < data and (n == candidates[0] or texts[n] != texts[candidates[0]])),
             key=lambda n: (sum(cell[:1].isalpha() for cell in texts[n]), "TS" not in texts[n], n),
         )
-    above = [before for before, n in pairwise(filled) if _DATED.match(texts[n][0])]
-    return above[0] if above and not _DATED.match(texts[filled[0]][0]) else None
+    dates = {n: {place for place, cell in enumerate(texts[n]) if is_date(cell)} for n in filled}
+    above = [
+        before
+        for (before, n), after in zip(pairwise(filled), filled[2:] + filled[-1:], strict=False)
+        if not dates[before] and any(place < len(texts[before]) for place in dates[n] & dates[after])
+    ]
+    by_year = [n for n in filled if any(YEAR_NAMES.fullmatch(slug(cell)) for cell in texts[n][:5])]
+    return max([*by_year[-1:], *above[:1]], key=lambda n: sum(map(bool, texts[n])), default=None)
 
 
 def table_of_rows(rows: Iterator[Row], time_names: Sequence[str]) -> Table:
     top = list(islice(rows, HEADER_ROWS))
-    header, skipped = split_header(top, time_names)
-    return Table(header, chunks_of(chain(top[skipped:], rows), len(header), skipped + 1, column_of), decimal=None)
+    header, notes, skipped = split_header(top, time_names)
+    chunks = chunks_of(chain(top[skipped:], rows), len(header), skipped + 1, column_of)
+    return Table(header, chunks, decimal=None, notes=notes)
 
 
-def split_header(top: Sequence[Row], time_names: Sequence[str]) -> tuple[list[str], int]:
-    """The names, joined with a row of units under them, and how many rows come before the data."""
+def split_header(top: Sequence[Row], time_names: Sequence[str]) -> tuple[list[str], Notes, int]:
+    """The names, joined with a row of units under them; the lines above; and how many rows come before the data."""
     check_width(max(map(len, top), default=0))
     start = find_header(top, time_names)
     if start is None:
@@ -111,9 +147,12 @@ def split_header(top: Sequence[Row], time_names: Sequence[str]) -> tuple[list[st
             "the option column=THEIRS:time names another",
         )
     header = [_text(cell).strip() for cell in top[start]]
+    notes = Notes([[_text(cell).strip() for cell in row] for row in top[:start]])
     start += 1
     for row in top[start : start + 3]:
         cells = [_text(cell).strip() for cell in row]
+        if all(re.fullmatch(r"(\d+[sdn])?", cell) for cell in cells):
+            cells = []  # widths and types, as in RDB
         if any(cell[:1].isdigit() or re.match(r"[-+.,']\d", cell) or _DATED.match(cell) for cell in cells):
             break
         if any(cells):
@@ -124,7 +163,7 @@ def split_header(top: Sequence[Row], time_names: Sequence[str]) -> tuple[list[st
             ]
         start += 1
     # A last column without a name catches cells that spill over, so that they cannot pass unseen.
-    return [*header, ""], start
+    return [*header, ""], notes, start
 
 
 def chunks_of(rows: Iterator[Row], width: int, first: int, build: Callable[[Row], pa.Array]) -> Iterator[Chunk]:

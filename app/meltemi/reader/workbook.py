@@ -9,7 +9,7 @@ from datetime import datetime, time, timedelta
 from itertools import islice
 from typing import IO
 
-from meltemi.problems import Invalid, TooLarge, Unsupported
+from meltemi.problems import Fault, Invalid, TooLarge, Unsupported
 from meltemi.reader.options import MAX_EXPANDED_BYTES
 from meltemi.reader.table import HEADER_ROWS, Row, check_cells, check_width, find_header
 
@@ -36,9 +36,9 @@ def sheet_rows(stream: IO[bytes], wanted: str | None, time_names: list[str]) -> 
         tops = {name: list(islice(sheet.iter_rows(), HEADER_ROWS)) for name, sheet in sheets.items() if sheet.height}
         with_data = [name for name, top in tops.items() if find_header(top, time_names) is not None]
         if len(with_data) > 1:
-            raise Invalid.field(
-                "sheet", f"several sheets hold data ({', '.join(with_data)}); choose one with this option"
-            )
+            message = f"several sheets hold data ({', '.join(with_data)}); choose one with this option"
+            fault = Fault(row=None, field="sheet", message=message)
+            raise Invalid.doubt(fault, "Which sheet holds the data?", "sheet", {name: name for name in with_data})
         for name in with_data:
             yield from ([_cell(cell) for cell in row] for row in sheets[name].iter_rows())
     except (

@@ -121,7 +121,7 @@ AQUIFER = Kind(
         extent="moment",
         cleaning=Cleaning(stuck_seconds=14 * DAY, rests_at="floor", smooth=True, dead_at_zero=True),
     ),
-    aliases=r"(hydraulic_|groundwater_)?head|(ground_?)?water_level|gwl",
+    aliases=r"(hydraulic_|groundwater_)?head|((ground_?)?water_)?level|gwl",
     holds_data=True,
     has_forecasts=True,
     bounds="none",

@@ -1,28 +1,32 @@
 """From a table to stored rows, and the receipt for them."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise, product
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from meltemi.assets.store import Asset, lock_assets
-from meltemi.measurements.readings.store import store_readings
+from meltemi.database import Database
+from meltemi.measurements.ingest.pumping import in_kept_units, keep_units
+from meltemi.measurements.ingest.schemas import WeatherOptions
+from meltemi.measurements.readings.store import load_readings, store_readings
 from meltemi.measurements.weather.store import store_runs
-from meltemi.problems import Fault, Invalid
+from meltemi.problems import Invalid
 from meltemi.reader.batch import Batch, Window, read_batch
-from meltemi.reader.headers import place_of
+from meltemi.reader.headers import place_of, slug
+from meltemi.reader.layouts import filtered, split_by
 from meltemi.reader.options import MAX_VALUES, ReadOptions
-from meltemi.reader.table import Chunk, Table, check_cells
+from meltemi.reader.table import Table
 from meltemi.web import Document
 from meltemi_models.data.cleaning import invalid_by_itself
-from meltemi_models.data.series import Series
+from meltemi_models.data.series import NO_SERIES, Series
 
 PREVIEW_ROWS = 5
+MAX_SOURCES = 100
 VALUES_JUDGED_AT_ONCE = 500_000
 
 
@@ -33,14 +37,7 @@ class Delivery:
     asset: Asset
     batch: Batch
     now: int
-
-    @staticmethod
-    def read(
-        table: Table, asset: Asset, options: ReadOptions, *, forecasts: bool, now: int, max_values: float = MAX_VALUES
-    ) -> "Delivery":
-        asset.require_data()
-        window = Window.of(asset.site, now, forecasts=forecasts)
-        return Delivery(asset, read_batch(table, asset.site, options, window, max_values=max_values), now)
+    source: str | None = None
 
     def chunks(self, values: int) -> list[slice]:
         """Slices of about this many values, which do not split a weather run."""
@@ -87,6 +84,50 @@ class Delivery:
         return receipt
 
 
+def deliveries_of(
+    table: Table, asset: Asset, options: ReadOptions, *, forecasts: bool, now: int, max_values: float = MAX_VALUES
+) -> list[Delivery]:
+    """One, or one for each source that a table of forecasts names."""
+    asset.require_data()
+    window = Window.of(asset.site, now, forecasts=forecasts)
+    parts: dict[str | None, Table] = {None: table}
+    if isinstance(options, WeatherOptions):
+        parts, options = _by_source(table, options)
+    return [
+        Delivery(asset, read_batch(part, asset.site, options, window, max_values=max_values), now, source)
+        for source, part in parts.items()
+    ]
+
+
+def _by_source(table: Table, options: WeatherOptions) -> tuple[dict[str | None, Table], WeatherOptions]:
+    """The column is that named `source`, or renamed to it. The option stands in for its empty cells."""
+    pairs = {pair: pair.rpartition(":")[::2] for pair in options.column}
+    renames = {place_of(theirs, table.header, "column"): (pair, ours) for pair, (theirs, ours) in pairs.items()}
+    names = [slug(renames[n][1] if n in renames else header) for n, header in enumerate(table.header)]
+    if "source" not in names:
+        return {options.source: table}, options
+    place = names.index("source")
+    parts = split_by(filtered(table, options.where), place, "source", default=options.source or "")
+    if len(parts) > MAX_SOURCES or not all(len(name) <= 200 and name.isprintable() for name in parts):
+        message = f"can name up to {MAX_SOURCES} sources, each in a line of up to 200 characters"
+        raise Invalid.field(table.header[place], message)
+    others = [pair for n, (pair, _) in renames.items() if n != place]
+    by_source = {name or None: part for name, part in parts.items()}
+    return by_source or {None: Table([], [])}, options.model_copy(update={"column": others, "where": []})
+
+
+def with_kept_units(connection: sa.Connection, deliveries: Sequence[Delivery], *, keep: bool) -> list[Delivery]:
+    """With `keep`, a unit that is stated for the first time becomes its variable's."""
+    if keep and any(each.batch.rates for each in deliveries):
+        lock_assets(connection, [each.asset for each in deliveries])
+    converted = []
+    for each in deliveries:
+        converted.append(replace(each, batch=in_kept_units(connection, each.asset, each.batch)))
+        if keep:
+            keep_units(connection, each.asset, converted[-1].batch)
+    return converted
+
+
 def store(connection: sa.Connection, deliveries: Sequence[Delivery], rows: slice = slice(None)) -> list[int]:
     """How many values of each were new or different. They are all readings, or all forecasts."""
     lock_assets(connection, [each.asset for each in deliveries])
@@ -95,41 +136,66 @@ def store(connection: sa.Connection, deliveries: Sequence[Delivery], rows: slice
         batches = [(each.asset, each.series(rows)) for each in deliveries]
         return store_readings(connection, batches, now=max((each.now for each in deliveries), default=0))
     return [
-        store_runs(connection, each.asset, issued[rows], each.batch.times[rows], values, now=each.now)
+        store_runs(
+            connection, each.asset, issued[rows], each.batch.times[rows], values, now=each.now, source=each.source
+        )
         for each, issued in forecasts
         for values in [{name: column[rows] for name, column in each.batch.values.items()}]
     ]
 
 
-def by_asset(table: Table, column: str) -> Iterator[tuple[str, Table]]:
-    """A table for each asset that a column names."""
-    if not table.header:
-        return
-    place = place_of(column, table.header, "asset_from")
-    parts: dict[str, list[Chunk]] = {}
-    cells = 0
-    for chunk in table.chunks:
-        check_cells(cells := cells + len(chunk.rows) * len(chunk.columns))
-        names = pc.utf8_trim_whitespace(chunk.columns[place].cast(pa.string()).fill_null("")).dictionary_encode()
-        codes = np.asarray(names.indices)
-        order = np.argsort(codes, kind="stable")
-        rest = Chunk(chunk.rows, chunk.columns[:place] + chunk.columns[place + 1 :])
-        for name, rows in zip(
-            names.dictionary.to_pylist(), np.split(order, np.flatnonzero(np.diff(codes[order])) + 1), strict=False
-        ):
-            if not name:
-                raise Invalid.listing([Fault(row=int(chunk.rows[rows[0]]), field=column, message="names no asset")])
-            parts.setdefault(name, []).append(rest.take(rows))
-    for name, chunks in parts.items():
-        yield name, replace(table, header=table.header[:place] + table.header[place + 1 :], chunks=chunks)
+def previews(database: Database, deliveries: Sequence[Delivery]) -> list[Document]:
+    """The receipts of a dry run."""
+    with database.read() as connection:
+        deliveries = with_kept_units(connection, deliveries, keep=False)
+    return [each.receipt(None) | _would_change(database, each) for each in deliveries]
+
+
+def _would_change(database: Database, delivery: Delivery) -> Document:
+    changed = replaced = 0
+    for rows in delivery.chunks(VALUES_JUDGED_AT_ONCE):
+        if delivery.batch.issued is not None:
+            # Only storing a run tells whether it is news.
+            with database.write() as connection:
+                changed += sum(store(connection, [delivery], rows))
+                connection.rollback()
+            continue
+        sent, times = delivery.series(rows), delivery.batch.times[rows]
+        with database.read() as connection:
+            stored = load_readings(
+                connection, delivery.asset, int(times[0]), int(times[-1]) + 1, wanted=sent.__contains__
+            )
+        for name, series in sent.items():
+            new, old = series[np.isfinite(series.values)], stored.get(name, NO_SERIES)
+            _, in_new, in_old = np.intersect1d(new.times, old.times, assume_unique=True, return_indices=True)
+            different = int(np.count_nonzero(new.values[in_new] != old.values[in_old]))
+            changed, replaced = changed + len(new) - len(in_new) + different, replaced + different
+    return {"would_change": changed, "would_replace": replaced}
+
+
+def by_asset(deliveries: Sequence[Delivery], receipts: Sequence[Document]) -> dict[str, Document]:
+    """One receipt for each asset, whose rows may have come from several sources."""
+    found: dict[str, list[Document]] = defaultdict(list)
+    for delivery, receipt in zip(deliveries, receipts, strict=True):
+        found[delivery.asset.id].append(receipt)
+    return {
+        asset: each[0]
+        | _totals(each)
+        | {"warnings": list(dict.fromkeys(text for one in each for text in one["warnings"]))}
+        for asset, each in found.items()
+    }
 
 
 def joined_receipt(receipts: dict[str, Document]) -> Document:
-    each = receipts.values()
-    totals = {name: sum(receipt[name] for receipt in each) for name in ("stored", "changed", "flagged", "skipped")}
+    warnings = [f"{asset}: {warning}" for asset, receipt in receipts.items() for warning in receipt["warnings"]]
+    return _totals(list(receipts.values())) | {"warnings": warnings, "assets": receipts}
+
+
+def _totals(receipts: list[Document]) -> Document:
+    counts = ["stored", "changed", "flagged", "skipped"]
+    counts += ["would_store", "would_change", "would_replace"] if receipts and "dry_run" in receipts[0] else []
     ends = {
-        name: pick((receipt[name] for receipt in each if receipt[name]), key=datetime.fromisoformat, default=None)
+        name: pick((receipt[name] for receipt in receipts if receipt[name]), key=datetime.fromisoformat, default=None)
         for name, pick in (("first", min), ("last", max))
     }
-    warnings = [f"{asset}: {warning}" for asset, receipt in receipts.items() for warning in receipt["warnings"]]
-    return totals | ends | {"warnings": warnings, "assets": receipts}
+    return {name: sum(receipt[name] for receipt in receipts) for name in counts} | ends

@@ -5,13 +5,22 @@ from meltemi import clock
 from meltemi.access.guards import Writer
 from meltemi.access.keys import Caller
 from meltemi.assets.guards import WritableAsset, visible
-from meltemi.assets.store import find_asset
+from meltemi.measurements.ingest.fleets import fleet_deliveries, fleet_parts
 from meltemi.measurements.ingest.grouping import group_commit
-from meltemi.measurements.ingest.intake import Delivery, by_asset, joined_receipt, store
+from meltemi.measurements.ingest.intake import (
+    Delivery,
+    by_asset,
+    deliveries_of,
+    joined_receipt,
+    previews,
+    store,
+    with_kept_units,
+)
 from meltemi.measurements.ingest.schemas import (
-    Fleet,
     FleetOptions,
-    Options,
+    OfFleetReadings,
+    OfFleetWeather,
+    OfWeather,
     Receipt,
 )
 from meltemi.measurements.ingest.uploads import OPTION_DOCS, Upload, Uploaded, body_docs, upload_of
@@ -39,22 +48,19 @@ WEATHER: dict[str, object] = {
 def _accept(service: Service, deliveries: list[Delivery], options: ReadOptions) -> dict[str, Document]:
     """All or nothing."""
     if options.dry_run:
-        return {each.asset.id: each.receipt(None) for each in deliveries}
+        return by_asset(deliveries, previews(service.database, deliveries))
     with service.database.write() as connection:
+        deliveries = with_kept_units(connection, deliveries, keep=True)
         changed = store(connection, deliveries)
-    return {each.asset.id: each.receipt(count) for each, count in zip(deliveries, changed, strict=True)}
+    return by_asset(deliveries, [each.receipt(count) for each, count in zip(deliveries, changed, strict=True)])
 
 
 def _accept_fleet(
     service: Service, caller: Caller, upload: Upload, options: FleetOptions, *, forecasts: bool, now: int
 ) -> Response:
     with service.database.read() as connection:
-        parts = [
-            (find_asset(connection, name, caller), part)
-            for name, part in by_asset(upload.table(options), options.asset_from)
-        ]
-    deliveries = [Delivery.read(part, asset, options, forecasts=forecasts, now=now) for asset, part in parts]
-    return answer(joined_receipt(_accept(service, deliveries, options)))
+        parts = fleet_parts(connection, caller, upload.table(options), options)
+    return answer(joined_receipt(_accept(service, fleet_deliveries(parts, forecasts=forecasts, now=now), options)))
 
 
 @router.post("/assets/{id}/readings", response_model=Receipt, openapi_extra=body_docs([READING]) | OPTION_DOCS)
@@ -77,27 +83,31 @@ async def push_readings(caller: Writer, id: NameInPath, request: Request) -> Res
         if caller.sees(id):
             together.assets.pop(id, None)
         asset, options = visible(service, id, caller), ReadOptions.of_query(request.query_params.multi_items())
-        delivery = Delivery.read(upload.table(options), asset, options, forecasts=False, now=now)
+        deliveries = deliveries_of(upload.table(options), asset, options, forecasts=False, now=now)
         together.remember(asset)
-        return answer(_accept(service, [delivery], options)[asset.id])
+        return answer(_accept(service, deliveries, options)[asset.id])
 
     return await run_in_threadpool(alone)
 
 
 @router.post("/assets/{id}/weather-forecasts", response_model=Receipt, openapi_extra=body_docs([WEATHER]))
-def push_weather(asset: WritableAsset, upload: Uploaded, options: Options, service: Service, now: Now) -> Response:
+def push_weather(asset: WritableAsset, upload: Uploaded, options: OfWeather, service: Service, now: Now) -> Response:
     """Weather, planned pumping, or any other input that is known ahead. `issued_at` is when the run reached you."""
-    delivery = Delivery.read(upload.table(options), asset, options, forecasts=True, now=now)
-    return answer(_accept(service, [delivery], options)[asset.id])
+    deliveries = deliveries_of(upload.table(options), asset, options, forecasts=True, now=now)
+    return answer(_accept(service, deliveries, options)[asset.id])
 
 
 @router.post("/readings", response_model=Receipt, openapi_extra=body_docs([{"asset": "island", **READING}]))
-def push_fleet_readings(caller: Writer, upload: Uploaded, options: Fleet, service: Service, now: Now) -> Response:
+def push_fleet_readings(
+    caller: Writer, upload: Uploaded, options: OfFleetReadings, service: Service, now: Now
+) -> Response:
     """Readings of many assets at once."""
     return _accept_fleet(service, caller, upload, options, forecasts=False, now=now)
 
 
 @router.post("/weather-forecasts", response_model=Receipt, openapi_extra=body_docs([{"asset": "island", **WEATHER}]))
-def push_fleet_weather(caller: Writer, upload: Uploaded, options: Fleet, service: Service, now: Now) -> Response:
+def push_fleet_weather(
+    caller: Writer, upload: Uploaded, options: OfFleetWeather, service: Service, now: Now
+) -> Response:
     """Weather forecasts for many assets at once."""
     return _accept_fleet(service, caller, upload, options, forecasts=True, now=now)

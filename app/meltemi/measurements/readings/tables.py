@@ -23,3 +23,12 @@ readings = sa.Table(
     sa.Column("value", sa.Double, nullable=False),
     sqlite_with_rowid=False,
 )
+
+# The unit in which each variable of pumping is kept, readings and plans alike, once one has been stated.
+pumping_units = sa.Table(
+    "pumping_units",
+    metadata,
+    asset_column(primary_key=True),
+    sa.Column("variable", sa.Text, primary_key=True),
+    sa.Column("unit", sa.Text, nullable=False),
+)

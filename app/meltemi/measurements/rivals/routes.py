@@ -16,11 +16,13 @@ def push_rival(
     asset: WritableAsset, name: NameInPath, upload: Uploaded, options: Options, service: Service, now: Now
 ) -> Response:
     """Someone else's forecast, which `/metrics` scores beside ours on what each had issued by the gate."""
-    batch, changed = read_rival(upload.table(options), asset, options, now=now), None
-    if not options.dry_run:
-        with service.database.write() as connection:
-            changed = store_rival(connection, asset, name, batch)
-    return answer(Delivery(asset, batch, now).receipt(changed))
+    batch = read_rival(upload.table(options), asset, options, now=now)
+    with service.database.write() as connection:
+        changed = store_rival(connection, asset, name, batch)
+        if options.dry_run:
+            connection.rollback()
+    delivery = Delivery(asset, batch, now)
+    return answer(delivery.receipt(None) | {"would_change": changed} if options.dry_run else delivery.receipt(changed))
 
 
 @router.get("/assets/{id}/rival-forecasts", response_model=Listing[dict[str, str]])

@@ -14,6 +14,7 @@ from meltemi.problems import Conflict, Invalid, NotFound
 from meltemi.reader.batch import Batch, Window, read_batch
 from meltemi.reader.headers import place_of
 from meltemi.reader.options import ReadOptions
+from meltemi.reader.questions import which_column
 from meltemi.reader.table import Table
 from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.basics.periods import DAY, Period
@@ -39,7 +40,10 @@ def read_rival(table: Table, asset: Asset, options: ReadOptions, *, now: int) ->
     options = options.model_copy(update={"column": renames})
     batch = read_batch(table, site, options, Window.of(site, now, forecasts=True), max_values=MAX_VALUES)
     if site.target not in batch.values and len(batch.times):
-        raise Invalid.field("value", "there is no such column; the option column=THEIRS:value names one")
+        headers = [each["column"] for each in batch.columns if each["as"] in batch.values]
+        raise which_column(
+            "value", "there is no such column; the option column=THEIRS:value names one", headers, options, site
+        )
     values = {"value": batch.values[site.target]} if site.target in batch.values else {}
     columns = [each | {"as": "value"} if each["as"] == site.target else each for each in batch.columns]
     return replace(batch, values=values, columns=columns)

@@ -1,0 +1,114 @@
+"""A column's values in the unit that its variable is kept in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from meltemi.reader.headers import Column
+from meltemi.reader.instants import usual_spacing
+from meltemi.reader.long_arrays import slices
+from meltemi.reader.questions import which_length, which_unit
+from meltemi.reader.totals import increments
+from meltemi.reader.units import (
+    AS_IS,
+    DAILY_RATE,
+    OF_CAPACITY,
+    UnknownLengthError,
+    converted,
+    is_depth,
+    is_pumping,
+    time_power,
+    unit_of,
+)
+from meltemi_models.basics.arrays import Floats, Ints
+from meltemi_models.basics.variables import variable
+from meltemi_models.data.cleaning import no_data
+from meltemi_models.site import Site
+
+Lengths = Callable[[], Ints | None]
+# The amount that a rate adds up to, for a running total that states no unit.
+_AMOUNTS = {"w": "Wh", "kw": "kWh", "mw": "MWh", "gw": "GWh", "m3/s": "m3", "m³/s": "m3"}
+
+
+def keeping_codes(values: Floats, result: Floats) -> Floats:
+    """A logger's code for no data must still look like one after a conversion, even if it is the largest float."""
+    for part in slices(len(values)) if result is not values else ():
+        known = part.start + np.flatnonzero(np.isfinite(values[part]))
+        coded = known[~np.isfinite(result[known]) | no_data(values[known])]
+        result[coded] = values[coded]
+    return result
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """From the unit that a file states. Pumping becomes a rate, in its own unit if it has one."""
+
+    column: Column
+    theirs: str | None
+    ours: str | None
+    site: Site
+
+    @staticmethod
+    def of(column: Column, theirs: str | None, site: Site) -> "Conversion":
+        """Refuses a unit that is not understood, or that does not suit the variable."""
+        ours = unit_of(column.name, site)
+        if not theirs or theirs == AS_IS:
+            return Conversion(column, None, ours, site)
+        if is_pumping(column.name):
+            if (power := time_power(theirs, DAILY_RATE)) is None:
+                raise which_unit(column, theirs, None, site)
+            ours = theirs if power == 0 and "month" not in theirs.casefold() else DAILY_RATE
+        of_capacity = theirs == OF_CAPACITY and site.capacity and ours == site.unit
+        if ours and not of_capacity and time_power(theirs, ours) is None:
+            raise which_unit(column, theirs, ours, site)
+        return Conversion(column, theirs, ours, site)
+
+    @property
+    def turns_depth(self) -> bool:
+        """An asset whose own unit is a depth keeps depths."""
+        is_head = self.site.traits.is_pumped and self.column.name == self.site.target
+        return is_head and (self.column.is_depth or is_depth(self.theirs or "")) and not is_depth(self.site.unit)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def apply(self, values: Floats, times: Ints, lengths: Lengths) -> Floats:
+        if self.column.trace is not None:
+            values = np.where(values == self.column.trace, 0, values)
+        result = self._scaled(values, times, lengths)
+        if self.turns_depth:
+            result = np.round(self.site.reference_level - result, 10)
+        return keeping_codes(values, result)
+
+    def _scaled(self, values: Floats, times: Ints, lengths: Lengths) -> Floats:
+        if not self.theirs or not self.ours:
+            return values
+        if self.theirs == OF_CAPACITY:
+            return values / 100 * self.site.capacity_at(times)
+        try:
+            return converted(values, self.theirs, self.ours, lengths)
+        except UnknownLengthError:
+            raise which_length(self.column.header, "one row does not show how long its interval is") from None
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def of_totals(self, totals: Floats, times: Ints, *, at_end: bool) -> tuple[Floats, int]:
+        """Each row gets what passed until the next, or since the last if times marked ends. Also counts the resets."""
+        amounts, resets = increments(times, totals)
+        gaps = np.append(np.diff(times), 1)
+        if at_end:
+            amounts, gaps = np.roll(amounts, 1), np.roll(gaps, 1)
+        theirs = _AMOUNTS.get((self.theirs or self.ours or "").casefold(), self.theirs)
+        if theirs and self.ours and time_power(theirs, self.ours) == -1:
+            amounts = converted(amounts, theirs, self.ours, lambda: gaps)
+        elif self._is_rate():
+            raise which_unit(self.column, self.theirs or "a total with no unit", self.ours, self.site)
+        else:
+            # A stored amount stands for one spacing, so what passed over missing rows has no row to go in.
+            usual = usual_spacing(times)
+            amounts[gaps > 1.5 * (usual.length if usual else 0)] = np.nan
+            amounts = self._scaled(amounts, times, lambda: gaps)
+        return np.where(np.isinf(amounts), np.nan, amounts), resets
+
+    def _is_rate(self) -> bool:
+        if self.column.name == self.site.target:
+            return any(time_power(amount, self.site.unit) == -1 for amount in ("kWh", "m3"))
+        return variable(self.column.name).quantity.extent == "held" and self.theirs is not None
