@@ -137,9 +137,8 @@ def what_if(
     period = site.grid.covering(now, now + (YEAR if site.step >= DAY else 30 * DAY))
     period = period.between(period.first, max(period.stop, routine_period(asset, now).stop))
     usual = issuer.forecast(period).forecast
-    changed = (
-        supposing(issuer, Scenario(scale=dict.fromkeys(used, percent / 100)), asset, caller).forecast(period).forecast
-    )
+    scenario = Scenario(scale=dict.fromkeys(used, percent / 100))
+    changed = supposing(deployment, issuer, scenario, asset, caller).forecast(period).forecast
     x = wall_times(site, period.starts)
     traces = [
         *banded(x, changed.value, changed.quantiles, f"at {percent:g} %"),

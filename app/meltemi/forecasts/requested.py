@@ -11,6 +11,7 @@ from meltemi.forecasts.documents import Presentation, render
 from meltemi.forecasts.portfolios import summed_record
 from meltemi.forecasts.records import IssuedForecast, Source
 from meltemi.forecasts.schemas import ForecastRequest, Scenario
+from meltemi.measurements.ingest.pumping import in_kept_units
 from meltemi.problems import Invalid
 from meltemi.reader.batch import Window, read_batch
 from meltemi.reader.formats import table_of_records
@@ -40,7 +41,7 @@ def fulfil(
 
     if request.scenario is not None:
         issuer = Issuer.at(deployment, asset, moment, source, request.model)
-        supposed = supposing(issuer, request.scenario, asset, caller).forecast(view.own)
+        supposed = supposing(deployment, issuer, request.scenario, asset, caller).forecast(view.own)
         return render(asset, supposed, view, unaltered=issuer.forecast(view.own))
     record = summed_record(deployment, asset, view.own, moment, afresh) if asset.parts else afresh(asset, view.own)
     # A stopgap must not take the place of what the model has issued.
@@ -51,7 +52,7 @@ def fulfil(
     return render(asset, replace(record, id=forecast_id), view)
 
 
-def supposing(issuer: Issuer, scenario: Scenario, asset: Asset, caller: Caller) -> Issuer:
+def supposing(deployment: Deployment, issuer: Issuer, scenario: Scenario, asset: Asset, caller: Caller) -> Issuer:
     """A hidden station's variable is refused like one that does not exist, or guesses would uncover its values."""
     history = issuer.history
     hidden = tuple(at_station(station, "") for station in asset.site.stations if not caller.sees(station))
@@ -61,6 +62,8 @@ def supposing(issuer: Issuer, scenario: Scenario, asset: Asset, caller: Caller) 
 
     window = Window(history.now, LATEST, oldest_undated=EARLIEST)
     batch = read_batch(table_of_records(scenario.rows), history.site, ReadOptions(), window)
+    with deployment.database.read() as connection:
+        batch = in_kept_units(connection, asset, batch)
     if not batch.values and not scenario.scale:
         raise Invalid.field("scenario", "needs `rows` or `scale`")
     method = issuer.model.method or make_method(BASELINE, history.site)

@@ -50,6 +50,9 @@ class Batch:
     """The unit of each variable of pumping, where the table stated one."""
 
 
+NO_ROWS = Batch(np.empty(0, np.int64), None, {})
+
+
 @dataclass(frozen=True)
 class Window:
     """The times that a row may have. A forecast row without `issued_at` was issued `now`, and must not be old."""
@@ -76,7 +79,7 @@ def read_batch(
 ) -> Batch:
     """Refuses the whole table if a row cannot be read, unless the options say to skip such rows."""
     if not table.header:
-        return Batch(np.empty(0, np.int64), None, {})
+        return NO_ROWS
     table, sample = sampled(filtered(unfolded(table, site, options), options.where))
     if options.long:
         return _read_long(table, sample, site, options, window, max_values)
@@ -110,7 +113,7 @@ def _read_long(
             of_part = [column if n == values else each for n, each in enumerate(columns[:width]) if n != names]
             batches.append(_Reading(part, of_part, sampled(part)[1], site, options, window).read(max_values))
             check_values(sum(len(each.times) * len(each.values) for each in batches), max_values)
-    batch = _joined(batches)
+    batch = _joined(batches) if batches else NO_ROWS
     return replace(batch, warnings=warnings + batch.warnings)
 
 

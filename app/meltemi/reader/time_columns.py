@@ -120,7 +120,7 @@ class _Search:
         bare = [n for n in dated if not any(map(_TIME_OF_DAY.search, self.sample[n]))]
         if has_partner and bare:
             return min(bare, key=lambda n: not re.search("(?i)dat[eau]|day", self.columns[n].header))
-        if not self.columns or self.columns[0].wanted or (dated and 0 not in dated):
+        if not self.columns or self.columns[0].wanted or self.columns[0].chosen or (dated and 0 not in dated):
             return None
         return 0
 
@@ -137,6 +137,8 @@ class _Search:
         if any(map(_TIME_OF_DAY.search, self.sample[date])) and (time is None or not self.mostly(time, _CLOCK.match)):
             return {"time": date}  # full times, and any hour beside them was derived from them
         within = self.time_of_day(time)
+        if date in within.values():
+            return {"time": date}
         if not within and self.repeats(date) and (clocks := self.holding(_CLOCK.match)):
             within = {"time": clocks[0]}
         return {"date": date, **within} if within else {"time": date}

@@ -115,8 +115,8 @@ class Timeline:
                 if self._named_zone or not zone_named(texts[code][:60]):
                     raise which_clock(self.columns[self.places["zone"]].header, texts[code], self.site)
                 self._named_zone = texts[code]
-        known = np.array([offset is not None for offset in offsets])[codes] & (stamps.kinds != UTC) & ~unreadable
-        return stamps.at_offsets(np.array([offset or 0 for offset in offsets])[codes], known)
+        known = np.array([offset is not None for offset in offsets], bool)[codes] & (stamps.kinds != UTC) & ~unreadable
+        return stamps.at_offsets(np.array([offset or 0 for offset in offsets], np.int64)[codes], known)
 
     def settle(self, rows: Ints, runs: Ints | None, has_values: Callable[[Ints], Mask], faults: Faults) -> Ints:
         """The instants. A row whose time is faulty gets UNREADABLE, or else an entry in `clock_faults`."""
