@@ -20,6 +20,7 @@ from meltemi_models.basics.errors import BadRequestError, NotEnoughHistoryError
 log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
+INFLUX_V1, INFLUX_V2 = ("/write", "/query"), "/api/v2/write"
 
 
 class ProblemDocument(BaseModel):
@@ -37,7 +38,10 @@ class ProblemDocument(BaseModel):
 def problem(request: Request, status: int, detail: str, errors: Sequence[Fault] = ()) -> Response:
     title, media_type = HTTPStatus(status).phrase, MEDIA_TYPE
     body = {"type": "about:blank", "title": title, "status": status, "detail": detail, "errors": errors}
-    if request.scope["path"].endswith("/api/v2/write"):
+    if request.scope["path"] in INFLUX_V1:
+        # Its clients drop a batch on any 4xx, and keep it on a 5xx.
+        body, media_type, status = {"error": detail}, "application/json", 503 if status == 429 else status
+    elif request.scope["path"] == INFLUX_V2:
         # Telegraf's log shows only these keys.
         body, media_type = {"code": title.lower(), "message": detail}, "application/json"
     # The standard library's encoder, unlike orjson, can escape half a surrogate pair that a caller sent.

@@ -50,3 +50,13 @@ def test_a_new_asset_from_a_file_loses_nothing(api, visit, kind):
     page.get_by_label("fill this in").set_input_files(file)
     submit(page, "Create")
     assert ok(api.get(f"/assets/{kind}")) == expected | {"id": kind}
+
+
+def test_a_held_feed_is_accepted_on_the_settings_page(api, visit):
+    asset = api.new_asset(SITES["load"])
+    lines = "m,slave_id=1 load=1 1790838000\nm,slave_id=<i>2 load=2 1790838900"
+    api.post("/write", params={"db": name_of(asset), "precision": "s"}, content=lines)
+    page = visit(f"/console{asset}/settings")
+    assert "slave_id=<i>2" in page.inner_text("main")
+    submit(page, "Accept this feed")
+    assert [point["load"] for point in ok(api.get(f"{asset}/readings"))["points"]] == [1, 2]

@@ -20,6 +20,7 @@ from meltemi.console.rendering import PageRoute, Visitor, page
 from meltemi.forecasts.documents import Presentation, render
 from meltemi.forecasts.records import Source
 from meltemi.jobs.queue import list_jobs
+from meltemi.measurements.readings.held_feeds import held_feeds
 from meltemi.measurements.readings.points import points_of
 from meltemi.metrics.alerts import alerts_of
 from meltemi.metrics.scoring import ScoreQuery
@@ -138,9 +139,11 @@ def models(caller: Visitor, asset: Shown, frame: Frame, service: Service, now: N
 
 
 @router.get("/console/assets/{id}/settings")
-def settings(caller: Visitor, frame: Frame) -> Response:
+def settings(caller: Visitor, asset: Shown, frame: Frame, service: Service) -> Response:
     caller.require("admin")
-    return page("settings", zones=sorted(available_timezones()), **frame)
+    with service.database.read() as connection:
+        held = held_feeds(connection, asset)
+    return page("settings", held_feeds=held, zones=sorted(available_timezones()), **frame)
 
 
 def _download(content: bytes, name: str) -> Response:

@@ -5,7 +5,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from meltemi.forecasts.day_ahead import answers
 
 # Readings outdate no forecast, and come too often to start over for.
-HARMLESS = {"GET": ("/forecast/day-ahead",), "POST": ("/readings", "/api/v2/write")}
+HARMLESS = {"GET": ("/forecast/day-ahead",), "POST": ("/readings", "/write")}
 
 
 class EndTrust:

@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import sqlalchemy as sa
+from pydantic import BaseModel, Field
 
 from meltemi.assets.store import Asset
+from meltemi.measurements.readings.held_feeds import HeldFeed, held_feeds
+from meltemi.measurements.readings.left_out import LeftOut, left_out_of
 from meltemi.measurements.readings.points import stored_history
 from meltemi.measurements.weather.store import load_weather
 from meltemi.reader.instants import usual_spacing
-from meltemi.web import Document
 from meltemi_models.data.cleaning import Flag
 from meltemi_models.data.history import History
 from meltemi_models.evaluation.quality import Episode, flagged, gaps, likely_mistakes
@@ -17,9 +19,46 @@ from meltemi_models.evaluation.quality import Episode, flagged, gaps, likely_mis
 MAX_LISTED = 100
 
 
+class Gap(BaseModel):
+    start: str
+    end: str
+    values: int
+
+
+class FlaggedValues(Gap):
+    flag: str = Field(examples=["invalid"])
+    reason: str = Field(examples=["stuck"])
+
+
+class VariableQuality(BaseModel):
+    variable: str
+    used: bool
+    values: int
+    first: str
+    last: str
+    spacing: str | None = Field(examples=["PT15M"])
+    missing: int
+    flagged: dict[str, int] = Field(description="How many values, by reason")
+    gaps: list[Gap] = Field(description=f"The {MAX_LISTED} longest")
+    flags: list[FlaggedValues] = Field(description=f"The {MAX_LISTED} longest stretches")
+
+
+class Mistake(BaseModel):
+    variable: str = Field(examples=["precipitation"])
+    message: str = Field(examples=["Is it in metres?"])
+
+
+class Quality(BaseModel):
+    asset: str
+    variables: list[VariableQuality]
+    likely_mistakes: list[Mistake]
+    left_out: list[LeftOut] = Field(description="What line protocol brought that is no reading, in any period")
+    held_feeds: list[HeldFeed] = Field(description="Feeds that would overwrite another's variables, in any period")
+
+
 def quality_of(
     connection: sa.Connection, asset: Asset, stations: list[Asset], start: int, end: int, *, now: int
-) -> Document:
+) -> Quality:
     history = replace(
         stored_history(connection, asset, start, end),
         now=now,
@@ -30,11 +69,17 @@ def quality_of(
         for name, series in history.readings.items()
         if len(series.between(start, end))
     ]
-    mistakes = [{"variable": name, "message": message} for name, message in likely_mistakes(history)]
-    return {"asset": asset.id, "variables": variables, "likely_mistakes": mistakes}
+    held = held_feeds(connection, asset)
+    mistakes = [Mistake(variable=name, message=message) for name, message in likely_mistakes(history)]
+    advice = "A feed with other tags sends it too, and is held back. Accept or discard that feed under Settings."
+    mistakes += [
+        Mistake(variable=name, message=advice) for name in sorted({n for feed in held for n in feed.variables})
+    ]
+    left_out = left_out_of(connection, asset)
+    return Quality(asset=asset.id, variables=variables, likely_mistakes=mistakes, left_out=left_out, held_feeds=held)
 
 
-def _variable(history: History, name: str, start: int, end: int) -> Document:
+def _variable(history: History, name: str, start: int, end: int) -> VariableQuality:
     site, series = history.site, history.readings[name]
     inside = (series.times >= start) & (series.times < end)
     times, counts = series.times[inside], np.bincount(history.flags(name)[inside])
@@ -43,23 +88,32 @@ def _variable(history: History, name: str, start: int, end: int) -> Document:
         for found in (gaps(history, name), flagged(history, name))
     )
 
-    def longest(stretches: list[Episode]) -> list[Document]:
-        kept = sorted(stretches, key=lambda each: each.start - each.end)[:MAX_LISTED]
-        return [
-            {"start": site.clock.text(each.start), "end": site.clock.text(each.end), "values": each.count}
-            | ({"flag": each.flag.severity, "reason": each.flag.name.lower()} if each.flag else {})
-            for each in sorted(kept, key=lambda each: each.start)
-        ]
+    text = site.clock.text
+    return VariableQuality(
+        variable=name,
+        used=site.reads(name),
+        values=len(times),
+        first=text(int(times[0])),
+        last=text(int(times[-1])),
+        spacing=str(usual_spacing(times) or "") or None,
+        missing=sum(each.count for each in pauses),
+        flagged={Flag(flag).name.lower(): int(count) for flag, count in enumerate(counts) if flag and count},
+        gaps=[Gap(start=text(each.start), end=text(each.end), values=each.count) for each in _longest(pauses)],
+        flags=[
+            FlaggedValues(
+                start=text(each.start),
+                end=text(each.end),
+                values=each.count,
+                flag=each.flag.severity,
+                reason=each.flag.name.lower(),
+            )
+            for each in _longest(suspect)
+            if each.flag
+        ],
+    )
 
-    return {
-        "variable": name,
-        "used": name in (site.target, "invalid_seconds") or site.is_input(name),
-        "values": len(times),
-        "first": site.clock.text(int(times[0])),
-        "last": site.clock.text(int(times[-1])),
-        "spacing": str(usual_spacing(times) or "") or None,
-        "missing": sum(each.count for each in pauses),
-        "flagged": {Flag(flag).name.lower(): int(count) for flag, count in enumerate(counts) if flag and count},
-        "gaps": longest(pauses),
-        "flags": longest(suspect),
-    }
+
+def _longest(stretches: list[Episode]) -> list[Episode]:
+    """In the order of time."""
+    kept = sorted(stretches, key=lambda each: each.start - each.end)[:MAX_LISTED]
+    return sorted(kept, key=lambda each: each.start)

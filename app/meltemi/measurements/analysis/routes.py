@@ -1,4 +1,4 @@
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, Field
@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 from meltemi.access.guards import Reader
 from meltemi.assets.guards import ReadableAsset
 from meltemi.assets.store import stations_of
-from meltemi.measurements.analysis.quality import quality_of
+from meltemi.measurements.analysis.quality import Quality, quality_of
 from meltemi.measurements.analysis.studies import correlations_of, curve_of, statistics_of, studied
 from meltemi.web import Listing, Now, Paging, Service, Time, bounds, table
 from meltemi_models.basics.periods import Period
@@ -14,14 +14,6 @@ from meltemi_models.data.history import History
 from meltemi_models.site import Resolution
 
 router = APIRouter(tags=["Analysis"])
-
-
-class Quality(BaseModel):
-    asset: str
-    variables: list[dict[str, Any]] = Field(description="Counts for each, and its 100 longest `gaps` and `flags`")
-    likely_mistakes: list[dict[str, str]] = Field(
-        examples=[[{"variable": "precipitation", "message": "Is it in metres?"}]]
-    )
 
 
 class Statistics(BaseModel):
@@ -112,4 +104,4 @@ def show_quality(
     with service.database.read() as connection:
         stations = stations_of(connection, asset, caller)
         report = quality_of(connection, asset, stations, *bounds(start, end, asset.site.clock), now=now)
-    return table(request, report, "variables")
+    return table(request, report.model_dump(), "variables")

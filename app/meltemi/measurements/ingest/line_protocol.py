@@ -1,72 +1,123 @@
-"""InfluxDB line protocol, as Telegraf sends it. Good lines are kept even when others are bad."""
+"""Reading InfluxDB line protocol, as Telegraf and Node-RED send it. Good lines are kept even when others are bad."""
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal
 
-import numpy as np
-import sqlalchemy as sa
 from line_protocol_parser import LineFormatError, parse_line
 
-from meltemi.access.keys import Caller
-from meltemi.assets.store import Asset, assets_named, lock_assets
-from meltemi.measurements.readings.store import MAX_VARIABLES, store_readings, stored_series
-from meltemi.measurements.readings.tables import series
+from meltemi.measurements.readings.left_out import Cause, Tally
 from meltemi.reader.batch import READINGS_AHEAD
-from meltemi.reader.headers import slug
-from meltemi.web import NAME
 from meltemi_models.basics.periods import EARLIEST
-from meltemi_models.data.series import Series
 
 Precision = Literal["ns", "us", "ms", "s"]
-PER_SECOND = {"ns": 10**9, "us": 10**6, "ms": 10**3, "s": 1}
-# Telegraf adds the name of the machine that it runs on, which says nothing of the meter.
-IGNORED_TAGS = ("host",)
-Owners = dict[str, dict[str, str] | None]
-_CLAIM = series.update().filter_by(asset_key=sa.bindparam("asset"), variable=sa.bindparam("name"))
-_CLAIM = _CLAIM.values(tags=sa.bindparam("owner"))
+PrecisionV1 = Literal["n", "ns", "u", "us", "ms", "s", "m", "h"]
+NANOSECONDS = {"n": 1, "ns": 1, "u": 10**3, "us": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9}
+# An OPC UA status code with either of its top two bits set is uncertain or bad.
+LEAST_BAD_CODE = 0x4000_0000
+
 _UNESCAPED_QUOTE = re.compile(r'(?<!\\)(?:\\\\)*"')
+_ESCAPE_OR_STRING = re.compile(r'\\.|(?<==)"(?:\\.|[^"\\])*"')
+_NUMBER = re.compile(r"\s*[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*")
+_MARK = re.compile(r"(?:(.+)[_. ])?(?:quality|status_?code)", re.IGNORECASE)
+_BAD_WORD = re.compile(r"bad|uncertain|invalid|questionable", re.IGNORECASE)
+_CODE = re.compile(r"0x[0-9a-f]+|^\d{1,10}$", re.IGNORECASE)
+
+LineFault = tuple[int, str]
+"""The line and the cause of a refusal."""
 
 
 @dataclass
 class Feed:
-    """The lines of one asset and tag set: by field, the value at each time."""
+    """The lines of one asset and tag set."""
 
     first_line: int
     fields: dict[str, dict[int, float]] = field(default_factory=lambda: defaultdict(dict))
+    """By field, the value at each time."""
+    left_out: dict[tuple[str, Cause], Tally] = field(default_factory=lambda: defaultdict(Tally))
+    garbled: dict[str, tuple[int, str]] = field(default_factory=dict)
+    """By field, the first line and text that has digits and is no number, such as `7,5 kW`."""
+
+    def add(self, number: int, time: int, values: Mapping[str, Any], marks: Mapping[str, object]) -> None:
+        """`marks` has the line's bad quality marks, by the field that each judges, or by "" for the whole line."""
+        for name, value in values.items():
+            if isinstance(value, str):
+                if _judged_by(name) is not None:
+                    continue
+                if not _NUMBER.fullmatch(value) or not math.isfinite(float(value)):
+                    self.left_out[name, "text"].add(time, value)
+                    if re.search(r"\d", value):
+                        self.garbled.setdefault(name, (number, value))
+                    continue
+                value = float(value)
+            if marks and (mark := marks.get(name.casefold(), marks.get(""))) is not None and _judged_by(name) is None:
+                self.left_out[name, "bad_quality"].add(time, mark)
+                continue
+            points = self.fields[name]
+            if (earlier := points.get(time, value)) != value:
+                self.left_out[name, "same_second"].add(time, earlier)
+            points[time] = value
 
 
 @dataclass
 class Lines:
     feeds: dict[tuple[str, tuple[tuple[str, str], ...]], Feed] = field(default_factory=dict)
-    faults: list[tuple[int, str]] = field(default_factory=list)
-    """The line and cause of each refusal."""
+    faults: list[LineFault] = field(default_factory=list)
 
 
-def read_lines(text: str, *, bucket: str | None, asset_tag: str, precision: Precision, now: int) -> Lines:
-    lines, per_second, latest = Lines(), PER_SECOND[precision], now + READINGS_AHEAD
+def read_lines(text: str, *, bucket: str | None, asset_tag: str, precision: PrecisionV1, now: int) -> Lines:
+    lines, nanoseconds, latest = Lines(), NANOSECONDS[precision], now + READINGS_AHEAD
     for number, point in _points(text):
         if point is None:
             lines.faults.append((number, "is not line protocol"))
             continue
-        tags = point["tags"]
+        tags, values = point["tags"], point["fields"]
         asset_id = tags.pop(asset_tag, bucket)
-        time = now if point["time"] is None else point["time"] // per_second
+        time = now if point["time"] is None else point["time"] * nanoseconds // 10**9
         if not asset_id:
-            lines.faults.append((number, f"has no tag {asset_tag}, and no bucket names its asset"))
+            lines.faults.append((number, f"has no tag {asset_tag}, and no bucket or db names its asset"))
         elif not EARLIEST <= time <= latest or (point["time"] and 0 <= time < 10**7):
-            lines.faults.append(
-                (number, f"has a time in 1970 or far in the future: is its precision really {precision}?")
-            )
+            cause = f"has a time in 1970 or far in the future: is its precision really {precision}?"
+            lines.faults.append((number, cause))
         else:
-            key = (asset_id, (("_measurement", point["measurement"]), *tags.items()))
+            key = (asset_id, (("_measurement", point["measurement"]), *identity_in(tags).items()))
             feed = lines.feeds.get(key) or lines.feeds.setdefault(key, Feed(number))
-            for name, value in point["fields"].items():
-                if not isinstance(value, str):
-                    feed.fields[name][time] = value
+            marks = {
+                judged: mark
+                for name, mark in (tags | values).items()
+                if (judged := _judged_by(name)) is not None and is_bad(mark)
+            }
+            feed.add(number, time, values, marks)
     return lines
+
+
+def identity_in(tags: Mapping[str, str]) -> dict[str, str]:
+    """The tags that tell meters apart: not a quality mark, nor the name of the machine that Telegraf runs on."""
+    return {name: value for name, value in tags.items() if name != "host" and _judged_by(name) is None}
+
+
+@lru_cache(maxsize=4096)
+def _judged_by(name: str) -> str | None:
+    """The field whose quality this one gives, "" for the whole line, or None if it is no mark."""
+    match = _MARK.fullmatch(name)
+    return (match[1] or "").casefold() if match else None
+
+
+def is_bad(mark: object) -> bool:
+    """A small number says nothing, since 0 is good in OPC UA and bad in OPC DA.
+
+    >>> [is_bad(mark) for mark in ("OK (0x0)", "No connection (0x808A0000)", "Uncertain", 2**31, 192, False)]
+    [False, True, True, True, False, True]
+    """
+    if isinstance(mark, str):
+        code = _CODE.search(mark)
+        return bool(_BAD_WORD.search(mark) or (code and is_bad(int(code[0], 10 if code[0].isdigit() else 16))))
+    # A code may have come through a signed integer.
+    return mark is False or (isinstance(mark, int | float) and not 0 <= mark < LEAST_BAD_CODE)
 
 
 def _points(text: str) -> Iterator[tuple[int, dict[str, Any] | None]]:
@@ -95,61 +146,12 @@ def _parsed(line: str) -> dict[str, Any] | None:
         point: dict[str, Any] | None = parse_line(line)
     except (LineFormatError, ValueError, OverflowError):
         return None
-    return point
+    return None if point and _repeats_a_field(line, point) else point
 
 
-def store_lines(connection: sa.Connection, lines: Lines, caller: Caller, *, now: int) -> list[tuple[int, str]]:
-    """Every refusal, in the order of the lines."""
-    names = frozenset(asset_id for asset_id, _ in lines.feeds if caller.sees(asset_id) and re.fullmatch(NAME, asset_id))
-    known = {asset.id: asset for asset in assets_named(connection, names) if not asset.site.members}
-    lock_assets(connection, list(known.values()))
-    faults, batches = list(lines.faults), []
-    owners: dict[int, Owners] = defaultdict(dict)
-    for (key, name), row in stored_series(connection, known.values()).items():
-        owners[key][name] = row.tags
-    owned = {(key, name) for key, names in owners.items() for name, tags in names.items() if tags is not None}
-    for (asset_id, tags), feed in lines.feeds.items():
-        if asset := known.get(asset_id):
-            identity = {name: value for name, value in tags if name not in IGNORED_TAGS}
-            accepted, refusals = _sorted_out(asset, owners[asset.key], identity, feed)
-            batches.append((asset, accepted))
-            faults += [(feed.first_line, refusal) for refusal in refusals]
-        else:
-            faults.append(
-                (
-                    feed.first_line,
-                    f"names the asset {asset_id[:100]!r}, which does not exist, is a portfolio, or this key cannot see",
-                )
-            )
-    store_readings(connection, batches, now=now)
-    claims = [
-        {"asset": key, "name": name, "owner": tags}
-        for key, names in owners.items()
-        for name, tags in names.items()
-        if tags is not None and (key, name) not in owned
-    ]
-    if claims:
-        connection.execute(_CLAIM, claims)
-    return sorted(faults)
-
-
-def _sorted_out(asset: Asset, owners: Owners, tags: dict[str, str], feed: Feed) -> tuple[dict[str, Series], list[str]]:
-    """The fields to store, which the feed then owns; and the cause of each refusal."""
-    accepted, refusals = {}, []
-    for given, points in feed.fields.items():
-        name = slug(given)[:100]
-        if (owner := owners.get(name)) is not None and owner != tags:
-            tag = min(key for key in owner.keys() | tags.keys() if owner.get(key) != tags.get(key))
-            refusals.append(
-                f"would overwrite {name} of {asset.id}, which has {tag}={owner.get(tag)} and not {tags.get(tag)}. "
-                "Give each meter an asset or field names of its own"
-            )
-        elif not name or (name not in owners and len(owners) >= MAX_VARIABLES):
-            refusals.append(
-                f"has the field {given[:100]!r}, which is no name, or is past the limit of {MAX_VARIABLES} variables"
-            )
-        else:
-            owners[name], accepted[name] = tags, Series(np.array(list(points)), np.array(list(points.values()), float))
-            if not np.isfinite(accepted[name].values).all():
-                refusals.append(f"begins a feed in which {name} is not always finite")
-    return accepted, refusals
+def _repeats_a_field(line: str, point: dict[str, Any]) -> bool:
+    """The parser would keep one of its values, and say nothing."""
+    if line.count("=") == len(point["tags"]) + len(point["fields"]):
+        return False
+    sections = _ESCAPE_OR_STRING.sub("_", line).split()
+    return len(sections) > 1 and sections[1].count("=") > len(point["fields"])

@@ -32,3 +32,15 @@ pumping_units = sa.Table(
     sa.Column("variable", sa.Text, primary_key=True),
     sa.Column("unit", sa.Text, nullable=False),
 )
+
+# What line protocol brought that is no reading, counted by field and cause.
+left_out = sa.Table(
+    "left_out",
+    metadata,
+    asset_column(primary_key=True),
+    sa.Column("field", sa.Text, primary_key=True),
+    sa.Column("cause", sa.Text, primary_key=True),
+    sa.Column("count", sa.BigInteger, nullable=False),
+    sa.Column("last_time", sa.BigInteger, nullable=False),
+    sa.Column("example", sa.Text, nullable=False),
+)
