@@ -129,7 +129,7 @@ class _Sorter:
         owner, clash = self.owners.get(name), None
         if owner is not None and owner != claim and (owner := identity_in(owner)) != claim:
             tag = min(key for key in owner.keys() | claim.keys() if owner.get(key) != claim.get(key))
-            difference = f"{tag}={owner.get(tag)} and not {claim.get(tag)}"
+            difference = f"{tag}={owner.get(tag, '(none)')} and not {claim.get(tag, '(none)')}"
             clash, name = f"would overwrite {name} of {self.asset.id}, which has {difference}", held_as(tags, name)
             if len({holder_of(each) for each in (name, *self.owners)} - {None}) > MAX_HELD_FEEDS:
                 raise _Refused(f"{clash}. {MAX_HELD_FEEDS} such feeds are held already, so it is not kept")

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache
 from typing import Any, Literal
 
 from line_protocol_parser import LineFormatError, parse_line
@@ -25,7 +25,7 @@ _ESCAPE_OR_STRING = re.compile(r'\\.|(?<==)"(?:\\.|[^"\\])*"')
 _NUMBER = re.compile(r"\s*[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*")
 _MARK = re.compile(r"(?:(.+)[_. ])?(?:quality|status_?code)", re.IGNORECASE)
 _BAD_WORD = re.compile(r"bad|uncertain|invalid|questionable", re.IGNORECASE)
-_CODE = re.compile(r"0x[0-9a-f]+|^\d{1,10}$", re.IGNORECASE)
+_CODE = re.compile(r"0x[0-9a-f]{1,8}|^\d{1,10}$", re.IGNORECASE)
 
 LineFault = tuple[int, str]
 """The line and the cause of a refusal."""
@@ -71,6 +71,8 @@ class Lines:
 
 def read_lines(text: str, *, bucket: str | None, asset_tag: str, precision: PrecisionV1, now: int) -> Lines:
     lines, nanoseconds, latest = Lines(), NANOSECONDS[precision], now + READINGS_AHEAD
+    # A feed's lines repeat their tags and field names.
+    sorted_tags, marks_among = cache(_sorted_tags), cache(_marks_among)
     for number, point in _points(text):
         if point is None:
             lines.faults.append((number, "is not line protocol"))
@@ -84,15 +86,25 @@ def read_lines(text: str, *, bucket: str | None, asset_tag: str, precision: Prec
             cause = f"has a time in 1970 or far in the future: is its precision really {precision}?"
             lines.faults.append((number, cause))
         else:
-            key = (asset_id, (("_measurement", point["measurement"]), *identity_in(tags).items()))
-            feed = lines.feeds.get(key) or lines.feeds.setdefault(key, Feed(number))
-            marks = {
-                judged: mark
-                for name, mark in (tags | values).items()
-                if (judged := _judged_by(name)) is not None and is_bad(mark)
-            }
+            identity, marks = sorted_tags(point["measurement"], *tags.items())
+            feed = lines.feeds.get((asset_id, identity)) or lines.feeds.setdefault((asset_id, identity), Feed(number))
+            for name in marks_among(*values):
+                marks = marks | _bad_marks({name: values[name]})
             feed.add(number, time, values, marks)
     return lines
+
+
+def _sorted_tags(measurement: str, *tags: tuple[str, str]) -> tuple[tuple[tuple[str, str], ...], dict[str, object]]:
+    """The feed's identity, and the bad marks among its tags."""
+    return (("_measurement", measurement), *identity_in(dict(tags)).items()), _bad_marks(dict(tags))
+
+
+def _marks_among(*names: str) -> tuple[str, ...]:
+    return tuple(name for name in names if _judged_by(name) is not None)
+
+
+def _bad_marks(given: Mapping[str, object]) -> dict[str, object]:
+    return {judged: mark for name, mark in given.items() if (judged := _judged_by(name)) is not None and is_bad(mark)}
 
 
 def identity_in(tags: Mapping[str, str]) -> dict[str, str]:
@@ -100,10 +112,9 @@ def identity_in(tags: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in tags.items() if name != "host" and _judged_by(name) is None}
 
 
-@lru_cache(maxsize=4096)
 def _judged_by(name: str) -> str | None:
     """The field whose quality this one gives, "" for the whole line, or None if it is no mark."""
-    match = _MARK.fullmatch(name)
+    match = _MARK.fullmatch(name[:200])
     return (match[1] or "").casefold() if match else None
 
 
