@@ -226,3 +226,10 @@ def test_every_value_of_a_batch_is_read_or_counted(points):
     assert lines.faults == []
     # Only a value that repeats the one before it in its second may go uncounted.
     assert len(set(sent)) <= read + counted <= len(sent)
+
+
+def test_a_well_s_depth_and_pumping_are_converted_as_in_a_file(api):
+    well = api.new_asset(SITES["aquifer"], reference_level=100)
+    ok(api.post(f"{well}/readings", json={"time": "2026-09-01", "Pumping (m3/d)": 48}))
+    ok(send(api, well, r"m depth_to_water=12.5,Pumping\ (m3/h)=3"))
+    assert (column(api, well, "head"), column(api, well, "pumping")) == ([87.5], [48, 72])

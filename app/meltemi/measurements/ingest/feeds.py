@@ -13,13 +13,16 @@ from meltemi.access.keys import Caller
 from meltemi.assets.store import Asset, assets_named, lock_assets
 from meltemi.assets.stored_settings import parsed_settings
 from meltemi.measurements.ingest.line_protocol import Feed, LineFault, Lines, identity_in
+from meltemi.measurements.ingest.pumping import in_kept_units, keep_units
 from meltemi.measurements.readings.held_feeds import FIELD, MAX_HELD_FEEDS, Tags, held_as, holder_of
 from meltemi.measurements.readings.left_out import count_left_out
 from meltemi.measurements.readings.store import MAX_VARIABLES, store_readings, stored_series
 from meltemi.measurements.readings.tables import series
 from meltemi.problems import Invalid
+from meltemi.reader.batch import Batch
 from meltemi.reader.conversion import Conversion
 from meltemi.reader.headers import Column, column_for, slug
+from meltemi.reader.units import is_pumping
 from meltemi.web import NAME
 from meltemi_models.data.series import Series
 
@@ -60,6 +63,7 @@ class _Refused(Exception):
 class _Sorter:
     """One asset's part of a batch."""
 
+    connection: sa.Connection
     asset: Asset
     owners: dict[str, Tags | None] = field(default_factory=dict)
     """Of each variable that is stored, or is about to be."""
@@ -116,12 +120,24 @@ class _Sorter:
             doubt = f"{' and '.join(sorted(rivals)[:3])} could each be {name}"
         else:
             with suppress(Invalid):
-                conversion = Conversion.of(meaning.column, meaning.column.unit, self.asset.site)
-                return name, Series(rows.times, conversion.apply(rows.values, rows.times, lambda: None))
+                return name, self._converted(meaning.column, rows)
             doubt = f"its unit cannot be turned into that of {name}"
         advice = f"To use it, send it as {name}, in that variable's unit"
         self.faults.append((line, f"has {spelling}, kept as {meaning.aside} and not used, since {doubt}. {advice}"))
         return meaning.aside, rows
+
+    def _converted(self, column: Column, rows: Series) -> Series:
+        if not (column.unit or column.is_depth):
+            return rows
+        conversion = Conversion.of(column, column.unit, self.asset.site)
+        values = conversion.apply(rows.values, rows.times, lambda: None)
+        if is_pumping(column.name) and conversion.theirs and conversion.ours:
+            stated = [{"as": column.name, "from_unit": column.unit}]
+            batch = Batch(rows.times, None, {column.name: values}, columns=stated, rates={column.name: conversion.ours})
+            batch = in_kept_units(self.connection, self.asset, batch)
+            keep_units(self.connection, self.asset, batch)
+            values = batch.values[column.name]
+        return Series(rows.times, values)
 
     def _claimed(self, name: str, tags: Tags, meaning: _Meaning, line: int) -> str:
         """The variable to write."""
@@ -149,7 +165,7 @@ def store_lines(connection: sa.Connection, lines: Lines, caller: Caller, *, now:
     names = frozenset(asset_id for asset_id, _ in lines.feeds if caller.sees(asset_id) and re.fullmatch(NAME, asset_id))
     known = {asset.id: asset for asset in assets_named(connection, names) if not asset.site.members}
     lock_assets(connection, list(known.values()))
-    sorters, faults = {asset.key: _Sorter(asset) for asset in known.values()}, list(lines.faults)
+    sorters, faults = {asset.key: _Sorter(connection, asset) for asset in known.values()}, list(lines.faults)
     for (key, name), row in stored_series(connection, known.values()).items():
         sorters[key].owners[name] = row.tags
     for (asset_id, tags), feed in lines.feeds.items():
