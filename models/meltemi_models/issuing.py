@@ -1,4 +1,4 @@
-"""What surrounds every method when it forecasts: limits, bounds, notes and the fallback."""
+"""What surrounds every method when it forecasts: changes of level, checks, limits and the fallback."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -9,12 +9,16 @@ import numpy as np
 
 from meltemi_models.basics.arrays import interpolate_gaps
 from meltemi_models.basics.errors import BadRequestError
-from meltemi_models.basics.periods import DAY, HOUR, Duration, Period
+from meltemi_models.basics.periods import DAY, EARLIEST, HOUR, LATEST, Period
 from meltemi_models.basics.reasons import Reason
+from meltemi_models.basics.variables import variable
+from meltemi_models.data.departures import MAX_REAL_STEP, Departure
 from meltemi_models.data.history import History
-from meltemi_models.data.outages import capped
-from meltemi_models.data.series import GAPS_JUDGED, usual_gap
+from meltemi_models.forecasts.checks import described, doubts
+from meltemi_models.forecasts.experience import daily_levels
 from meltemi_models.forecasts.forecast import QUANTILES, Forecast, Method
+from meltemi_models.forecasts.limits import delivered
+from meltemi_models.forecasts.steps import recent_steps
 from meltemi_models.kinds.defaults import baseline_of
 from meltemi_models.site import Site
 
@@ -22,6 +26,9 @@ log = logging.getLogger(__name__)
 
 Status = Literal["ok", "degraded", "fallback"]
 MAX_INTERVALS = 100_000
+# In doubt, bands widen by this factor, and by this many of the target's standard deviations.
+DOUBT_FACTOR, DOUBT_DEVIATIONS = 1.5, 0.5
+SETTLED_AFTER, CHANGE_TOLD_FOR = 60 * HOUR, 30 * DAY
 
 
 @dataclass(frozen=True)
@@ -59,93 +66,119 @@ def looks_back_to(method: Method | None, site: Site, latest: int) -> int:
 
 def issue(method: Method | None, history: History, period: Period, *, fallback: Reason | None = None) -> Issue:
     """Forecast with a fitted method, or with the baseline if there is none. `fallback` says why none could be used."""
-    site = history.site
-    history = history.as_needed_by(partial(looks_back_to, method))
-    baseline = _finished(baseline_of(site), history, period)
-    forecast = baseline
+    plain = baseline_of(history.site)
+    recent = history.as_needed_by(plain.looks_back_to)
     if method is not None:
+        own = history.as_needed_by(partial(looks_back_to, method))
+        own = recent if own.row_count == recent.row_count else own
         try:
-            forecast = _finished(method, history, period)
+            if not (fallback := _outgrown(method, own)):
+                baseline = _with_elapsed(delivered(_predicted(plain, recent, period), recent, None), recent, period)
+                return Issue(_checked(method, own, period), baseline, fell_back=False)
         except BadRequestError:
             raise
         except Exception as error:
             log.exception("a model failed, so the baseline answers")
             fallback = Reason("model_failed", f"The model failed ({type(error).__name__}: {error}).", "Retrain it.")
-    if reason := _staleness(history) or _scarcity(history):
-        forecast = forecast.noting(reason, degraded=True)
-    if site.is_energy and 0 < _spacing(history) < 0.9 * site.step:
-        forecast = forecast.noting(energy_note(site))
+    forecast = _checked(plain, recent, period)
     if fallback:
         fallback = replace(fallback, message=f"{fallback.message} The baseline answered.")
         forecast = replace(forecast, reasons=(fallback, *forecast.reasons))
-    return Issue(forecast, baseline, fell_back=fallback is not None)
+    return Issue(forecast, forecast, fell_back=fallback is not None)
 
 
-def _finished(method: Method, history: History, period: Period) -> Forecast:
-    site, span = history.site, history.span
-    elapsed = period.between(period.first, min(span.stop, period.stop))
-    ahead = period.between(max(period.first, span.stop), period.stop)
-    forecast = method.predict(history, ahead)
-    table = np.column_stack([forecast.value, np.sort(forecast.quantiles, axis=1)])
-    if not np.isfinite(table).all():
-        raise ArithmeticError("the forecast has gaps")
-    if site.traits.bounds == "capacity":
-        table = np.clip(table, 0, site.capacity_at(ahead.starts)[:, None])
-    elif site.traits.bounds == "zero":
-        # A water balance can give negative inflow, but a river that has never had any will not start.
-        table = np.maximum(table, min(float(np.nanmin(history.target)), 0))
-    table = capped(table, ahead, history.outages)
-    forecast = replace(forecast, period=ahead, value=table[:, 0], quantiles=table[:, 1:])
-    if len(elapsed):
-        if elapsed.start < span.start - max(DAY, site.step):
-            raise BadRequestError(
-                "start", f"is long past: no forecast is made up for times before {site.clock.text(span.start)}"
-            )
-        known = period.between(min(elapsed.first, span.first), span.stop)
-        readings = interpolate_gaps(history.measured(site.target, known))[elapsed.rows_in(known)]
-        forecast = forecast.after(Forecast(elapsed, readings, np.tile(readings[:, None], len(QUANTILES)))).noting(
-            Reason(
-                "shows_readings",
-                f"Intervals before {site.clock.text(ahead.start)} show the readings, with any gaps filled.",
-            )
-        )
-    return forecast
+def _unlearnt_changes(method: Method, history: History) -> list[Departure]:
+    """The lasting ones that came after what the method learnt from."""
+    until = method.experience.until if method.experience else LATEST
+    lasting = (each for each in history.cleaned(history.site.target).departures if each.believed and each.is_ongoing)
+    return [each for each in lasting if each.start >= until - history.site.step]
 
 
-def _scarcity(history: History) -> Reason | None:
-    """After a long gap, a few hours of load say little of the rest of the day."""
-    site = history.site
-    if (
-        site.traits.follows_calendar
-        and site.step < DAY
-        and np.isfinite(history.target[-21 * DAY // site.step :]).sum() * site.step < DAY
-    ):
-        message = "There is under a day of usable readings in the three weeks up to the last."
-        return Reason("scarce_readings", message, "Send the readings of those weeks.")
-    return None
-
-
-def _staleness(history: History) -> Reason | None:
-    return staleness(history.site, history.now, history.span.end, _spacing(history))
-
-
-def _spacing(history: History) -> int:
-    return usual_gap(history.readings[history.site.target].times[-GAPS_JUDGED - 1 :])
-
-
-def energy_note(site: Site) -> Reason:
-    return Reason(
-        "mean_energy", f"Each value is the mean {site.unit} of one reading, and not a total over the interval."
-    )
-
-
-def staleness(site: Site, now: int, ended: int, spacing: int) -> Reason | None:
-    """What to say if the last reading, of a series with this usual spacing, is older than it should be."""
-    usual, age = max(spacing, site.step), now - ended
-    if age - site.delay <= max(2 * usual, 3 * HOUR):
+def _outgrown(method: Method, history: History) -> Reason | None:
+    """The last week's level is far from any that the model has seen, and no known change of it says how."""
+    if method.experience is None or variable(history.site.target).quantity.cleaning.shifts != "level":
         return None
-    rounded = Duration(days=-(-age // DAY)) if age > DAY else Duration(seconds=-(-age // HOUR) * HOUR)
-    advice = f" If readings always come this late, set reading_delay to {rounded}." * (age < max(7 * DAY, 4 * usual))
+    changes, (least, greatest) = _unlearnt_changes(method, history), method.experience.levels
+    level = float(np.median(daily_levels(history)[-3:]))
+    if all(each.scale for each in changes) and (
+        changes or least / MAX_REAL_STEP**2 <= level <= greatest * MAX_REAL_STEP**2
+    ):
+        return None
     return Reason(
-        "stale_readings", f"The last usable reading ended at {site.clock.text(ended)}.", f"Check the feed.{advice}"
+        "outgrown", "The readings have left the level that the model learnt.", "Retrain it, and unpin any version."
     )
+
+
+def _predicted(method: Method, history: History, period: Period) -> Forecast:
+    """The potential, from the last usable reading on."""
+    ahead = period.between(max(period.first, history.span.stop), period.stop)
+    forecast = method.predict(history, ahead)
+    if not (np.isfinite(forecast.value).all() and np.isfinite(forecast.quantiles).all()):
+        raise ArithmeticError("the forecast has gaps")
+    return replace(forecast, period=ahead, quantiles=np.sort(forecast.quantiles, axis=1))
+
+
+def _checked(method: Method, history: History, period: Period) -> Forecast:
+    forecast, experience = _following(method, history, period), method.experience
+    everywhere, doubted = np.ones(len(forecast.period), bool), np.zeros(len(forecast.period), bool)
+    if experience and experience.widening > 1:
+        message = f"The bands are {experience.widening:.1f} times the model's own, which were too narrow in validation."
+        forecast = forecast.widened(everywhere, experience.widening).noting(Reason("bands_widened", message))
+    for doubt in doubts(method, history, forecast.period):
+        forecast, doubted = forecast.noting(doubt.reason, degraded=True), doubted | doubt.rows
+    if doubted.any():
+        deviation = float(np.nanstd(history.target))
+        forecast = forecast.widened(doubted, DOUBT_FACTOR, DOUBT_DEVIATIONS * deviation)
+    return _with_elapsed(delivered(forecast, history, experience), history, period)
+
+
+def _following(method: Method, history: History, period: Period) -> Forecast:
+    """The method forecasts on the level that it knows, and each change since is then applied to its answer."""
+    site, lasting = history.site, _unlearnt_changes(method, history)
+    # Cleaning has restated the whole record for these.
+    undone = tuple(replace(each, start=EARLIEST) for each in reversed(lasting))
+    history = replace(history, undone=undone) if undone else history
+    steps = recent_steps(method, history) if variable(site.target).quantity.cleaning.shifts == "level" else []
+    if steps:
+        history = replace(history, undone=(*undone, *steps))
+    forecast = _predicted(method, history, period)
+    everywhere = np.ones(len(forecast.period), bool)
+    for change in (*reversed(steps), *lasting):
+        moved = replace(forecast, value=change.applied(forecast.value), quantiles=change.applied(forecast.quantiles))
+        size = float(np.abs(moved.value - forecast.value).mean()) if len(forecast.period) else 0
+        is_new = change in steps and history.span.end - change.start < SETTLED_AFTER
+        forecast = moved if change.believed else forecast
+        forecast = forecast.widened(everywhere, 1, size * (0.25 if change.believed else 0.8)) if is_new else forecast
+        forecast = replace(forecast, degraded=forecast.degraded or is_new)
+    recent = history.span.end - max(CHANGE_TOLD_FOR, 3 * site.step)
+    told = [
+        each
+        for each in history.cleaned(site.target).departures
+        if each.believed and each.is_ongoing and each.start > recent
+    ]
+    return forecast.noting(*(_level_changed(change, site) for change in (*told, *lasting, *steps)))
+
+
+def _level_changed(change: Departure, site: Site) -> Reason:
+    assumed = (
+        "The forecast follows that"
+        if change.believed
+        else "That is too new to be followed, and the old level is assumed"
+    )
+    message = f"Since {site.clock.text(change.start)} the readings are {described(change, site)}. {assumed}."
+    return Reason("level_changed", message, "If the plant has not changed, check the meter or its datum.")
+
+
+def _with_elapsed(forecast: Forecast, history: History, period: Period) -> Forecast:
+    site, span = history.site, history.span
+    if not len(elapsed := period.between(period.first, min(span.stop, period.stop))):
+        return forecast
+    if elapsed.start < span.start - max(DAY, site.step):
+        raise BadRequestError(
+            "start", f"is long past: no forecast is made up for times before {site.clock.text(span.start)}"
+        )
+    known = period.between(min(elapsed.first, span.first), span.stop)
+    readings = interpolate_gaps(history.measured(site.target, known))[elapsed.rows_in(known)]
+    message = f"Intervals before {site.clock.text(forecast.period.start)} show the readings, with any gaps filled."
+    shown = Forecast(elapsed, readings, np.tile(readings[:, None], len(QUANTILES)))
+    return forecast.after(shown).noting(Reason("shows_readings", message))

@@ -1,5 +1,6 @@
 """What a method may know of an asset besides its data."""
 
+import re
 from datetime import time
 from functools import cached_property
 from typing import Annotated, Self
@@ -12,8 +13,12 @@ from meltemi_models.basics.errors import BadRequestError
 from meltemi_models.basics.holidays import public_holidays
 from meltemi_models.basics.kinds import KINDS, Kind, KindName
 from meltemi_models.basics.periods import DAY, HOUR, MINUTE, YEAR, Clock, Duration, Grid, Market, Period, clock, step_of
-from meltemi_models.basics.quantities import QUANTITIES
+from meltemi_models.basics.quantities import LIMITS, QUANTITIES
 from meltemi_models.basics.variables import variable
+
+_AMOUNT = re.compile(
+    r"[kmgtp]?(wh|vah|varh|j|l|gal|af|btu)|.*watthours?|(mm|[kmhd]|da|10\d|mio)?m3|ft3|[mb]cm|k?acref(ee|oo)?t|therms?"
+)
 
 
 def _gate(text: str) -> str:
@@ -53,6 +58,7 @@ class Site(BaseModel):
     subdivision: Line | None = None
     latitude: float | None = Field(None, ge=-90, le=90, strict=True)
     longitude: float | None = Field(None, ge=-180, le=180, strict=True)
+    cut_out_speed: float = Field(25, ge=10, le=60, strict=True, description="Of a wind asset: in m/s at hub height")
     reference_level: float = Field(
         0, ge=-1e4, le=1e4, strict=True, description="Of a well: where depths are measured from"
     )
@@ -90,9 +96,10 @@ class Site(BaseModel):
     def is_portfolio(self) -> bool:
         return not self.traits.holds_data
 
-    @property
-    def is_energy(self) -> bool:
-        return self.unit.strip().casefold().endswith("wh")
+    @cached_property
+    def is_amount(self) -> bool:
+        """Whether the unit is energy or volume, which adds up over time. Any other is a rate or a level."""
+        return bool(_AMOUNT.fullmatch(re.sub(r"[\s^*.·_-]", "", self.unit.casefold().replace("³", "3"))))
 
     @cached_property
     def clock(self) -> Clock:
@@ -125,13 +132,26 @@ class Site(BaseModel):
     def changed(self, **fields: object) -> Self:
         return self.model_validate(self.model_dump() | fields)
 
+    def at_resolution(self, resolution: str) -> Self:
+        """A capacity in a unit of energy is that of one step."""
+        factor, capacity = step_of(resolution).length / self.step if self.is_amount else 1, self.capacity
+        if isinstance(capacity, tuple):
+            return self.changed(
+                resolution=resolution, capacity=[{"from": c.since, "value": c.value * factor} for c in capacity]
+            )
+        return self.changed(resolution=resolution, capacity=capacity and capacity * factor)
+
+    def is_limit(self, name: str) -> bool:
+        return name in LIMITS and self.traits.bounds == "capacity"
+
     def is_input(self, name: str) -> bool:
         quantity = variable(name).quantity.name
-        return name in self.inputs or (quantity in QUANTITIES and quantity != "invalid_seconds")
+        is_known = quantity in QUANTITIES and quantity != "invalid_seconds"
+        return is_known or (name in self.inputs and not self.is_limit(name))
 
     def reads(self, name: str) -> bool:
         """Whether a variable reaches a model or the cleaning."""
-        return name in (self.target, "invalid_seconds") or self.is_input(name)
+        return name in (self.target, "invalid_seconds") or self.is_input(name) or self.is_limit(name)
 
     def delivery_day(self, day: int) -> Period:
         """The intervals of a day of the market. A step of a day or more takes the interval that holds its noon."""

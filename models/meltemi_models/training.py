@@ -1,6 +1,6 @@
 """Fitting a method, with its validation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,9 @@ import numpy as np
 from meltemi_models.basics.errors import NotEnoughHistoryError
 from meltemi_models.basics.periods import DAY, YEAR
 from meltemi_models.data.history import History
+from meltemi_models.data.mistakes import likely_mistakes
 from meltemi_models.evaluation.validation import SelfValidating, Validation, cross_validate
+from meltemi_models.forecasts.experience import Experience
 from meltemi_models.forecasts.forecast import Method
 
 
@@ -34,5 +36,8 @@ def train(method: Method, history: History) -> Trained:
     else:
         folds = cross_validate(method, history)
         method.fit(history)
+    validation = Validation.of(folds, site)
+    experience = Experience.of(history, method.uses)
+    method.experience = replace(experience, mistakes=tuple(likely_mistakes(history)), widening=validation.widening)
     inputs = sorted(filter(method.uses, {*history.readings, *history.runs.names} - {site.target}))
-    return Trained(method, span.start, span.end, Validation.of(folds, site), {"inputs": inputs} | method.details())
+    return Trained(method, span.start, span.end, validation, {"inputs": inputs} | method.details())

@@ -3,9 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from meltemi_models.data.cleaning import Flag, no_data
+from meltemi_models.data.cleaning import Flag
+from meltemi_models.data.cleaning_rules import no_data
+from meltemi_models.data.mistakes import likely_mistakes
 from meltemi_models.data.series import Series
-from meltemi_models.evaluation.quality import gaps, likely_mistakes
+from meltemi_models.evaluation.quality import gaps
 from meltemi_models.synthetic import SITES, synthetic
 
 NOW = 1_784_000_000
@@ -123,4 +125,5 @@ def test_a_gap_is_reported_with_the_rows_that_it_lacks():
     ],
 )
 def test_a_likely_mistake_is_named(kind, name, change, hint):
-    assert hint in dict(likely_mistakes(changed(kind, name, setting(slice(None), change))))[name]
+    found = likely_mistakes(changed(kind, name, setting(slice(None), change)))
+    assert hint in {each.subject: each.message for each in found}[name]

@@ -3,9 +3,11 @@ import pytest
 
 from meltemi_models.basics.periods import DAY, HOUR, MINUTE
 from meltemi_models.data.history import History
-from meltemi_models.data.outages import Outage, capped
+from meltemi_models.data.outages import Outage
 from meltemi_models.data.series import Series
 from meltemi_models.data.weather_runs import Runs
+from meltemi_models.forecasts.forecast import Forecast
+from meltemi_models.forecasts.limits import delivered
 from meltemi_models.site import Site
 from meltemi_models.synthetic import SITES
 
@@ -109,7 +111,12 @@ def test_a_cap_over_part_of_an_interval_counts_in_proportion():
         Outage(START + 30 * MINUTE, START + 2 * HOUR, 0, 4),
         Outage(START + 105 * MINUTE, START + 2 * HOUR, 0, 0),
     ]
-    assert capped(np.full((3, 1), 10.0), period, outages)[:, 0].tolist() == [7, 3, 10]
+    history = History(site(), START + DAY, {"load": every(HOUR, [10])}, outages=outages)
+    assert delivered(Forecast(period, np.full(3, 10.0), np.full((3, 11), 10.0)), history, None).value.tolist() == [
+        7,
+        3,
+        10,
+    ]
 
 
 def test_a_newer_coarser_run_hides_the_older_rows_between_its_own():

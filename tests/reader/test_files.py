@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from meltemi.problems import Invalid, Problem, TooLarge
 from meltemi.reader.options import ReadOptions
-from meltemi_models.data.cleaning import no_data
+from meltemi_models.data.cleaning_rules import no_data
 from meltemi_models.site import Site
 from support.files import FARM, read
 

@@ -141,12 +141,20 @@ def test_where_a_members_readings_come_late_a_portfolio_takes_its_forecast(api, 
     assert not any("passed" in note for note in total["notes"])
 
 
-def test_energy_on_another_step_says_that_it_is_no_total(api, history):
-    quarters, hours = (api.new_asset(SITES["load"].changed(unit="kWh", resolution=step)) for step in ("PT15M", "PT1H"))
-    for each in (quarters, hours):
+def test_energy_is_summed_and_split_and_a_rate_is_averaged(api, history):
+    sites = [SITES["load"].changed(unit=unit, resolution=step) for unit in ("kWh", "kW") for step in ("PT15M", "PT1H")]
+    quarters, hours, *rates = assets = [api.new_asset(site) for site in sites]
+    for each in assets:
         api.push(each, history)
-    answers = api.day_ahead(quarters), api.day_ahead(quarters, resolution="P1D"), api.day_ahead(hours)
-    assert ["not a total" in answer.text for answer in answers] == [False, True, True]
+
+    def total(asset, **query):
+        return sum(point["value"] for point in ok(api.day_ahead(asset, **query))["points"])
+
+    day = total(quarters)
+    assert total(quarters, resolution="P1D") == pytest.approx(day, rel=1e-4)
+    assert total(hours) == pytest.approx(day, rel=0.01)
+    assert total(rates[0], resolution="P1D") == pytest.approx(day / 96, rel=1e-4)
+    assert total(portfolio(api, {quarters: 1}, unit="kWh", resolution="PT1H")) == pytest.approx(day, rel=1e-4)
 
 
 def test_a_key_for_the_portfolio_alone_learns_nothing_of_its_members(api, fed):

@@ -123,9 +123,6 @@ def _check_sum(connection: sa.Connection, portfolio: AssetSettings, members: dic
     """What a change of the portfolio, or of anything in it, could break."""
     inside = [member for member, _ in nested(connection, members)]
     for site in (member.site for member in inside):
-        if portfolio.is_energy and site.resolution != portfolio.resolution:
-            message = f"{site.unit} is energy in each interval, so a portfolio and its members must have the same step"
-            raise Invalid.field("resolution", message)
         if site.longest_horizon.length < portfolio.step + 2 * DAY:
             message = f"a portfolio's step is too long for a member whose forecasts reach {site.longest_horizon}"
             raise Invalid.field("resolution", message)

@@ -9,12 +9,13 @@ from meltemi.access.keys import Caller
 from meltemi.assets.store import Asset, stations_of
 from meltemi.charts import BLUE, axis, band, chart, line, readings_line, target_axis, time_axis, wall_times
 from meltemi.console.timeline import extent_of, flag_marks, input_charts, outage_shapes
+from meltemi.measurements.actuals import actuals
 from meltemi.measurements.analysis.quality import quality_of
 from meltemi.measurements.analysis.studies import curve_of, studied
 from meltemi.measurements.availability.store import list_entries
-from meltemi.measurements.readings.actuals import actuals
 from meltemi.measurements.readings.store import last_time, series_keys, target_extent
 from meltemi.problems import Conflict, Invalid
+from meltemi.training.usage import usage_of
 from meltemi.web import Document, instant
 from meltemi_models.basics.periods import DAY, Period
 from meltemi_models.data.history import History
@@ -52,7 +53,13 @@ def data_view(
             chart("Readings", traces, along, target_axis(site), shapes=shapes) | {"wide": True},
             *_curve(history, period),
         ]
-    quality = None if asset.parts else quality_of(connection, asset, stations, period.start, period.end, now=now)
+    quality = (
+        None
+        if asset.parts
+        else quality_of(
+            connection, asset, stations, period.start, period.end, used=usage_of(connection, asset, now), now=now
+        )
+    )
     return view | {"charts": charts, "quality": quality}
 
 

@@ -16,8 +16,9 @@ from meltemi.forecasts.records import IssuedForecast
 from meltemi.forecasts.requested import supposing
 from meltemi.forecasts.schemas import Scenario
 from meltemi.forecasts.serving import routine_period, served_record
+from meltemi.measurements.actuals import actuals
 from meltemi.measurements.histories import load_history
-from meltemi.measurements.readings.actuals import actuals, cleaning_margin
+from meltemi.measurements.readings.store import cleaning_margin
 from meltemi.metrics.scoring import ScoreQuery, Scoring
 from meltemi.problems import Conflict, NotFound
 from meltemi.web import Document

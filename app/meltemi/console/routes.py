@@ -20,8 +20,8 @@ from meltemi.console.rendering import PageRoute, Visitor, page
 from meltemi.forecasts.documents import Presentation, render
 from meltemi.forecasts.records import Source
 from meltemi.jobs.queue import list_jobs
+from meltemi.measurements.analysis.series import points_of
 from meltemi.measurements.readings.held_feeds import held_feeds
-from meltemi.measurements.readings.points import points_of
 from meltemi.metrics.alerts import alerts_of
 from meltemi.metrics.scoring import ScoreQuery
 from meltemi.metrics.states import states_of

@@ -16,8 +16,10 @@ from meltemi.web import Document, as_csv
 from meltemi_models.basics.periods import DAY, Grid, Period, date_of, step_of
 from meltemi_models.forecasts.daily import daily_figures
 from meltemi_models.forecasts.forecast import QUANTILES, Forecast
+from meltemi_models.forecasts.limits import POTENTIAL
 from meltemi_models.forecasts.resampling import resample
-from meltemi_models.issuing import MAX_INTERVALS, energy_note
+from meltemi_models.issuing import MAX_INTERVALS
+from meltemi_models.site import Site
 
 # A stored forecast never changes, so its answers are kept as bytes.
 CACHED_BYTES = 8 * 2**20
@@ -35,7 +37,7 @@ class Presentation:
     @staticmethod
     def of(asset: Asset, start: int, end: int, resolution: str | None, *, csv: bool) -> "Presentation":
         grid = asset.site.grid
-        shown = Grid(grid.clock, step_of(resolution)).covering(start, end) if resolution else grid.covering(start, end)
+        shown = _tiling(Grid(grid.clock, step_of(resolution)), start, end) if resolution else grid.covering(start, end)
         if len(shown) > MAX_INTERVALS:
             raise Invalid.field("end", f"the period is too long: an answer holds at most {MAX_INTERVALS:,} intervals")
         return Presentation(shown, grid.covering(shown.start, shown.end), csv=csv)
@@ -53,27 +55,39 @@ class Presentation:
             own = site.grid.covering(shown.start, shown.end)
         return Presentation(shown, own, asset.gate_of(day), csv)
 
-    def part_of(self, record: IssuedForecast) -> Forecast:
-        return resample(record.forecast.during(self.own), self.shown, record.error_memory)
+    def part_of(self, site: Site, record: IssuedForecast) -> Forecast:
+        return resample(record.forecast.during(self.own), self.shown, record.error_memory, summed=site.is_amount)
+
+
+def _tiling(grid: Grid, start: int, end: int) -> Period:
+    """Steps are counted from the start, if they then fill the period. Otherwise they are the calendar's."""
+    moved = grid.starting_at(start).covering(start, end)
+    if (moved.start, moved.end) == (start, end):
+        return moved
+    if grid.step.months > 1:
+        raise Invalid.field("resolution", f"the period must start with a month, and hold whole steps of {grid.step}")
+    return grid.covering(start, end)
 
 
 def render(asset: Asset, record: IssuedForecast, view: Presentation, unaltered: IssuedForecast | None = None) -> bytes:
     """With `unaltered`, the record is a scenario, and each point shows its change."""
-    forecast, text = view.part_of(record), asset.site.clock.text
-    if asset.site.is_energy and view.shown.grid.step != view.own.grid.step:
-        forecast = forecast.noting(energy_note(asset.site))
+    forecast, text = view.part_of(asset.site, record), asset.site.clock.text
+
     names, columns = (
         ["value", *QUANTILES, *forecast.extras],
         [forecast.value, forecast.quantiles, *forecast.extras.values()],
     )
     if unaltered is not None:
         names.append("change")
-        columns.append(forecast.value - view.part_of(unaltered).value)
+        columns.append(forecast.value - view.part_of(asset.site, unaltered).value)
     times = asset.site.clock.texts(view.shown.starts)
     rows = zip(times, rounded(np.column_stack(columns)), strict=True)
     points = [{"time": time, **dict(zip(names, row, strict=True))} for time, row in rows]
     if view.csv:
-        return as_csv(points)
+        return as_csv([point | {"status": record.status} for point in points])
+    for point in points if POTENTIAL in names else ():
+        if point[POTENTIAL] is None:
+            del point[POTENTIAL]
     document: Document = {
         "id": record.id,
         "asset": asset.id,

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
 from meltemi.forecasts.records import IssuedForecast
-from meltemi.measurements.readings.actuals import actuals
+from meltemi.measurements.actuals import actuals
 from meltemi.problems import Conflict, Invalid
 from meltemi.training.findings import errors_of
 from meltemi.training.registry import numbered_version
@@ -22,7 +22,7 @@ from meltemi_models.basics.reasons import Code, Reason
 from meltemi_models.forecasts.forecast import QUANTILES, Forecast
 from meltemi_models.forecasts.joint_errors import Errors, correlations
 from meltemi_models.forecasts.portfolio import weighted_sum
-from meltemi_models.forecasts.resampling import mean_over, resample
+from meltemi_models.forecasts.resampling import mean_over, resample, total_over
 from meltemi_models.issuing import Status, check_period
 
 MODEL = {"name": "portfolio", "method": "portfolio", "version": None}
@@ -55,7 +55,11 @@ def summed_record(
         raise Conflict(f"a member has no usable readings by {portfolio.site.clock.text(moment)}: {advice}") from None
     with deployment.database.read() as connection:
         errors = [_errors(connection, member, record) for member, record in zip(members, made, strict=True)]
-    parts = [resample(record.forecast, period, record.error_memory) for record in made]
+    is_amount = portfolio.site.is_amount
+    parts, over = (
+        [resample(record.forecast, period, record.error_memory, summed=is_amount) for record in made],
+        total_over if is_amount else mean_over,
+    )
     total = weighted_sum(parts, weights, correlations(errors, period.grid))
 
     if period.first < period.grid.number(moment):
@@ -83,7 +87,7 @@ def summed_record(
         _worst(statuses),
         MODEL,
         total,
-        weights @ np.array([mean_over(period, record.forecast.period, record.baseline) for record in made]),
+        weights @ np.array([over(period, record.forecast.period, record.baseline) for record in made]),
         float(np.average(memories, weights=spreads)),
         min(record.outdated_at for record in made),
         frozenset().union(*(record.rests_on for record in made)),

@@ -38,6 +38,7 @@ Point = create_model(
     value=(float, Field(description="The expected value", examples=[412.3])),
     **_QUANTILE_FIELDS,
     wind_speed=(float | None, Field(None, description="From the method `two-stage`: the corrected speed, in m/s")),
+    potential=(float | None, Field(None, description="Where a limit applies: the expected value without it")),
     change=(float | None, Field(None, description="In a scenario: the change from the unaltered forecast")),
 )
 

@@ -9,9 +9,10 @@ from pydantic import BaseModel, Field
 from meltemi.jobs.queue import live_workers
 from meltemi.metrics.states import State
 from meltemi_models.basics.periods import DAY, HOUR
+from meltemi_models.basics.reasons import Code
 from meltemi_models.data.weather_runs import COARSEST_RUN
+from meltemi_models.forecasts.checks import staleness
 from meltemi_models.forecasts.forecast import min_history
-from meltemi_models.issuing import staleness
 
 Kind = Literal[
     "no_worker",
@@ -22,8 +23,15 @@ Kind = Literal[
     "training_failed",
     "drift",
     "invalid_setting",
+    "suspect_data",
+    "invalid_readings",
 ]
 CRITICAL: tuple[Kind, ...] = ("no_worker", "missed_gate")
+SUSPECT: tuple[Code, ...] = (
+"likely_mistake", "unfamiliar_input", "poor_fit", "level_held", "level_changed", "over_capacity", "standstill",
+    "outgrown",
+)  # fmt: skip
+MAX_INVALID_SHARE = 0.1
 OLDEST_WEATHER = 2 * DAY
 # Tomorrow's weather is missed from this long before the gate, when there is still time to fetch it.
 WEATHER_BEFORE_GATE = HOUR
@@ -80,6 +88,14 @@ def _troubles(state: State, now: int) -> Iterator[tuple[Kind, str]]:
         yield "silent_feed", late.note
     elif (last := state.scores.get("last_usable")) and staleness(site, last[1] + site.delay, last[0], state.spacing):
         yield "silent_feed", f"Readings come, but none has been usable since {text(last[0])}. Check the meter."
+    suspicions = [reason.note for reason in state.forecast.degraded_by(*SUSPECT)] if state.forecast else []
+    if suspicions := suspicions or state.scores.get("mistakes", []):
+        yield "suspect_data", " ".join(suspicions)
+    if (share := state.scores.get("recent_invalid_share") or 0) > MAX_INVALID_SHARE:
+        yield (
+            "invalid_readings",
+            f"{share:.0%} of the recent readings are invalid, and not scored. See the asset's quality.",
+        )
     if stale := _stale_weather(state, now):
         yield "stale_weather", f"{stale} Check the weather feed."
     if state.training_error:

@@ -29,6 +29,7 @@ SCORES = {
     "pinball": "Pinball loss",
     "coverage80": "Share of actuals in the 80 % band",
     "skill": "1 - MAE / the baseline's MAE",
+    "invalid_share": "Share of readings left out of the scores",
     "fallback_share": "Share of intervals that the fallback answered",
 }
 COUNTS = {

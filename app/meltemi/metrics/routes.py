@@ -1,19 +1,22 @@
-from typing import Any, Literal
+from typing import Literal
 
 import sqlalchemy as sa
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from meltemi.access.guards import Reader
 from meltemi.access.keys import Caller
-from meltemi.assets.guards import Tags
-from meltemi.assets.store import Asset, find_asset, list_assets, with_parts
+from meltemi.assets.guards import ReadableAsset, Tags
+from meltemi.assets.store import Asset, find_asset, list_assets, stations_of, with_parts
 from meltemi.forecasts.records import Source
+from meltemi.measurements.analysis.quality import Quality, quality_of
 from meltemi.metrics.alerts import Alert, alerts_of
 from meltemi.metrics.exposition import exposition, wants_exposition
 from meltemi.metrics.scoring import By, ScoreQuery, metrics_of
 from meltemi.metrics.states import states_of
-from meltemi.web import Listing, Name, Now, Paging, Service, Time
+from meltemi.training.schemas import ScoresDocument, ValidationDocument
+from meltemi.training.usage import usage_of
+from meltemi.web import Listing, Name, Now, Paging, Service, Time, bounds, table
 
 router = APIRouter(tags=["Metrics"])
 
@@ -33,30 +36,17 @@ class RivalComparison(BaseModel):
     better: Literal["ours", "rival"] | None = Field(description="null while the difference could be luck")
 
 
-class Metrics(BaseModel):
+class Metrics(ScoresDocument):
     model_config = ConfigDict(extra="allow")
 
     asset: str = Field(examples=["island"])
     start: str
     end: str
-    n: int = Field(description="Intervals scored", examples=[2880])
-    mape: float | None = Field(description="Percent; null for heads, and for load that changes sign", examples=[2.1])
-    mape_skipped: int = Field(description="Actuals under 1 % of the mean, which MAPE leaves out")
-    mse: float | None = Field(examples=[131.2])
-    rmse: float | None = Field(examples=[11.5])
-    mae: float | None = Field(examples=[8.4])
-    bias: float | None = Field(description="Forecast minus actual", examples=[-0.3])
-    nmae: float | None = Field(description="MAE in percent of capacity")
-    r: float | None
-    nse: float | None
-    pinball: float | None = Field(description="The mean over p10 to p90", examples=[3.2])
-    coverage80: float | None = Field(examples=[0.81])
-    coverage95: float | None = Field(examples=[0.95])
-    skill: float | None = Field(description="1 - MAE / the baseline's MAE", examples=[0.55])
+    invalid_share: float | None = Field(description="Of the period's readings: those left out of the scores")
     days_due: int
     days_issued: int
     fallback_share: float | None
-    validation: dict[str, Any] | None = Field(
+    validation: ValidationDocument | None = Field(
         description="The serving version's scores on data that its fit did not see"
     )
     rivals: list[RivalComparison]
@@ -107,3 +97,27 @@ def _chosen(connection: sa.Connection, asset_id: str | None, tags: Tags, caller:
         named = find_asset(connection, asset_id, caller)
         return [named] if named.has_tags(tags) else []
     return [asset for asset in list_assets(connection, caller, tags) if not asset.site.is_station]
+
+
+@router.get("/assets/{id}/quality", response_model=Quality, tags=["Data"])
+def show_quality(
+    caller: Reader,
+    asset: ReadableAsset,
+    request: Request,
+    service: Service,
+    now: Now,
+    start: Time = "1850-01-02",
+    end: Time = "2099-12-31",
+) -> Response:
+    """Each variable's gaps and flagged values, with reasons; and likely mistakes, such as a wrong unit or clock."""
+    with service.database.read() as connection:
+        stations = stations_of(connection, asset, caller)
+        report = quality_of(
+            connection,
+            asset,
+            stations,
+            *bounds(start, end, asset.site.clock),
+            used=usage_of(connection, asset, now),
+            now=now,
+        )
+    return table(request, report.model_dump(), "variables")

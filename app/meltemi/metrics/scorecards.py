@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 import sqlalchemy as sa
 
@@ -9,7 +10,7 @@ from meltemi.assets.store import Asset, asset_by_key, lock_assets, with_parts
 from meltemi.assets.tables import assets
 from meltemi.database import among, upsert
 from meltemi.deployment import Deployment
-from meltemi.measurements.readings.actuals import actuals
+from meltemi.measurements.actuals import history_around
 from meltemi.measurements.readings.store import target_extent
 from meltemi.metrics.scoring import ScoreQuery, metrics_of
 from meltemi.metrics.tables import scorecards
@@ -17,6 +18,8 @@ from meltemi.problems import NotFound
 from meltemi.web import Document
 from meltemi_models.basics.arrays import known_length
 from meltemi_models.basics.periods import DAY, HOUR, MINUTE
+from meltemi_models.data.mistakes import wrong_units
+from meltemi_models.kinds.defaults import is_used
 
 MAX_SCORED_AT_ONCE = 10
 # Errors have drifted if they are this many times those of validation, and the 80 % band holds less than this share.
@@ -38,17 +41,22 @@ def scorecard(connection: sa.Connection, asset: Asset, now: int) -> Document:
         if week["n"] * site.step >= 3 * unit and week["coverage80"] < DRIFTED_COVERAGE:
             card["drift"] = week["mae"] / expected if week["mae"] > DRIFTED_RATIO * expected else None
     unfed = sum(target_extent(connection, part, now) is None for part, _ in asset.parts)
-    return card | {"last_usable": _last_usable(connection, asset, now), "unfed_members": unfed}
+    return card | _recent_readings(connection, asset, now) | {"unfed_members": unfed}
 
 
-def _last_usable(connection: sa.Connection, asset: Asset, now: int) -> tuple[int, int] | None:
-    """When the last usable reading ended, or a time by which it had; and the time of the last reading of any sort."""
+def _recent_readings(connection: sa.Connection, asset: Asset, now: int) -> Document:
+    """`last_usable` is when the last usable one ended, or a time by which it had; and the very last one's time."""
     if asset.parts or not (extent := target_extent(connection, asset, now)):
-        return None
-    first, last = extent
-    period = asset.site.grid.covering(max(first, last - max(3 * DAY, 100 * asset.site.step)), last + 1)
-    usable = known_length(actuals(connection, asset, period, now=now))
-    return int(period.edges[usable]), last
+        return {}
+    (first, last), site = extent, asset.site
+    period = site.grid.covering(max(first, last - max(7 * DAY, 100 * site.step)), last + 1)
+    history = history_around(connection, asset, period.start, period.end, now=now, wanted=partial(is_used, site))
+    usable = known_length(history.measured(site.target, period))
+    return {
+        "last_usable": (int(period.edges[usable]), last),
+        "recent_invalid_share": history.invalid_share(period),
+        "mistakes": [f"{each.variable}: {each.message}" for each in wrong_units(history) if not each.in_forecasts],
+    }
 
 
 def scorecards_of(connection: sa.Connection, fleet: Sequence[Asset], now: int) -> dict[int, Document]:

@@ -14,7 +14,7 @@ from meltemi.assets.store import Asset, Weights, as_weighted
 from meltemi.forecasts import records
 from meltemi.forecasts.records import SERVED, Source, standing_at_gates
 from meltemi.forecasts.tables import forecasts
-from meltemi.measurements.readings.actuals import actuals
+from meltemi.measurements.actuals import actuals_and_invalid_share
 from meltemi.measurements.rivals.store import rival_values
 from meltemi.problems import Invalid
 from meltemi.training.champion import champion_at
@@ -83,6 +83,7 @@ def metrics_of(connection: sa.Connection, asset: Asset, question: ScoreQuery, *,
     due = served | ((gates <= now) & (gates >= asset.created_at if question.source == "live" else True))
     fallback = np.array([row.status == "fallback" for row in stored])[owners[served]]
     shared = {
+        "invalid_share": scoring.actual(asset.weights)[1] if served.any() else None,
         "days_due": len(np.unique(days[due])),
         "days_issued": len(np.unique(days[served])),
         "fallback_share": float(fallback.mean()) if served.any() else None,
@@ -94,15 +95,29 @@ def metrics_of(connection: sa.Connection, asset: Asset, question: ScoreQuery, *,
         "start": site.clock.text(period.start),
         "end": site.clock.text(period.end),
     }
-    reason = (
-        "No readings have come yet for the intervals that were forecast."
-        if served.any()
-        else (f"No {question.source} forecast was issued by the gate of any day in this period.")
-    )
+    reason = None if all(group["n"] for group in groups) and groups else _why_unscored(scoring, question, served.any())
     return [
         head | group | {"rivals": group.get("rivals", [])} | shared | {"note": None if group["n"] else reason}
         for group in groups or [score(Outcomes.join([]), site)]
     ]
+
+
+def _why_unscored(scoring: "Scoring", question: ScoreQuery, was_forecast: np.bool_) -> str:
+    asset, period = scoring.asset, scoring.period
+    if was_forecast and scoring.actual(asset.weights)[1]:
+        return "The readings of the intervals that were forecast are invalid: /quality says why."
+    if was_forecast:
+        return "No readings have come yet for the intervals that were forecast."
+    other = (
+        sa.select(_stored.key).filter_by(asset_key=asset.key, source=question.source).where(_stored.grid != asset.grid)
+    )
+    if scoring.connection.scalar(
+        other.where(_stored.end_time > period.start, _stored.start_time < period.end).limit(1)
+    ):
+        return (
+            "This period's forecasts were made at another resolution or in another time zone, so they are not scored."
+        )
+    return f"No {question.source} forecast was issued by the gate of any day in this period."
 
 
 def _overlapping(connection: sa.Connection, asset: Asset, period: Period, question: ScoreQuery) -> Sequence[Stored]:
@@ -126,8 +141,8 @@ class Scoring:
     asset: Asset
     period: Period
     gates: Ints
-    actual: Callable[[Weights], Floats]
-    """For a portfolio, of the sum that a forecast was of."""
+    actual: Callable[[Weights], tuple[Floats, float | None]]
+    """With the share of readings left out. For a portfolio, of the sum that a forecast was of."""
     stored: Sequence[Stored]
 
     @staticmethod
@@ -135,11 +150,11 @@ class Scoring:
         period = question.period(asset, now)
 
         @cache
-        def actual(weights: Weights) -> Floats:
+        def actual(weights: Weights) -> tuple[Floats, float | None]:
             then = asset if weights in ((), asset.weights) else as_weighted(connection, asset, weights)
             if then is None:
-                return np.full(len(period), np.nan)
-            return actuals(connection, then, period, now=now, typical=question.typical_only)
+                return np.full(len(period), np.nan), None
+            return actuals_and_invalid_share(connection, then, period, now=now, typical=question.typical_only)
 
         # A replay asks how today's settings would have done.
         gates = (asset if question.source == "live" else asset.site.market).gates
@@ -168,5 +183,5 @@ class Scoring:
             places = rows + self.period.first - record.forecast.period.first
             forecast, issued = record.forecast, np.full(len(rows), record.issued_at)
             columns = (forecast.value[places], record.baseline[places], forecast.quantiles[places])
-            parts.append(Outcomes(issued, starts[rows], self.actual(record.weights)[rows], *columns))
+            parts.append(Outcomes(issued, starts[rows], self.actual(record.weights)[0][rows], *columns))
         return Outcomes.join(parts)

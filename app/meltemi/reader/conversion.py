@@ -23,7 +23,7 @@ from meltemi.reader.units import (
 )
 from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.basics.variables import variable
-from meltemi_models.data.cleaning import no_data
+from meltemi_models.data.cleaning_rules import no_data
 from meltemi_models.site import Site
 
 Lengths = Callable[[], Ints | None]

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from meltemi_models.basics.arrays import Floats, Ints, Mask
-from meltemi_models.data.cleaning import no_data
+from meltemi_models.data.cleaning_rules import no_data
 
 _TOTAL = re.compile(
     r"(?i)cumul|kumul|counter|register|running.total|totali[sz]er|meter.?reading|z.hlerstand|meterstand"

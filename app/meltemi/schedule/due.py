@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
-from meltemi.forecasts.records import last_served, newest_covering
+from meltemi.forecasts.records import last_served, newest_covering, reasons_in
 from meltemi.forecasts.serving import due_day, routine_period
 from meltemi.forecasts.tables import forecasts
 from meltemi.jobs.queue import Kind
@@ -42,6 +42,7 @@ _LAST_JOB = (
 _LAST_ROUTINE = (
     last_served(sa.bindparam("asset"), LATEST)
     .add_columns(forecasts.c.issued_at, forecasts.c.end_time, forecasts.c.input_revision, forecasts.c.outdated_at)
+    .add_columns(forecasts.c.reasons)
     .where(forecasts.c.occasion == "routine")
 )
 
@@ -138,11 +139,17 @@ def _training(
         # Drift brings it forward, once there is a day or a step that the version has not seen.
         return min(usual, version.as_of + max(DAY, asset.site.step)) if drifted and drifted > version.as_of else usual
 
-    drifted = drift_seen_at(connection, asset)
+    drifted = max(drift_seen_at(connection, asset) or 0, _outgrown_at(connection, asset))
 
     times = {name: due_at(spec, version_at(connection, asset, name, now)) for name, spec in specs.items()}
     due = [name for name, time in times.items() if time <= now]
     return Need(now, {"models": due}) if due else Need(min(times.values()))
+
+
+def _outgrown_at(connection: sa.Connection, asset: Asset) -> int:
+    """When the last routine forecast was issued, if it found that the readings had left the model's level."""
+    last = connection.execute(_LAST_ROUTINE, {"asset": asset.key}).first()
+    return last.issued_at if last and any(each.code == "outgrown" for each in reasons_in(last.reasons)) else 0
 
 
 def _material_revision(asset: Asset, version: Version) -> float:

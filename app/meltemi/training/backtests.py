@@ -78,8 +78,11 @@ def run_backtest(job: Job) -> Document:
     result = summary(records, site, weather)
     if not result["models"][0]["n"]:
         raise JobFailed("nothing could be scored: the period needs readings in it and before it")
+    left_out = {"invalid_share": history.invalid_share(site.grid.covering(folds[0].period.start, folds[-1].period.end))}
     start, end = map(site.clock.text, (folds[0].period.start, folds[-1].period.end))
-    return {"asset": job.asset.id, "start": start, "end": end} | result | {"excerpt": _excerpt(records, site)}
+    return (
+        {"asset": job.asset.id, "start": start, "end": end} | left_out | result | {"excerpt": _excerpt(records, site)}
+    )
 
 
 def _excerpt(records: dict[str, TrackRecord], site: Site) -> Document:

@@ -52,6 +52,20 @@ def interpolate_gaps(values: Floats, limit: float = np.inf) -> Floats:
     return np.where(gap <= limit, line, np.nan)
 
 
+def runs_of(mask: Mask) -> tuple[Ints, Ints]:
+    """The first row of each run of true ones, and the row after its last.
+
+    >>> [each.tolist() for each in runs_of(np.array([True, False, True, True]))]
+    [[0, 2], [1, 4]]
+    """
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return edges[::2], edges[1::2]
+
+
+def in_runs(firsts: Ints, stops: Ints, count: int) -> Mask:
+    return np.cumsum(np.bincount(firsts, minlength=count + 1) - np.bincount(stops, minlength=count + 1))[:-1] > 0
+
+
 def ratio(numerator: Floats | Ints, denominator: Floats | Ints) -> Floats:
     """The quotient, with a gap wherever the denominator is zero."""
     return numerator / np.where(denominator == 0, np.nan, denominator)

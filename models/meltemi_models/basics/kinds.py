@@ -43,8 +43,8 @@ class Kind:
     """A pattern for the headers under which exports give the target."""
     holds_data: bool
     has_forecasts: bool
-    bounds: Literal["capacity", "zero", "none"]
-    """`capacity` is from zero to that setting. `zero` is a floor, unless the record has gone below it."""
+    bounds: Literal["capacity", "lowest", "sign", "none"]
+    """From zero to the capacity; above zero, or the lowest on record; or above zero, unless the record changes sign."""
     horizon_days: int
     """For steps under a day."""
     is_power: bool
@@ -71,11 +71,11 @@ _FLOW_ERRORS = ErrorModel(growth=0, relative=True, lognormal=True, by_level=True
 LOAD = Kind(
     name="load",
     label="Electric load",
-    target=Quantity("load", cleaning=Cleaning(stuck_seconds=2 * HOUR, smooth=True, dead_at_zero=True)),
+    target=Quantity("load", cleaning=Cleaning(stuck_seconds=2 * HOUR, smooth=True, dead_at_zero=True, shifts="level")),
     aliases=r"(total_|actual_|net_|system_|actual_total_)?(load|demand|consumption)|active_?power|energy",
     holds_data=True,
     has_forecasts=True,
-    bounds="none",
+    bounds="sign",
     horizon_days=45,
     is_power=True,
     follows_calendar=True,
@@ -119,7 +119,7 @@ AQUIFER = Kind(
     target=Quantity(
         "head",
         extent="moment",
-        cleaning=Cleaning(stuck_seconds=14 * DAY, rests_at="floor", smooth=True, dead_at_zero=True),
+        cleaning=Cleaning(stuck_seconds=14 * DAY, rests_at="floor", smooth=True, dead_at_zero=True, shifts="datum"),
     ),
     aliases=r"(hydraulic_|groundwater_)?head|((ground_?)?water_)?level|gwl",
     holds_data=True,
@@ -139,11 +139,11 @@ AQUIFER = Kind(
 INFLOW = Kind(
     name="inflow",
     label="River inflow",
-    target=Quantity("inflow"),
+    target=Quantity("inflow", cleaning=Cleaning(shifts="factor")),
     aliases=r"(natural_)?(in)?flow|discharge",
     holds_data=True,
     has_forecasts=True,
-    bounds="zero",
+    bounds="lowest",
     horizon_days=45,
     is_power=False,
     follows_calendar=False,

@@ -5,11 +5,12 @@ An instant is whole seconds since 1970 in UTC. A wall time is the same count, re
 
 import re
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cache, cached_property, lru_cache
+from importlib.resources import files
 from typing import Self, overload
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -92,7 +93,9 @@ class Clock:
     """A time zone as a table of its offsets, so that whole arrays convert at once."""
 
     def __init__(self, name: str) -> None:
-        self.name, self.zone = name, ZoneInfo(name)
+        # From the pinned package, since the system's zone files may be older and differ between machines.
+        with files("tzdata.zoneinfo").joinpath(name).open("rb") as rules:
+            self.name, self.zone = name, ZoneInfo.from_file(rules, name)
         probes = range(EARLIEST, LATEST + 40 * YEAR, WEEK)
         offsets = [self._offset(probe) for probe in probes]
         changes = [self._change_after(probes[n]) for n in np.flatnonzero(np.diff(offsets))]
@@ -175,16 +178,18 @@ class Clock:
         return int(self.first_instant(wall)[0])
 
 
-_zone_names = cache(available_timezones)
+@cache
+def _zone_names() -> list[str]:
+    return files("tzdata").joinpath("zones").read_text().split()
 
 
 @cache
 def clock(name: str) -> Clock:
-    if name not in _zone_names() or name == "localtime":
+    if name not in _zone_names():
         alike = (
             zone for zone in _zone_names() if f"/{zone}".casefold().endswith(f"/{name.replace(' ', '_')}".casefold())
         )
-        hint = min(set(alike) - {"localtime"}, key=len, default="Europe/Athens or UTC")
+        hint = min(alike, key=len, default="Europe/Athens or UTC")
         raise ValueError(f"{name[:60]!r} is not an IANA time zone, such as {hint}")
     return Clock(name)
 
@@ -217,13 +222,15 @@ class Grid:
 
     clock: Clock
     step: Duration
+    offset: int = 0
+    """How much later than usual its intervals start: in months for a step of months, and otherwise in seconds."""
 
     @cached_property
     def _phase(self) -> int:
         """Keeps hours on the local hour in zones such as India's, and starts weeks on Monday."""
         if self.step.length <= HOUR:
             return int(self.clock.offsets(np.array([LATEST]))[0]) % self.step.length
-        return 3 * DAY if self.step.days == 7 else 0
+        return (3 * DAY if self.step.days == 7 else 0) - self.offset
 
     @overload
     def number(self, instants: int) -> int: ...
@@ -234,7 +241,7 @@ class Grid:
         if not isinstance(instants, np.ndarray):
             return int(self.number(np.array([instants]))[0])
         if self.step.months:
-            return months_of(self.clock.wall(instants)) // self.step.months
+            return (months_of(self.clock.wall(instants)) - self.offset) // self.step.months
         counted = instants if self.step.length <= HOUR else self.clock.wall(instants)
         return (counted + self._phase) // self.step.length
 
@@ -246,9 +253,16 @@ class Grid:
         if not isinstance(numbers, np.ndarray):
             return int(self.start(np.array([numbers]))[0])
         if self.step.months:
-            return self.clock.first_instant(month_starts(numbers * self.step.months))
+            return self.clock.first_instant(month_starts(numbers * self.step.months + self.offset))
         counted = numbers * self.step.length - self._phase
         return counted if self.step.length <= HOUR else self.clock.first_instant(counted)
+
+    def starting_at(self, instant: int) -> "Grid":
+        """Moved by whole months, days or hours, so that an interval starts with the one that holds the instant."""
+        wall = self.clock.wall(np.array([self.start(self.number(instant)), instant]))
+        unit = DAY if self.step.days else HOUR
+        usual, wanted = months_of(wall) if self.step.months else wall // unit * unit
+        return replace(self, offset=self.offset + int(wanted - usual)) if self.step.length > HOUR else self
 
     def covering(self, start: int, end: int) -> "Period":
         """The intervals that overlap `[start, end)`."""

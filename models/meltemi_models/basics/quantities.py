@@ -20,6 +20,8 @@ class Cleaning:
     smooth: bool = False
     """Whether a spike is a fault. Gusts, showers and floods are real ones."""
     dead_at_zero: bool = False
+    shifts: Literal["level", "datum", "factor"] | None = None
+    """How a lasting departure shows: in the level of whole days, or as one jump by a difference or by a factor."""
     follows_wind: bool = False
 
 
@@ -37,6 +39,8 @@ class Quantity:
 
 
 OTHER = Quantity("other")
+# Of a plant that has a capacity. Only these very names have that meaning.
+LIMITS = {name: Quantity(name, extent="held") for name in ("available", "setpoint")}
 QUANTITIES = {
     quantity.name: quantity
     for quantity in (

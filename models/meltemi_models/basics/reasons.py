@@ -5,14 +5,18 @@ from typing import Literal
 
 Code = Literal[
     # The baseline answered.
-    "untrained", "refitting", "refit_failed", "pin_unfit", "model_failed",
+    "untrained", "refitting", "refit_failed", "pin_unfit", "model_failed", "outgrown",
     # The inputs.
     "lacks_weather", "lacks_training_input", "past_years_weather", "stale_readings", "scarce_readings",
-    "beyond_reach", "invalid_setting",
+    "beyond_reach", "invalid_setting", "unfamiliar_input", "likely_mistake", "poor_fit",
+    # The readings.
+    "suspect_readings", "level_held", "level_changed", "over_capacity", "standstill",
+    # The plant's limits.
+    "limited", "limit_unplanned", "cut_out",
     # The model.
-    "baseline_won", "stand_in", "settings_changed",
+    "baseline_won", "stand_in", "settings_changed", "bands_widened",
     # The period.
-    "shows_readings", "shows_earlier_issue", "mean_energy",
+    "shows_readings", "shows_earlier_issue",
     # A portfolio's members.
     "members_fell_back", "members_degraded", "members_unvalidated",
     "credit",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from meltemi_models.basics.kinds import TARGETS
-from meltemi_models.basics.quantities import OTHER, QUANTITIES, Quantity
+from meltemi_models.basics.quantities import LIMITS, OTHER, QUANTITIES, Quantity
 
 _NAME = re.compile(rf"({'|'.join(QUANTITIES)})(?:_([0-9]{{1,4}})m)?(?:_(.+))?")
 
@@ -27,4 +27,9 @@ def variable(name: str) -> Variable:
     if match := _NAME.fullmatch(name):
         quantity, height, label = match.groups()
         return Variable(QUANTITIES[quantity], int(height) if height else None, label or "")
-    return Variable(TARGETS.get(name, OTHER))
+    return Variable(TARGETS.get(name) or LIMITS.get(name, OTHER))
+
+
+def unlabelled(name: str) -> str:
+    """For a text that may be read with a key that cannot see the station that the label names."""
+    return name.removesuffix(f"_{variable(name).label}")

@@ -7,16 +7,30 @@ from typing import Literal
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Floats, Ints, coalesce, merged
+from meltemi_models.basics.arrays import Floats, Ints, Mask, coalesce, in_runs, merged, runs_of
 from meltemi_models.basics.errors import NotEnoughHistoryError
 from meltemi_models.basics.periods import DAY, EARLIEST, YEAR, Duration, Period
 from meltemi_models.basics.quantities import Quantity
 from meltemi_models.basics.variables import variable
-from meltemi_models.data.cleaning import Flag, flags_of
-from meltemi_models.data.outages import Outage
-from meltemi_models.data.series import GAPS_JUDGED, NO_SERIES, Series, combine, ends_of
+from meltemi_models.data.cleaning import Cleaned, Flag, clean
+from meltemi_models.data.cleaning_rules import out_of_range
+from meltemi_models.data.departures import Departure
+from meltemi_models.data.outages import Outage, Plan, plans_in
+from meltemi_models.data.series import (
+    GAPS_JUDGED,
+    NO_SERIES,
+    Series,
+    as_rates,
+    combine,
+    ends_of,
+    from_rates,
+    quantity_of,
+)
 from meltemi_models.data.weather_runs import Runs
 from meltemi_models.site import Site
+
+# A standstill that lasts longer may be a dead meter, and is kept from the forecast.
+LONGEST_STOP = DAY
 
 WeatherBasis = Literal["forecast", "measured", "none"]
 
@@ -34,6 +48,8 @@ class History:
     """Factors of a scenario, which methods apply to whatever they assume of the future."""
     scenario_values: Mapping[str, Series] = field(default_factory=dict)
     """Values of a scenario, which replace the forecast inputs in their intervals."""
+    undone: tuple[Departure, ...] = ()
+    """Changes of level that are taken out of the target, for a model that learnt the level before them."""
     delays: Mapping[str, str | None] = field(default_factory=dict)
     """The `reading_delay` of variables that come from a station."""
     live: bool = False
@@ -76,7 +92,7 @@ class History:
 
     def _ended_by(self, name: str, moment: int) -> Series:
         series = self.readings[name].between(EARLIEST, moment)
-        ends = ends_of(series.times[-2 * GAPS_JUDGED :], variable(name).quantity, self.site.grid)[-GAPS_JUDGED:]
+        ends = ends_of(series.times[-2 * GAPS_JUDGED :], quantity_of(name, self.site), self.site.grid)[-GAPS_JUDGED:]
         ended = np.flatnonzero(ends <= moment)
         return series[: len(series) - len(ends) + (ended[-1] + 1 if len(ended) else 0)]
 
@@ -89,12 +105,13 @@ class History:
 
         readings = {name: recent(name, series) for name, series in self.readings.items()}
         runs = self.runs[int(self.runs.times.searchsorted(moment)) :]
+        cut = replace(self, readings={name: series for name, series in readings.items() if len(series)}, runs=runs)
         # If nothing is cut, what has been cleaned need not be cleaned again.
-        if len(runs.times) == len(self.runs.times) and all(
-            len(readings[k]) == len(v) for k, v in self.readings.items()
-        ):
-            return self
-        return replace(self, readings={name: series for name, series in readings.items() if len(series)}, runs=runs)
+        return self if cut.row_count == self.row_count else cut
+
+    @property
+    def row_count(self) -> int:
+        return len(self.runs.times) + sum(map(len, self.readings.values()))
 
     def as_needed_by(self, looks_back_to: Callable[[Site, int], int]) -> "History":
         """Cut to what a method looks back on, so that its answer does not depend on how much more was loaded."""
@@ -104,9 +121,7 @@ class History:
 
     def resampled(self, resolution: str) -> "History":
         """The same data on another grid."""
-        return (
-            self if resolution == self.site.resolution else replace(self, site=self.site.changed(resolution=resolution))
-        )
+        return self if resolution == self.site.resolution else replace(self, site=self.site.at_resolution(resolution))
 
     def with_measured_weather(self) -> "History":
         """Measured inputs stand in for forecasts, as if they had always been known. Scores on this flatter a model."""
@@ -119,37 +134,64 @@ class History:
     # The target
 
     @cached_property
-    def _flags(self) -> dict[str, Ints]:
+    def _cleaned(self) -> dict[str, Cleaned]:
         return {}
 
+    def cleaned(self, name: str) -> Cleaned:
+        if name not in self._cleaned:
+            self._cleaned[name] = clean(name, self)
+        return self._cleaned[name]
+
     def flags(self, name: str) -> Ints:
-        if name not in self._flags:
-            self._flags[name] = flags_of(name, self.readings, self.site, self.outages)
-        return self._flags[name]
+        return self.cleaned(name).flags
+
+    def invalid_share(self, period: Period) -> float | None:
+        """Of the target's readings in a period."""
+        name = self.site.target
+        rows = slice(*self.readings.get(name, NO_SERIES).times.searchsorted([period.start, period.end]))
+        return float(np.mean(self.flags(name)[rows] > Flag.OUTAGE)) if rows.stop > rows.start else None
 
     def measured(self, name: str, period: Period, *, typical: bool = False) -> Floats:
-        """The clean values of a variable. Intervals that have not ended are gaps."""
+        """The clean values of a variable, as they were. Intervals that have not ended are gaps."""
         if name not in self.readings:
             return np.full(len(period), np.nan)
-        series, quantity = self.readings[name], variable(name).quantity
-        series = series.without(self.flags(name) > (Flag.NONE if typical else Flag.OUTAGE))
-        ends = ends_of(series.times, quantity, self.site.grid)
-        values = combine(series, ends, quantity, period, smooth=name != self.site.target)
+        series = as_rates(name, self.readings[name], self.site)
+        return self._on_grid(name, series.without(self.flags(name) > (Flag.NONE if typical else Flag.OUTAGE)), period)
+
+    def _on_grid(self, name: str, series: Series, period: Period) -> Floats:
+        site, is_target = self.site, name == self.site.target
+        ends = ends_of(series.times, quantity_of(name, site), site.grid)
+        values = combine(series, ends, variable(name).quantity, period, smooth=not is_target)
         values[period.edges[1:] > self._arrived_by(name, self.now)] = np.nan
-        return values
+        return from_rates(values, period, site) if is_target else values
+
+    def _restated(self, period: Period, kept: Mask) -> Floats:
+        cleaned = self.cleaned(self.site.target)
+        values = cleaned.restated
+        for change in self.undone:
+            values = np.where(cleaned.times >= change.start, change.undone(values), values)
+        return self._on_grid(self.site.target, Series(cleaned.times, values).without(~kept), period)
+
+    def target_with_stops(self, period: Period) -> Floats:
+        """With the short standstills that nobody announced, since a plant that stands now will stand in an hour too."""
+        times, flags = self.readings[self.site.target].times, self.flags(self.site.target)
+        firsts, stops = runs_of(flags == Flag.STANDSTILL)
+        short = times[stops - 1] - times[firsts] < LONGEST_STOP
+        kept = (flags == Flag.NONE) | in_runs(firsts[short], stops[short], len(flags))
+        return coalesce(self._restated(period, kept), self.target_in(period))
 
     @property
     def readings_end(self) -> int | None:
         """When the last reading of the target ended, usable or not."""
         times = self.readings.get(self.site.target, NO_SERIES).times[-2 * GAPS_JUDGED :]
-        return int(ends_of(times, variable(self.site.target).quantity, self.site.grid)[-1]) if len(times) else None
+        return int(ends_of(times, quantity_of(self.site.target, self.site), self.site.grid)[-1]) if len(times) else None
 
     @cached_property
     def _target(self) -> tuple[Period, Floats] | None:
         if (end := self.readings_end) is not None:
             whole = self.site.grid.covering(int(self.readings[self.site.target].times[0]), end)
-            for typical in (True, False):
-                values = self.measured(self.site.target, whole, typical=typical)
+            for worst in (Flag.NONE, Flag.OUTAGE):
+                values = self._restated(whole, self.flags(self.site.target) <= worst)
                 if len(known := np.flatnonzero(np.isfinite(values))):
                     first, stop = int(known[0]), int(known[-1]) + 1
                     return whole.between(whole.first + first, whole.first + stop), values[first:stop]
@@ -174,7 +216,7 @@ class History:
 
     @property
     def target(self) -> Floats:
-        """The values to learn from, over `span`: neither invalid nor, if there are any others, atypical."""
+        """The restated values to learn from, over `span`: none invalid nor, if there are any others, atypical."""
         return self._usable()[1]
 
     def target_in(self, period: Period) -> Floats:
@@ -195,15 +237,27 @@ class History:
 
         With `days_early`, what an earlier gate saw. Without, a time that no gate saw takes the newest run.
         """
-        given = {name: _supposed_on(period, name, series) for name, series in self.scenario_values.items()}
-        inputs = merged(given, self._from_runs(period, days_early))
+        inputs = self._from_runs(period, days_early)
+        if self.scenario_values:
+            given = {name: _supposed_on(period, name, rows) for name, rows in self.scenario_values.items()}
+            inputs = merged({name: each for name, each in given.items() if self.site.is_input(name)}, inputs)
         for name in self.scales.keys() & inputs.keys():
             inputs[name] = inputs[name] * np.where(period.starts >= self.present, self.scales[name], 1)
         return _with_values(inputs)
 
+    def plans(self, name: str) -> list[Plan]:
+        """Of a limit of the plant, the oldest first. A scenario's is the newest."""
+        if not self.site.is_limit(name):
+            return []
+        runs = self.runs
+        if name in runs.names:
+            runs = runs[~out_of_range(name, Series(runs.times, runs.columns[name]), self.site)]
+        supposed = self.scenario_values.get(name)
+        return [*plans_in(runs, name, self.site.grid), *([Plan.of(supposed, self.site.grid)] if supposed else [])]
+
     def _from_runs(self, period: Period, days_early: int) -> dict[str, Floats]:
         # A plan's rows can be a month or more apart, and each holds until the next.
-        has_plan = any(variable(name).quantity.extent == "held" for name in self.runs.names)
+        has_plan = any(variable(name).quantity.extent == "held" for name in filter(self.site.is_input, self.runs.names))
         margin = YEAR if has_plan else max(DAY, self.site.step)
         runs = self.runs.between(period.start - margin, period.end + margin)
         if not len(runs.times):
@@ -224,8 +278,10 @@ def _with_values(columns: dict[str, Floats]) -> dict[str, Floats]:
 
 
 def _supposed_on(period: Period, name: str, series: Series) -> Floats:
-    """A row speaks for its own interval; in a regular series of weather, for the series' spacing."""
+    """A plan's rows hold. Any other speaks for its own interval or, in a regular series, for the series' spacing."""
     quantity = variable(name).quantity
+    if quantity.extent == "held" and len(series):
+        return _onto(period, series.times, {name: series.values})[name]
     ends = ends_of(series.times, quantity, period.grid)
     if len(series) < 3:
         ends = np.minimum(ends, series.times + period.grid.step.length)

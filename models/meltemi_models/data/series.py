@@ -1,15 +1,21 @@
 """One variable as it was sent, and how its values combine into the intervals of a grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
-from meltemi_models.basics.arrays import Floats, Ints, Mask, mean_by, ratio
+from meltemi_models.basics.arrays import Floats, Ints, Mask, in_runs, ratio, runs_of
 from meltemi_models.basics.periods import DAY, HOUR, MONTH, YEAR, Duration, Grid, Period
 from meltemi_models.basics.quantities import Quantity
+from meltemi_models.basics.variables import variable
+from meltemi_models.site import Site
 
 GAPS_JUDGED = 15
+# So many like gaps in a row are the series' spacing there, and not missing rows.
+STEADY_GAPS = 4
+# An interval has no value if one hole takes more than this share of it, and over an hour: its parts differ too much.
+MAX_HOLE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,10 @@ class Series:
     def between(self, start: int, end: int) -> "Series":
         first, stop = self.times.searchsorted([start, end])
         return self[first:stop]
+
+    def held_at(self, moments: Ints) -> Floats:
+        """The last value by each moment, or a gap."""
+        return np.append(self.values, np.nan)[self.times.searchsorted(moments, side="right") - 1]
 
     def without(self, rows: Mask) -> "Series":
         """The rows keep their times, so that the spacing still shows."""
@@ -69,11 +79,28 @@ def spacing(times: Ints, step: int) -> Ints:
     return usual
 
 
+def _lengths(times: Ints, step: int, *, on_change: bool) -> Ints:
+    """A row lasts until the next, unless rows are missing between them. Then it has the usual spacing."""
+    usual, gaps = spacing(times, step), np.diff(times)
+    if (gaps == usual[:-1]).all():
+        return usual
+    alike = np.abs(np.diff(gaps)) <= gaps[1:] // 8
+    firsts, stops = runs_of(alike)
+    long = stops - firsts + 1 >= STEADY_GAPS
+    steady = in_runs(firsts[long], stops[long] + 1, len(gaps))
+    usual = np.where(np.append(False, steady), np.append(0, gaps), usual)
+    lengths = np.where(steady | (gaps < 1.5 * usual[:-1]), gaps, usual[:-1])
+    if on_change and len(alike) >= GAPS_JUDGED and alike.mean() < 0.5:
+        # A series with no spacing of its own is sent when it changes, so its values hold.
+        lengths = np.maximum(lengths, np.minimum(gaps, min(step, HOUR)))
+    return np.append(lengths, usual[-1:])
+
+
 def ends_of(times: Ints, quantity: Quantity, grid: Grid) -> Ints:
     """When the interval of each row ends. Spacings of days and months follow the calendar."""
     step = grid.step.length
     # Rows that lie years apart are those years' values, and not their means.
-    lengths = np.minimum(spacing(times, step), YEAR)
+    lengths = np.minimum(_lengths(times, step, on_change=quantity.combination != "sum"), YEAR)
     if quantity.extent != "spacing":
         lengths = np.minimum(lengths, step)
     ends = times + lengths
@@ -87,10 +114,30 @@ def ends_of(times: Ints, quantity: Quantity, grid: Grid) -> Ints:
     return ends
 
 
-def combine(series: Series, ends: Ints, quantity: Quantity, period: Period, *, smooth: bool = False) -> Floats:
-    """One value for each interval. It is a gap if under half covered or, for a sum, not wholly covered.
+def quantity_of(name: str, site: Site) -> Quantity:
+    """The target adds up over time if its unit does."""
+    quantity = variable(name).quantity
+    return replace(quantity, combination="sum") if name == site.target and site.is_amount else quantity
 
-    A row that is coarser than the grid is shared among the intervals that it covers or, if `smooth`, interpolated.
+
+def as_rates(name: str, series: Series, site: Site) -> Series:
+    """Energy or volume as that of one step at the same rate, so that rows of any spacing compare."""
+    if name != site.target or not site.is_amount:
+        return series
+    lengths = ends_of(series.times, quantity_of(name, site), site.grid) - series.times
+    return Series(series.times, series.values * (site.step / lengths))
+
+
+def from_rates(rates: Floats, period: Period, site: Site) -> Floats:
+    """The target in each interval, from its mean rate."""
+    return rates * (np.diff(period.edges) / site.step) if site.is_amount else rates
+
+
+def combine(series: Series, ends: Ints, quantity: Quantity, period: Period, *, smooth: bool = False) -> Floats:
+    """One value for each interval, to which each row counts for as long as it lies in it.
+
+    It is a gap if under half covered or if it has a long hole; a sum, if not wholly covered. With `smooth`, rows that
+    are coarser than the grid are interpolated.
     """
     if quantity.combination == "direction":
         angle = np.radians(series.values)
@@ -105,32 +152,52 @@ def combine(series: Series, ends: Ints, quantity: Quantity, period: Period, *, s
         return _held(series[known], period)
     rows = known & (ends > period.start) & (series.times < period.end)
     series, ends = series[rows], ends[rows]
-    count, lengths = len(period), ends - series.times
-    first = period.grid.number(series.times) - period.first
-    coarse = lengths > 1.2 * period.grid.step.length
-    shares = np.ones(len(series), np.int64)
-    shares[coarse] = period.grid.number(ends[coarse] - 1) - period.first - first[coarse] + 1
-    row = np.repeat(np.arange(len(series)), shares)
-    interval = first[row] + np.arange(len(row)) - (np.cumsum(shares) - shares)[row]
-    inside = (interval >= 0) & (interval < count)
-    row, interval = row[inside], interval[inside]
-
-    spans = np.diff(period.edges)
-    covered = np.bincount(interval, np.where(coarse[row], spans[interval], lengths[row]), count)
+    row, interval, seconds = _pieces(series.times, ends, period, whole=quantity.extent == "moment")
+    count, spans, lengths, given = len(period), np.diff(period.edges), ends - series.times, series.values[row]
+    covered = np.bincount(interval, seconds, count)
     if quantity.combination == "sum":
         one_row = ratio(covered, np.bincount(interval, minlength=count))
-        total = np.bincount(interval, (series.values / shares)[row], count)
+        total = np.bincount(interval, given * (seconds / lengths[row]), count)
         return np.where(covered > spans - one_row / 2, total, np.nan)
-    if quantity.combination != "mean":
-        values = np.full(count, np.nan)
-        (np.fmin if quantity.combination == "least" else np.fmax).at(values, interval, series.values[row])
-    elif smooth and coarse.any():
-        values = mean_by(interval, series.values[row], count)
-        wide = interval[coarse[row]]
-        values[wide] = np.interp(period.middles[wide], series.times + lengths // 2, series.values)
+    if quantity.combination == "mean":
+        values = np.where(covered > 0, np.bincount(interval, given * (seconds / covered[interval]), count), np.nan)
+        if smooth and len(wide := interval[lengths[row] > 1.2 * period.grid.step.length]):
+            values[wide] = np.interp(period.middles[wide], series.times + lengths // 2, series.values)
     else:
-        values = mean_by(interval, series.values[row], count)
-    return values if quantity.extent == "moment" else np.where(2 * covered >= spans, values, np.nan)
+        values = np.full(count, np.nan)
+        (np.fmin if quantity.combination == "least" else np.fmax).at(values, interval, given)
+    if quantity.extent == "moment":
+        return values
+    return np.where((2 * covered >= spans) & ~_holed(series.times, ends, period), values, np.nan)
+
+
+def _pieces(starts: Ints, ends: Ints, period: Period, *, whole: bool) -> tuple[Ints, Ints, Ints]:
+    """Each row cut at the edges of the intervals: its number, the interval's, and the seconds that they share."""
+    step, lengths = period.grid.step.length, ends - starts
+    first, last = (period.grid.number(each) - period.first for each in (starts, ends - 1))
+    # A day's or a month's value is that of its date, whatever the hour at which the gauge is read.
+    whole_rows = whole | ((step >= DAY) & (np.abs(lengths - step) < step // 8))
+    counts = np.where(whole_rows, 1, last - first + 1)
+    row = np.repeat(np.arange(len(starts)), counts)
+    interval = first[row] + np.arange(len(row)) - (np.cumsum(counts) - counts)[row]
+    inside = (interval >= 0) & (interval < len(period))
+    row, interval = row[inside], interval[inside]
+    shared = np.minimum(ends[row], period.edges[interval + 1]) - np.maximum(starts[row], period.edges[interval])
+    return row, interval, np.where(whole_rows[row], lengths[row], shared)
+
+
+def _holed(starts: Ints, ends: Ints, period: Period) -> Mask:
+    step, holed = period.grid.step.length, np.zeros(len(period), bool)
+    if step > 2 * HOUR:
+        longest = max(HOUR, MAX_HOLE_SHARE * step)
+        opens, closes = np.append(period.start, ends), np.append(starts, period.end)
+        long = closes - opens > longest
+        _, interval, seconds = _pieces(opens[long], closes[long], period, whole=False)
+        holed[interval[seconds > longest]] = True
+        # Such a row stands for its whole interval.
+        stands = np.abs(ends - starts - step) < step // 8
+        holed[(period.grid.number(starts[stands]) - period.first).clip(0, len(period) - 1)] = False
+    return holed
 
 
 def _held(series: Series, period: Period) -> Floats:

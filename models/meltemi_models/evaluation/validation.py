@@ -11,13 +11,16 @@ from meltemi_models.basics.arrays import Ints
 from meltemi_models.basics.errors import NotEnoughHistoryError
 from meltemi_models.basics.periods import DAY, MONTH, YEAR, Period
 from meltemi_models.data.history import History
-from meltemi_models.forecasts.forecast import MASSES, Method
+from meltemi_models.forecasts.experience import Experience
+from meltemi_models.forecasts.forecast import MASSES, MEDIAN, Method
 from meltemi_models.forecasts.joint_errors import Errors
 from meltemi_models.issuing import issue
 from meltemi_models.scores import Outcomes, Scores, pinball, score
 from meltemi_models.site import Site
 
 FOLDS = 12
+# A dozen folds are few, so the 80 % band must hold under this share before it is widened.
+MIN_COVERAGE, MAX_WIDENING = 0.6, 3
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Validation:
     error_memory: float
     """How closely one interval's error follows the last one's, as judged by how little their means cancel."""
     errors: Errors
+    widening: float
+    """The factor that its bands need, if they were clearly too narrow."""
 
     @staticmethod
     def of(folds: Sequence[FoldResult], site: Site) -> "Validation":
@@ -47,7 +52,7 @@ class Validation:
             {each.gate: (loss_of(each.ours), loss_of(each.plain)) for each in folds},
             standardised_errors(ours),
         )
-        return Validation(score(ours, site), score(plain, site), losses, errors.memory(), errors)
+        return Validation(score(ours, site), score(plain, site), losses, errors.memory(), errors, _widening(ours))
 
 
 @runtime_checkable
@@ -63,6 +68,16 @@ def standardised_errors(outcomes: Outcomes) -> Errors:
     # The floor keeps a calm hour, whose band is a hair, from counting as a wild miss.
     spread = np.maximum(spread, 0.2 * spread.mean() + 1e-12) if len(rows) else spread
     return Errors(rows.issued, rows.times, np.clip((rows.actual - rows.value) / spread, -4, 4))
+
+
+def _widening(outcomes: Outcomes) -> float:
+    rows = outcomes.known()
+    median = rows.quantiles[:, MEDIAN]
+    reach = np.where(rows.actual > median, rows.quantiles[:, -2], rows.quantiles[:, 1]) - median
+    misses = np.abs((rows.actual - median)[reach != 0] / reach[reach != 0])
+    if len(np.unique(rows.issued)) < FOLDS / 2 or not len(misses) or np.mean(misses <= 1) >= MIN_COVERAGE:
+        return 1
+    return float(min(np.quantile(misses, 0.75), MAX_WIDENING))
 
 
 def loss_of(outcomes: Outcomes) -> float:
@@ -87,7 +102,9 @@ def cross_validate(method: Method, history: History) -> list[FoldResult]:
     whole = history.span.between(history.span.first, history.span.stop + len(usual_period(site, 0)) + 2)
     actual, folds = history.measured(site.target, whole), []
     try:
-        method = deepcopy(method).fit(history.at(min(gates, default=history.now)))
+        earlier = history.at(min(gates, default=history.now))
+        method = deepcopy(method).fit(earlier)
+        method.experience = Experience.of(earlier, method.uses)
     except NotEnoughHistoryError:
         return []
     for day, gate in zip(days.tolist(), gates, strict=True):

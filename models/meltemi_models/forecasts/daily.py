@@ -24,14 +24,14 @@ class DayFigures:
 def daily_figures(site: Site, own: Forecast, shown: Forecast) -> list[DayFigures]:
     """For the days that lie whole in a forecast on the asset's step, of which `shown` may be another step.
 
-    Energy needs a unit of power: values in kWh are means of readings, whose intervals are not known here. A peak needs
-    steps shorter than the day.
+    Energy needs a unit of power or of energy. A peak needs steps shorter than the day.
     """
     if not site.traits.is_power or site.step > DAY:
         return []
-    unit = _POWER.fullmatch(site.unit.strip())
+    power = _POWER.fullmatch(site.unit.strip())
+    unit = site.unit if site.is_amount else power and f"{power[0]}h"
     days = (site.market.days if site.step < DAY else site.grid).covering(own.period.start, own.period.end)
-    hours = np.diff(own.period.edges) / HOUR
+    hours = 1 if site.is_amount else np.diff(own.period.edges) / HOUR
     energies = np.diff(np.interp(days.edges, own.period.edges, np.cumsum([0, *(own.value * hours)])))
     has_peak = max(site.step, shown.period.grid.step.length) < DAY
     figures = []
@@ -40,7 +40,7 @@ def daily_figures(site: Site, own: Forecast, shown: Forecast) -> list[DayFigures
     ):
         if own.period.start <= start and end <= own.period.end and (unit or has_peak):
             peak = _peak(shown, shown.period.grid.covering(int(start), int(end))) if has_peak else (None, None)
-            figures.append(DayFigures(day, *((energy, f"{unit[0]}h") if unit else (None, None)), *peak))
+            figures.append(DayFigures(day, *((energy, unit) if unit else (None, None)), *peak))
     return figures
 
 

@@ -12,8 +12,9 @@ from scipy.special import ndtri
 from meltemi_models.basics.arrays import Floats, Mask
 from meltemi_models.basics.periods import DAY, MONTH, YEAR, Period
 from meltemi_models.basics.reasons import Reason
-from meltemi_models.basics.variables import variable
+from meltemi_models.basics.variables import unlabelled
 from meltemi_models.data.history import History, WeatherBasis
+from meltemi_models.forecasts.experience import Experience
 from meltemi_models.site import Site
 
 # Raise it whenever a method would misread what an earlier release of it learnt. Stored versions are then refitted.
@@ -61,11 +62,24 @@ class Forecast:
             return self
         missing = np.any(list(gaps.values()), axis=0)
         first = self.period.grid.clock.text(int(self.period.starts[missing.argmax()]))
-        # Without labels, which can name a station that the reader may not see.
-        names = dict.fromkeys(name.removesuffix(f"_{variable(name).label}") for name in gaps)
+        names = dict.fromkeys(map(unlabelled, gaps))
         source = "outlook" if self.period.grid.step.length >= YEAR else "weather forecast"
         message = f"The {source} lacks {', '.join(names)} for {missing.sum()} intervals from {first}."
         return self.noting(Reason("lacks_weather", message, f"Send a newer {source}."), degraded=True)
+
+    def widened(self, rows: Mask, factor: float, spread: float = 0) -> "Forecast":
+        """About the median, by a factor and by an added normal error."""
+        median = self.quantiles[:, [MEDIAN]]
+        wider = median + np.sign(NORMAL) * np.hypot(factor * (self.quantiles - median), spread * NORMAL)
+        return self.with_quantiles(np.where(rows[:, None], wider, self.quantiles))
+
+    def with_quantiles(self, quantiles: Floats) -> "Forecast":
+        """The expected value moves with them."""
+        value = self.value + (quantiles - self.quantiles) @ MASSES
+        changed = (quantiles != self.quantiles).any(axis=1)
+        return replace(
+            self, value=np.where(changed, value.clip(quantiles[:, 0], quantiles[:, -1]), value), quantiles=quantiles
+        )
 
     def during(self, period: Period) -> "Forecast":
         rows = period.rows_in(self.period)
@@ -96,6 +110,8 @@ class Method(ABC):
 
     weather: WeatherBasis = "none"
     """What its inputs were in training."""
+    experience: Experience | None = None
+    """Set by `training`, for the checks that surround every method."""
 
     @abstractmethod
     def fit(self, history: History) -> Self: ...
@@ -119,6 +135,10 @@ class Method(ABC):
     def details(self) -> dict[str, Any]:
         """What the fit learnt, as JSON."""
         return {}
+
+    def takes(self, site: Site, name: str) -> bool:
+        """Whether a fit would learn from this input, given enough of it."""
+        return False
 
     def uses(self, name: str) -> bool:
         """Whether a scenario that changes this variable can change the forecast."""

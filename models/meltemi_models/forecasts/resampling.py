@@ -4,20 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Floats, Ints, interpolate_gaps, ratio
+from meltemi_models.basics.arrays import Floats, Ints, coalesce, interpolate_gaps, ratio
 from meltemi_models.basics.periods import Period
 from meltemi_models.forecasts.bands import averaging_factor
 from meltemi_models.forecasts.forecast import Forecast
+from meltemi_models.forecasts.limits import POTENTIAL
 from meltemi_models.forecasts.portfolio import weighted_sum
 
 MAX_PARTS = 48
 
 
-def resample(forecast: Forecast, period: Period, error_memory: float) -> Forecast:
-    """The mean over each interval. A longer one is a sum of its parts, whose errors partly cancel."""
+def resample(forecast: Forecast, period: Period, error_memory: float, *, summed: bool) -> Forecast:
+    """The mean over each interval or, if `summed`, the total. The errors of a longer one's parts partly cancel."""
     source = forecast.period
     if period.grid == source.grid:
         return forecast.during(period)
+    if summed:
+        rates = resample(_times(forecast, 1 / np.diff(source.edges)), period, error_memory, summed=False)
+        return _times(rates, np.diff(period.edges) * 1.0)
     steps = max(period.grid.step.length / source.grid.step.length, 1)
     count, edges = min(round(steps), MAX_PARTS), np.clip(period.edges, source.start, source.end)
     seams = np.interp(np.arange(len(period) * count + 1) / count, np.arange(len(edges)), edges)
@@ -27,7 +31,17 @@ def resample(forecast: Forecast, period: Period, error_memory: float) -> Forecas
     parts = [Forecast(period, table[n::count, 0], table[n::count, 1:]) for n in range(count)]
     whole = weighted_sum(parts, np.full(count, 1 / count), correlations) if count > 1 else parts[0]
     extras = {name: mean_over(period, source, interpolate_gaps(values)) for name, values in forecast.extras.items()}
+    if (potential := forecast.extras.get(POTENTIAL)) is not None:
+        is_limited = mean_over(period, source, np.isfinite(potential) * 1.0) > 1e-9
+        extras[POTENTIAL] = np.where(is_limited, mean_over(period, source, coalesce(potential, forecast.value)), np.nan)
     return replace(whole, reasons=forecast.reasons, degraded=forecast.degraded, extras=extras)
+
+
+def _times(forecast: Forecast, factors: Floats) -> Forecast:
+    extras = {name: values * factors if name == POTENTIAL else values for name, values in forecast.extras.items()}
+    return replace(
+        forecast, value=forecast.value * factors, quantiles=forecast.quantiles * factors[:, None], extras=extras
+    )
 
 
 def _of_parts(count: int, steps: float, memory: float) -> tuple[float, Floats]:
@@ -36,6 +50,10 @@ def _of_parts(count: int, steps: float, memory: float) -> tuple[float, Floats]:
     neighbours = memory * ((1 - memory**steps) / (1 - memory) / steps / narrowing) ** 2
     apart = np.abs(np.arange(count)[:, None] - np.arange(count))
     return narrowing, np.where(apart == 0, 1, neighbours * memory ** (steps * np.maximum(apart - 1, 0)))
+
+
+def total_over(period: Period, source: Period, values: Floats) -> Floats:
+    return mean_over(period, source, values / np.diff(source.edges)) * np.diff(period.edges)
 
 
 def mean_over(period: Period, source: Period, values: Floats) -> Floats:

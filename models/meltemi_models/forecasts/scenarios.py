@@ -8,7 +8,7 @@ import numpy as np
 from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.basics.errors import BadRequestError
 from meltemi_models.basics.variables import variable
-from meltemi_models.data.cleaning import out_of_range
+from meltemi_models.data.cleaning_rules import out_of_range
 from meltemi_models.data.history import History
 from meltemi_models.data.series import Series
 from meltemi_models.forecasts.forecast import Method
@@ -24,7 +24,8 @@ def with_scenario(
 ) -> History:
     """The rows replace the forecast inputs at their times. Then the scales multiply the inputs from now on."""
     for name in (*rows, *scales):
-        if not (allowed(name) and method.uses(name)):
+        is_planned = name in rows and name not in scales and history.site.is_limit(name)
+        if not (allowed(name) and (method.uses(name) or is_planned)):
             raise BadRequestError(
                 f"scenario.{name}", "the model does not use this variable, so it would change nothing"
             )
@@ -36,5 +37,10 @@ def with_scenario(
     for name, series in scenario_values.items():
         if out_of_range(name, series, history.site).any():
             quantity = variable(name).quantity
-            raise BadRequestError(f"scenario.{name}", f"must be from {quantity.low:g} to {quantity.high:g}")
+            low, high = (
+                (0, 1 if name == "available" else quantity.high)
+                if history.site.is_limit(name)
+                else (quantity.low, quantity.high)
+            )
+            raise BadRequestError(f"scenario.{name}", f"must be from {low:g} to {high:g}")
     return replace(history, scenario_values=scenario_values, scales=scales)

@@ -1,9 +1,11 @@
 """Each kind's default model, and the plain reference that every forecast is measured against and falls back to."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import assert_never
 
 from meltemi_models.basics.kinds import KindName
+from meltemi_models.data.cleaning import is_anemometer
 from meltemi_models.forecasts.forecast import Method
 from meltemi_models.kinds.aquifer.auto import AquiferAuto
 from meltemi_models.kinds.aquifer.baseline import LastHead
@@ -41,3 +43,12 @@ def defaults_of(kind: KindName) -> Defaults:
 
 def baseline_of(site: Site) -> Method:
     return defaults_of(site.kind).baseline()
+
+
+def is_used(site: Site, name: str, uses: Callable[[str], bool] | None = None) -> bool:
+    """Whether a variable reaches the cleaning or a model: by that model's word, or else by the default's."""
+    if not site.target:
+        return site.reads(name)
+    if name in (site.target, "invalid_seconds") or site.is_limit(name) or is_anemometer(site, name):
+        return True
+    return uses(name) if uses else defaults_of(site.kind).auto().takes(site, name)

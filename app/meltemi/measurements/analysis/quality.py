@@ -1,5 +1,6 @@
 """The report on an asset's data."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -7,14 +8,15 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from meltemi.assets.store import Asset
+from meltemi.measurements.analysis.series import stored_history
 from meltemi.measurements.readings.held_feeds import HeldFeed, held_feeds
 from meltemi.measurements.readings.left_out import LeftOut, left_out_of
-from meltemi.measurements.readings.points import stored_history
 from meltemi.measurements.weather.store import load_weather
 from meltemi.reader.instants import usual_spacing
 from meltemi_models.data.cleaning import Flag
 from meltemi_models.data.history import History
-from meltemi_models.evaluation.quality import Episode, flagged, gaps, likely_mistakes
+from meltemi_models.data.mistakes import likely_mistakes
+from meltemi_models.evaluation.quality import Episode, flagged, gaps
 
 MAX_LISTED = 100
 
@@ -32,7 +34,7 @@ class FlaggedValues(Gap):
 
 class VariableQuality(BaseModel):
     variable: str
-    used: bool
+    used: bool = Field(description="Whether it reaches the model that serves, or the cleaning")
     values: int
     first: str
     last: str
@@ -57,7 +59,14 @@ class Quality(BaseModel):
 
 
 def quality_of(
-    connection: sa.Connection, asset: Asset, stations: list[Asset], start: int, end: int, *, now: int
+    connection: sa.Connection,
+    asset: Asset,
+    stations: list[Asset],
+    start: int,
+    end: int,
+    *,
+    used: Callable[[str], bool],
+    now: int,
 ) -> Quality:
     history = replace(
         stored_history(connection, asset, start, end),
@@ -65,12 +74,12 @@ def quality_of(
         runs=load_weather(connection, asset, stations, start, now),
     )
     variables = [
-        _variable(history, name, start, end)
+        _variable(history, name, start, end, used=used(name))
         for name, series in history.readings.items()
         if len(series.between(start, end))
     ]
     held = held_feeds(connection, asset)
-    mistakes = [Mistake(variable=name, message=message) for name, message in likely_mistakes(history)]
+    mistakes = [Mistake(variable=each.subject, message=each.message) for each in likely_mistakes(history)]
     advice = "A feed with other tags sends it too, and is held back. Accept or discard that feed under Settings."
     mistakes += [
         Mistake(variable=name, message=advice) for name in sorted({n for feed in held for n in feed.variables})
@@ -79,7 +88,7 @@ def quality_of(
     return Quality(asset=asset.id, variables=variables, likely_mistakes=mistakes, left_out=left_out, held_feeds=held)
 
 
-def _variable(history: History, name: str, start: int, end: int) -> VariableQuality:
+def _variable(history: History, name: str, start: int, end: int, *, used: bool) -> VariableQuality:
     site, series = history.site, history.readings[name]
     inside = (series.times >= start) & (series.times < end)
     times, counts = series.times[inside], np.bincount(history.flags(name)[inside])
@@ -91,7 +100,7 @@ def _variable(history: History, name: str, start: int, end: int) -> VariableQual
     text = site.clock.text
     return VariableQuality(
         variable=name,
-        used=site.reads(name),
+        used=used,
         values=len(times),
         first=text(int(times[0])),
         last=text(int(times[-1])),

@@ -6,9 +6,10 @@ from pydantic import BaseModel, Field
 from meltemi.access.guards import Reader
 from meltemi.assets.guards import ReadableAsset
 from meltemi.assets.store import stations_of
-from meltemi.measurements.analysis.quality import Quality, quality_of
+from meltemi.measurements.analysis.series import points_of
 from meltemi.measurements.analysis.studies import correlations_of, curve_of, statistics_of, studied
-from meltemi.web import Listing, Now, Paging, Service, Time, bounds, table
+from meltemi.measurements.readings.schemas import Points
+from meltemi.web import Listing, Now, Paging, Service, Time, bounds, etag_of, holds, table, wants_csv
 from meltemi_models.basics.periods import Period
 from meltemi_models.data.history import History
 from meltemi_models.site import Resolution
@@ -90,18 +91,25 @@ def show_power_curve(data: Studied, request: Request) -> Response:
     return table(request, curve_of(*data), "points")
 
 
-@router.get("/assets/{id}/quality", response_model=Quality)
-def show_quality(
-    caller: Reader,
+@router.get("/assets/{id}/readings", response_model=Points)
+def show_readings(
     asset: ReadableAsset,
     request: Request,
     service: Service,
     now: Now,
     start: Time = "1850-01-02",
     end: Time = "2099-12-31",
+    resolution: Resolution | None = None,
 ) -> Response:
-    """Each variable's gaps and flagged values, with reasons; and likely mistakes, such as a wrong unit or clock."""
+    """What is stored, with `flags` on suspect values; or, with `resolution`, the clean series that models see."""
+    period = bounds(start, end, asset.site.clock)
+    # The answer follows from these alone, so a caller who has it is told so without a reading being read.
+    facts = (request.app.version, asset.key, asset.revision, period, resolution, wants_csv(request))
+    tag = {} if asset.parts else {"ETag": etag_of(repr(facts).encode())}
+    if tag and holds(request.headers, tag["ETag"]):
+        return Response(status_code=304, headers=tag)
     with service.database.read() as connection:
-        stations = stations_of(connection, asset, caller)
-        report = quality_of(connection, asset, stations, *bounds(start, end, asset.site.clock), now=now)
-    return table(request, report.model_dump(), "variables")
+        points = points_of(connection, asset, *period, resolution, now=now)
+    response = table(request, {"points": points}, "points")
+    response.headers.update(tag)
+    return response

@@ -5,8 +5,8 @@ import sqlalchemy as sa
 
 from meltemi.assets.store import Asset
 from meltemi.measurements.histories import load_history
-from meltemi.measurements.readings.actuals import cleaning_margin
 from meltemi.measurements.readings.points import MAX_CELLS, too_long
+from meltemi.measurements.readings.store import cleaning_margin
 from meltemi.problems import Conflict
 from meltemi.web import Document
 from meltemi_models.basics.periods import Period

@@ -20,8 +20,9 @@ class AvailabilityEntry(Body):
     start: Time = Field(examples=["2026-07-15T08:00:00+03:00"])
     end: Time = Field(examples=["2026-07-15T14:30:00+03:00"])
     capacity: float | None = Field(
-        None, ge=0, le=1e12, strict=True, description="What stays available, in the asset's unit"
+        None, ge=0, le=1e12, strict=True, description="The most that it can deliver, in the asset's unit"
     )
+    available: float | None = Field(None, ge=0, le=1, strict=True, description="The share of the plant that can run")
     reason: Line = Field(examples=["Gearbox change"])
     announced_at: Time | None = Field(None, description="When it became known; default: now")
 
@@ -37,6 +38,7 @@ def add_entry(connection: sa.Connection, asset: Asset, entry: AvailabilityEntry,
         "start_time": start,
         "end_time": end,
         "capacity": entry.capacity,
+        "available": entry.available,
         "reason": entry.reason,
     }
     if entry.announced_at:
@@ -70,6 +72,7 @@ def _document(row: sa.Row[*tuple[Any, ...]], asset: Asset) -> Document:
         "start": start,
         "end": end,
         "capacity": row.capacity,
+        "available": row.available,
         "reason": row.reason,
         "announced_at": announced_at,
     }
@@ -80,7 +83,10 @@ def list_entries(connection: sa.Connection, asset: Asset) -> list[Document]:
 
 
 def load_outages(connection: sa.Connection, asset: Asset) -> list[Outage]:
-    return [Outage(row.start_time, row.end_time, row.announced_at, row.capacity) for row in _rows(connection, asset)]
+    return [
+        Outage(row.start_time, row.end_time, row.announced_at, row.capacity, row.available)
+        for row in _rows(connection, asset)
+    ]
 
 
 def delete_entry(connection: sa.Connection, asset: Asset, entry_id: str, *, now: int) -> None:

@@ -12,4 +12,5 @@ availability = sa.Table(
     sa.Column("capacity", sa.Double),
     sa.Column("reason", sa.Text, nullable=False),
     sa.Column("announced_at", sa.BigInteger, nullable=False),
+    sa.Column("available", sa.Double),
 )

@@ -1,7 +1,7 @@
 """From a table to stored rows, and the receipt for them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise, product
@@ -22,11 +22,19 @@ from meltemi.reader.layouts import filtered, split_by
 from meltemi.reader.options import MAX_VALUES, ReadOptions
 from meltemi.reader.table import Table
 from meltemi.web import Document
+from meltemi_models.basics.periods import LATEST
 from meltemi_models.data.cleaning import invalid_by_itself
+from meltemi_models.data.departures import MIN_ROWS_JUDGED
+from meltemi_models.data.history import History
+from meltemi_models.data.mistakes import Mistake, likely_mistakes, wrong_units
 from meltemi_models.data.series import NO_SERIES, Series
+from meltemi_models.data.weather_runs import Runs
+from meltemi_models.kinds.defaults import is_used
+from meltemi_models.site import Site
 
 PREVIEW_ROWS = 5
 MAX_SOURCES = 100
+ROWS_SUSPECTED = 20_000
 VALUES_JUDGED_AT_ONCE = 500_000
 
 
@@ -63,6 +71,7 @@ class Delivery:
             warnings.append(
                 f"{early:,} rows are dated in the future, and are not used until then. Is their time zone right?"
             )
+        warnings += (f"{mistake.subject}: {mistake.message}" for mistake in self._likely_mistakes())
         ends = batch.times if batch.issued is None else np.sort(batch.times)
         first, last = (site.clock.text(int(ends[n])) if len(ends) else None for n in (0, -1))
         receipt: Document = {
@@ -73,7 +82,7 @@ class Delivery:
             "first": first,
             "last": last,
             "warnings": warnings,
-            "columns": batch.columns,
+            "columns": [_as_used(column, site) for column in batch.columns],
         }
         if changed is None:
             preview = [
@@ -82,6 +91,26 @@ class Delivery:
             ]
             return receipt | {"stored": 0, "changed": 0, "dry_run": True, "would_store": count, "preview": preview}
         return receipt
+
+    def _likely_mistakes(self) -> Iterable[Mistake]:
+        """Those that its last rows show by themselves."""
+        rows, batch = slice(-ROWS_SUSPECTED, None), self.batch
+        if len(batch.times) < MIN_ROWS_JUDGED:
+            return ()
+        sent = {name: each for name, each in self.series(rows).items() if self.asset.site.reads(name)}
+        if batch.issued is not None:
+            runs = Runs.merge(
+                [(batch.issued[rows], batch.times[rows], {name: each.values for name, each in sent.items()})]
+            )
+            return wrong_units(History(self.asset.site, LATEST, {}, runs))
+        known = {name: kept for name, each in sent.items() if len(kept := each[np.isfinite(each.values)])}
+        return likely_mistakes(History(self.asset.site, LATEST, known, live=True))
+
+
+def _as_used(column: Document, site: Site) -> Document:
+    """The reader knows what may be an input, and only the model whether it is one."""
+    is_ignored = column["used"] and site.reads(column["as"]) and not is_used(site, column["as"])
+    return column | {"used": False} if is_ignored else column
 
 
 def deliveries_of(

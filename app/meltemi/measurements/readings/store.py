@@ -185,3 +185,7 @@ def delete_readings(connection: sa.Connection, asset: Asset, start: int, end: in
     if deleted:
         record_write(connection, asset, outdates=True, readings=deleted, revised=deleted)
     return deleted
+
+
+def cleaning_margin(asset: Asset) -> int:
+    return max(7 * DAY, 20 * asset.site.step)

@@ -20,7 +20,7 @@ from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.basics.periods import DAY, Period
 from meltemi_models.basics.quantities import OTHER
 from meltemi_models.data.cleaning import invalid_by_itself
-from meltemi_models.data.series import Series, combine, ends_of
+from meltemi_models.data.series import Series, as_rates, combine, ends_of, from_rates, quantity_of
 from meltemi_models.data.weather_runs import Runs
 
 MAX_RIVALS, MAX_VALUES = 20, 1_000_000
@@ -98,6 +98,7 @@ def rival_values(connection: sa.Connection, asset: Asset, period: Period, gates:
         runs = Runs.merge([(issued.astype(np.int64), times.astype(np.int64), {"value": values})])
         times, newest = runs.newest(runs.issued <= gates.take(site.grid.number(runs.times) - period.first, mode="clip"))
         series = Series(times, newest[:, 0])[np.isfinite(newest[:, 0])]
-        series = series.without(invalid_by_itself("value", series, site))
-        found[name] = combine(series, ends_of(series.times, OTHER, site.grid), OTHER, period)
+        series = as_rates(site.target, series.without(invalid_by_itself("value", series, site)), site)
+        ends = ends_of(series.times, quantity_of(site.target, site), site.grid)
+        found[name] = from_rates(combine(series, ends, OTHER, period), period, site)
     return found

@@ -3,8 +3,8 @@
 import sqlalchemy as sa
 
 from meltemi.assets.store import Asset
-from meltemi.measurements.readings.actuals import cleaning_margin
 from meltemi.measurements.readings.points import MAX_CELLS, filled_points, too_long
+from meltemi.measurements.readings.store import cleaning_margin
 from meltemi.measurements.weather.store import load_weather
 from meltemi.web import Document
 from meltemi_models.data.history import History

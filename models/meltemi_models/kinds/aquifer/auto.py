@@ -115,6 +115,9 @@ class AquiferAuto(Method):
     def looks_back_to(self, site: Site, latest: int) -> int:
         return (self.resume_day - 40) * DAY
 
+    def takes(self, site: Site, name: str) -> bool:
+        return site.is_input(name) and stress_of(name) is not None
+
     def uses(self, name: str) -> bool:
         return stress_of(name) in self.past_years.stresses
 
@@ -160,7 +163,7 @@ class AquiferAuto(Method):
             part = {name: values[first:stop, years] for name, values in stresses.items()}
             head, effect = self.heads.predict(*self._responses(part, days.numbers[first:stop], state))
             heads.append(head)
-            pumping.append(effect[:, 0])
+            pumping.append(effect.mean(axis=1))
         return np.concatenate(
             [np.broadcast_to(each, (len(each), heads[-1].shape[1])) for each in heads]
         ), np.concatenate(pumping)

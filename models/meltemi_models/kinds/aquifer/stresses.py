@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from meltemi_models.basics.arrays import Floats, Ints, coalesce, interpolate_gaps, known_length, mean_by, mean_of_known
 from meltemi_models.basics.periods import DAY, YEAR, Period, year_angle
@@ -18,7 +19,7 @@ Stresses = dict[str, Floats]
 def stress_of(name: str) -> str | None:
     """Stations of one quantity are averaged. Each pumped well, and each declared input, stands alone."""
     quantity = variable(name).quantity
-    if quantity.name == "pumping" or quantity is OTHER:
+    if quantity.extent == "held" or quantity is OTHER:
         return name
     return (
         "temperature"
@@ -101,15 +102,19 @@ class PastYears:
             last = known_length(given)
             if name != "precipitation":
                 given = np.concatenate([interpolate_gaps(given[:last], 7), given[last:]])
-            assumed = (
-                self._usual_pumping(past, np.where(future[:, 0], np.nan, given), days)[:, None]
-                if is_pumping(name)
-                else past[rows]
-            )
+            assumed = past[rows]
+            if is_pumping(name):
+                usual = self._usual_pumping(past, np.where(future[:, 0], np.nan, given), days)
+                assumed = usual[:, None] + self._irregular_pumping(past, rows)
             scales = [factor for scaled, factor in history.scales.items() if stress_of(scaled) == name]
             assumed = np.where(future, assumed * np.mean(scales or [1]), assumed)
             completed[name] = np.broadcast_to(coalesce(given[:, None], assumed), rows.shape)
         return completed
+
+    def _irregular_pumping(self, past: Floats, rows: Ints) -> Floats:
+        """How each year's rate stood to its own level and the season's. It spreads the years, and adds to no mean."""
+        departures = (past - ndimage.uniform_filter1d(past, 365, mode="reflect"))[rows]
+        return np.asarray(departures - departures.mean(axis=1, keepdims=True))
 
     def _usual_pumping(self, past: Floats, given: Floats, days: Period) -> Floats:
         """The monthly means of the last two years, scaled to the level of the last 90 days that were measured."""

@@ -15,6 +15,8 @@ from meltemi_models.site import Site
 
 HALF_LIFE_YEARS = 20
 MAX_ROWS = 40_000
+# As shares of the mean flow.
+SHIFTS, MAX_EXCESS = (0.02, 0.05, 0.12, 0.3, 0.8, 2), 0.08
 
 
 @dataclass
@@ -26,11 +28,9 @@ class InflowAuto(Method):
     def fit(self, history: History) -> Self:
         step, span = history.site.step, history.span
         flow, span = history.target[-MAX_ROWS:], span.between(max(span.first, span.stop - MAX_ROWS), span.stop)
-        # The shift keeps dry spells, and the negative inflow that a water balance can give, finite.
-        self.shift = 0.02 * float(np.nanmean(np.abs(flow))) - min(float(np.nanmin(flow)), 0) + 1e-9
         self.lowest = min(float(np.nanmin(flow)), 0)
         self.seasons = min(round(YEAR / step), 12) if len(span) * step >= 1.9 * YEAR else 1
-        self._fit_seasons(span, np.log(flow + self.shift), age_weights(len(span), HALF_LIFE_YEARS * YEAR / step))
+        self._fit_shift(span, flow, age_weights(len(span), HALF_LIFE_YEARS * YEAR / step))
         departure = self._departure(span, flow)
         state, season = self._state(departure, step), self._season(span)
         self.leads = np.unique(np.concatenate([np.arange(1, 13), np.geomspace(12, 10 * YEAR / step, 20)]).astype(int))
@@ -67,6 +67,20 @@ class InflowAuto(Method):
 
     def _season(self, period: Period) -> Ints:
         return period.middles % YEAR * self.seasons // YEAR
+
+    def _fit_shift(self, span: Period, flow: Floats, weights: Floats) -> None:
+        """The least shift with which the seasons' normals give about the river's mean.
+
+        It keeps dry spells finite in the logarithm. Too small, it lets them widen the spread, and so raise the mean.
+        """
+        size, known = float(np.nanmean(np.abs(flow))), np.isfinite(flow)
+        for share in SHIFTS:
+            self.shift = share * size - self.lowest + 1e-9
+            self._fit_seasons(span, np.log(flow + self.shift), weights)
+            mean, deviation = self._normals(span)
+            excess = np.exp(mean + deviation**2 / 2) - self.shift - flow
+            if np.average(excess[known], weights=weights[known]) <= MAX_EXCESS * size:
+                break
 
     def _fit_seasons(self, span: Period, logs: Floats, weights: Floats) -> None:
         season, weights, logs = self._season(span), weights * np.isfinite(logs), np.nan_to_num(logs)

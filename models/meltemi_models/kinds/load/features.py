@@ -18,6 +18,8 @@ from meltemi_models.site import Site
 
 # Triangles round the year, a fortnight apart, catch school holidays and works closures.
 FORTNIGHTS = 26
+# An input is declared because it matters, and a works closure shows its effect on a few days only.
+DECLARED_PRIOR = 20
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 Named = Iterator[tuple[str, Floats]]
 
@@ -51,7 +53,7 @@ class LoadFeatures:
         daily = [(name, column[1:-1]) for name, column in self._calendar(calendar)]
         daily += self._seasons(site, days, off, angle) if self.seasonal else []
         waves = named_harmonics("year", angle[:, None], int(self.seasonal))
-        hourly = list(self._weather(days, weather, off[:, None], waves))
+        hourly = list(self._weather(site, days, weather, off[:, None], waves))
         table = np.empty((days.slots, len(daily) + len(hourly) + 1, len(numbers)), np.float32)
         table[:, : len(daily)] = np.array([column for _, column in daily])
         for n, (_, column) in enumerate(hourly, len(daily)):
@@ -103,7 +105,9 @@ class LoadFeatures:
         offsets = site.clock.offsets(numbers * DAY + DAY // 2)
         yield "summer time", 1.0 * (offsets > self._in_training("winter time", offsets.min))
 
-    def _weather(self, days: Days, weather: dict[str, Floats], off: Mask, waves: dict[str, Floats]) -> Named:
+    def _weather(
+        self, site: Site, days: Days, weather: dict[str, Floats], off: Mask, waves: dict[str, Floats]
+    ) -> Named:
         warmth: Floats | float = 0.0
         if (temperature := weather.get("temperature")) is not None:
             warmth = self._scaled("temperature 3h", smoothed(temperature, 3))
@@ -114,7 +118,8 @@ class LoadFeatures:
                 # Wind behind the meter follows a power curve.
                 knots = (0.25, 0.5, 0.75, 0.9) if group.startswith("wind_speed") else ()
                 centred = ndimage.gaussian_filter1d(values, days.slots / 16, axis=1, mode="nearest")
-                yield from self._hinges(group, values, *knots)
+                prior = DECLARED_PRIOR if group in site.inputs else 1
+                yield from ((name, prior * each) for name, each in self._hinges(group, values, *knots))
                 yield from self._hinges(f"{group} centred mean", centred, *knots)
                 yield from self._hinges(f"{group} 6h", smoothed(values, 6))
                 yield f"{group} * temperature", 0.5 * warmth * self._scaled(f"{group} 3h", smoothed(values, 3))

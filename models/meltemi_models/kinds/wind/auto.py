@@ -8,11 +8,13 @@ import numpy as np
 from meltemi_models.basics.arrays import Floats, Mask
 from meltemi_models.basics.periods import DAY, HOUR, YEAR, Period
 from meltemi_models.basics.reasons import Reason
+from meltemi_models.basics.variables import variable
 from meltemi_models.data.history import History
 from meltemi_models.data.winds import winds_of
 from meltemi_models.forecasts.forecast import LEVELS, Forecast, Method, Seed
 from meltemi_models.kinds.wind.from_readings import FromReadings
 from meltemi_models.kinds.wind.from_weather import FromForecasts, FromMeasurements
+from meltemi_models.site import Site
 
 TRAINING_SECONDS = 4 * YEAR
 NOWCAST_SECONDS = 60 * HOUR
@@ -31,7 +33,7 @@ class WindAuto(Method):
         share = _share(history, period, history.target_in(period))
         self.model = self._weather_model(history, period, share)
         # Stops are left out of what the wind explains, but a turbine that stands now will stand in an hour too.
-        seen = _share(history, period, history.measured(site.target, period))
+        seen = _share(history, period, history.target_with_stops(period))
         self.usual = np.nanquantile(seen, LEVELS)
         self.without_weather = FromReadings(16 * DAY, self.seed).fit(
             period, seen, np.tile(self.usual, (len(period), 1))
@@ -60,13 +62,17 @@ class WindAuto(Method):
                 return FromMeasurements(place, self.seed)
         return None
 
+    def takes(self, site: Site, name: str) -> bool:
+        quantity = variable(name).quantity.name
+        return quantity.startswith("wind_") or quantity in ("temperature", "pressure")
+
     def uses(self, name: str) -> bool:
         return self.model is not None and self.model.uses(name)
 
     def predict(self, history: History, period: Period) -> Forecast:
         site, span = history.site, history.span
         whole = period.between(max(span.first, span.stop - max(LOOK_BACK_SECONDS // site.step, 1)), period.stop)
-        seen, rows = _share(history, whole, history.measured(site.target, whole)), period.numbers - whole.first
+        seen, rows = _share(history, whole, history.target_with_stops(whole)), period.numbers - whole.first
         ahead = rows - np.flatnonzero(np.isfinite(seen))[-1]
         quantiles = np.full((len(period), len(LEVELS)), np.nan)
         present: dict[str, Mask] = {}

@@ -8,7 +8,7 @@ from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.basics.periods import DAY, HOUR, Period, year_angle
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.history import History
-from meltemi_models.data.winds import Place, Wind, winds_of
+from meltemi_models.data.winds import Place, Wind, wind_at, winds_of
 from meltemi_models.features.calendar import named_harmonics
 
 REACH = 12
@@ -43,7 +43,7 @@ class Outlook:
         return values
 
     def wind(self, place: Place) -> Wind:
-        own, early = self.winds.get(place), self._early_winds.get(place)
+        own, early = wind_at(self.winds, place), wind_at(self._early_winds, place)
         return Wind(
             *(self._window(getattr(own, part, None), getattr(early, part, None)) for part in ("speed", "east", "north"))
         )
@@ -53,7 +53,8 @@ class Outlook:
         return self._window(self._own.get(name), self._early.get(name))
 
     def speed_at(self, place: Place) -> Floats:
-        return self.winds[place].speed[self.places[REACH]] if place in self.winds else np.full(len(self.starts), np.nan)
+        wind = wind_at(self.winds, place)
+        return wind.speed[self.places[REACH]] if wind else np.full(len(self.starts), np.nan)
 
 
 def _mean(window: Floats, first: int, last: int) -> Floats:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Floats, Ints, Mask, coalesce
+from meltemi_models.basics.arrays import Floats, Ints, Mask
 from meltemi_models.basics.periods import DAY, Period
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.history import History
-from meltemi_models.data.winds import Place, winds_of
+from meltemi_models.data.winds import Place, hub_speed, stands_in, winds_of
 from meltemi_models.forecasts.forecast import LEVELS, MEDIAN
 from meltemi_models.kinds.wind.features import SPEEDS, Outlook, WindFeatures
 from meltemi_models.learners.imputer import Imputer
@@ -17,7 +17,6 @@ from meltemi_models.learners.quantile_network import BATCH, QuantileNetworks
 
 MAX_ROWS = 20_000
 MAX_PLACES = 16
-HUB_HEIGHT = 100
 
 
 def steps_for(rows: int, passes: int) -> int:
@@ -84,7 +83,7 @@ class FromForecasts:
     def uses(self, name: str) -> bool:
         parsed = variable(name)
         if parsed.quantity.name.startswith("wind_"):
-            return (parsed.label, parsed.height or 10) in self.features.places
+            return any(stands_in((parsed.label, parsed.height or 10), place) for place in self.features.places)
         return name in self.others
 
 
@@ -106,12 +105,7 @@ class FromMeasurements:
         return _among_gaps(self.curve.predict(blurred[: len(rows), None]), rows, len(period))
 
     def predict(self, history: History, period: Period) -> tuple[Floats, dict[str, Mask]]:
-        speed = np.full(len(period), np.nan)
-        inputs = history.forecast_inputs(period)
-        stated = {variable(name).height for name in inputs}
-        for (_, height), wind in winds_of(inputs).items():
-            # A speed of no stated height is taken to be of the same kind as the measured one.
-            speed = coalesce(speed, wind.speed * ((HUB_HEIGHT / height) ** (1 / 7) if height in stated else 1))
+        speed = hub_speed(history.forecast_inputs(period), len(period))
         known = np.isfinite(speed)
         return np.where(known[:, None], self.curve.predict(np.nan_to_num(speed)[:, None]), np.nan), {"wind": known}
 

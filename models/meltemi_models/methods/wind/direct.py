@@ -11,7 +11,7 @@ from meltemi_models.basics.periods import DAY, YEAR, Period, year_angle
 from meltemi_models.basics.reporting import rounded
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.history import History
-from meltemi_models.data.winds import Wind, winds_of
+from meltemi_models.data.winds import Wind, wind_at, winds_of
 from meltemi_models.features.calendar import harmonics
 from meltemi_models.learners.settings import Trainer, Units
 from meltemi_models.methods.calibration import Calibrated, Estimate
@@ -80,7 +80,7 @@ class Direct(Calibrated):
             return Estimate(share * capacity)
         winds, missing = winds_of(history.forecast_inputs(period)), np.full(len(period), np.nan)
         stand_in = next(iter(winds.values()), None) if self.weather == "measured" else None
-        wind = winds.get(self.place) or stand_in or Wind(missing, missing, missing)
+        wind = wind_at(winds, self.place) or stand_in or Wind(missing, missing, missing)
         known, extras = np.isfinite(wind.speed), {}
         if known.any():
             share[known], found = self._power(self._inputs(wind, period)[known])

@@ -1,0 +1,72 @@
+"""The readings of a past period, with all that cleaning needs to judge them as it does for a model."""
+
+from collections.abc import Callable
+
+import numpy as np
+import sqlalchemy as sa
+
+from meltemi.assets.store import Asset, stations_of
+from meltemi.measurements.availability.store import load_outages
+from meltemi.measurements.readings.points import too_long
+from meltemi.measurements.readings.store import cleaning_margin, load_readings
+from meltemi.measurements.weather.store import load_weather
+from meltemi_models.basics.arrays import Floats
+from meltemi_models.basics.periods import DAY, Period
+from meltemi_models.basics.variables import variable
+from meltemi_models.data.cleaning import is_anemometer
+from meltemi_models.data.history import History
+from meltemi_models.data.weather_runs import Runs
+
+# The target's habits, and a change of its level, take three weeks to show.
+HABIT_SECONDS = 22 * DAY
+
+
+def history_around(
+    connection: sa.Connection,
+    asset: Asset,
+    start: int,
+    end: int,
+    *,
+    now: int,
+    wanted: Callable[[str], bool] = lambda _: False,
+    most: int = 2**30,
+) -> History:
+    """Of the target, and of any other variables that are wanted, each of which may have `most` rows in the period."""
+    site, margin, runs = asset.site, cleaning_margin(asset), Runs()
+    earliest = start - max(margin, HABIT_SECONDS)
+
+    def judges_target(name: str) -> bool:
+        return (
+            name in (site.target, "invalid_seconds", *site.inputs) or site.is_limit(name) or is_anemometer(site, name)
+        )
+
+    def is_other(name: str) -> bool:
+        return wanted(name) and not judges_target(name)
+
+    # No series has more than a row a second.
+    most_loaded = min(most + start - earliest + margin, 2**31 - 1)
+    readings = load_readings(connection, asset, earliest, end + margin, wanted=judges_target, most=most_loaded)
+    readings |= load_readings(connection, asset, start - margin, end + margin, wanted=is_other, most=most_loaded)
+    if any(len(series.between(start, end)) >= most for series in readings.values()):
+        raise too_long()
+    if site.inputs or variable(site.target).quantity.cleaning.follows_wind:
+        runs = load_weather(connection, asset, stations_of(connection, asset), earliest, min(now, end + margin))
+    outages = load_outages(connection, asset)
+    return History.known_at(now, site, dict(sorted(readings.items())), runs, outages, live=True)
+
+
+def actuals(connection: sa.Connection, asset: Asset, period: Period, *, now: int, typical: bool = False) -> Floats:
+    """The clean target. A portfolio has one where all its members do."""
+    return actuals_and_invalid_share(connection, asset, period, now=now, typical=typical)[0]
+
+
+def actuals_and_invalid_share(
+    connection: sa.Connection, asset: Asset, period: Period, *, now: int, typical: bool = False
+) -> tuple[Floats, float | None]:
+    """With the share of readings that were left out as invalid; for a portfolio, the greatest of its members'."""
+    total, shares = np.zeros(len(period)), []
+    for part, weight in asset.parts or [(asset, 1)]:
+        history = history_around(connection, part, period.start, period.end, now=now)
+        total += weight * history.measured(part.site.target, period, typical=typical)
+        shares.append(history.invalid_share(period))
+    return total, max((share for share in shares if share is not None), default=None)

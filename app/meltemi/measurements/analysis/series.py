@@ -1,0 +1,86 @@
+"""Readings as a table: as they were stored, or as models see them."""
+
+import numpy as np
+import sqlalchemy as sa
+
+from meltemi.assets.store import Asset
+from meltemi.measurements.actuals import actuals, history_around
+from meltemi.measurements.readings.points import MAX_CELLS, as_points, filled_points, too_long
+from meltemi.measurements.readings.store import series_keys, target_extent
+from meltemi.web import Document
+from meltemi_models.basics.periods import LATEST
+from meltemi_models.basics.quantities import OTHER
+from meltemi_models.data.cleaning import Flag
+from meltemi_models.data.history import History
+from meltemi_models.data.series import ends_of
+
+MAX_VALUES_READ = 20_000_000
+
+
+def stored_history(
+    connection: sa.Connection, asset: Asset, start: int, end: int, most: int = MAX_VALUES_READ
+) -> History:
+    """Every variable over a period, rows that are dated in the future too."""
+    most //= max(len(series_keys(connection, asset)), 1)
+    return history_around(connection, asset, start, end, now=LATEST, wanted=lambda _: True, most=most)
+
+
+def points_of(
+    connection: sa.Connection, asset: Asset, start: int, end: int, resolution: str | None, *, now: int
+) -> list[Document]:
+    if asset.parts:
+        return _summed_points(connection, asset, start, end, resolution, now=now)
+    return (
+        _clean_points(connection, asset, start, end, resolution)
+        if resolution
+        else _raw_points(connection, asset, start, end)
+    )
+
+
+def _raw_points(connection: sa.Connection, asset: Asset, start: int, end: int) -> list[Document]:
+    history = stored_history(connection, asset, start, end, 2 * MAX_CELLS)
+    inside = {name: (series.times >= start) & (series.times < end) for name, series in history.readings.items()}
+    times = np.unique(
+        np.concatenate([np.empty(0, np.int64), *(history.readings[name].times[rows] for name, rows in inside.items())])
+    )
+    if len(times) * len(inside) > MAX_CELLS:
+        raise too_long()
+    columns, flagged = {}, []
+    for name, rows in inside.items():
+        series, flags = history.readings[name][rows], history.flags(name)[rows]
+        places = times.searchsorted(series.times)
+        columns[name] = np.full(len(times), np.nan)
+        columns[name][places] = series.values
+        flagged += [
+            (place, name, Flag(flag)) for place, flag in zip(places[flags > 0], flags[flags > 0].tolist(), strict=True)
+        ]
+    points = as_points(asset, times, columns)
+    for place, name, flag in flagged:
+        points[place].setdefault("flags", {})[name] = f"{flag.severity}: {flag.name.lower()}"
+    return points
+
+
+def _clean_points(connection: sa.Connection, asset: Asset, start: int, end: int, resolution: str) -> list[Document]:
+    """Intervals in which no variable has a value are left out."""
+    history = stored_history(connection, asset, start, end).resampled(resolution)
+    if not history.readings:
+        return []
+    grid = history.site.grid
+    first = min(int(series.times[0]) for series in history.readings.values())
+    last = max(int(ends_of(series.times, OTHER, grid)[-1]) for series in history.readings.values())
+    period = grid.covering(max(start, first), min(end, last))
+    if len(period) * max(len(history.readings), 1) > MAX_CELLS:
+        raise too_long()
+    return filled_points(asset, period, {name: history.measured(name, period) for name in history.readings})
+
+
+def _summed_points(
+    connection: sa.Connection, portfolio: Asset, start: int, end: int, resolution: str | None, *, now: int
+) -> list[Document]:
+    site = portfolio.site.changed(resolution=resolution or portfolio.site.resolution)
+    first, last = target_extent(connection, portfolio, now) or (end, start)
+    longest = max(part.site.step for part, _ in portfolio.parts)
+    period = site.grid.covering(max(start, first), min(end, last + 2 * longest))
+    if len(period) > MAX_CELLS or len(period) * len(portfolio.parts) > MAX_VALUES_READ:
+        raise too_long()
+    return filled_points(portfolio, period, {"value": actuals(connection, portfolio, period, now=now)})

@@ -1,0 +1,157 @@
+"""What `ok` promises: that the inputs were whole, plausible, and like those that the model has learnt from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from meltemi_models.basics.arrays import Mask, runs_of
+from meltemi_models.basics.periods import DAY, HOUR, Duration, Period
+from meltemi_models.basics.reasons import Reason
+from meltemi_models.basics.variables import unlabelled
+from meltemi_models.data.cleaning import Flag
+from meltemi_models.data.departures import NOTHING, Departure
+from meltemi_models.data.history import History
+from meltemi_models.data.mistakes import wrong_units
+from meltemi_models.data.series import GAPS_JUDGED, ends_of, quantity_of, usual_gap
+from meltemi_models.data.winds import hub_speed
+from meltemi_models.forecasts.experience import Experience
+from meltemi_models.forecasts.forecast import Method
+from meltemi_models.site import Site
+
+# Over these last days, output is at odds with the wind if it is off by this factor and by this share of capacity.
+FIT_SECONDS, MISFIT_FACTOR, MISFIT_SHARE = 3 * DAY, 2.2, 0.2
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """It degrades the forecast, and widens the bands of some intervals."""
+
+    reason: Reason
+    rows: Mask | bool = True
+
+
+def doubts(method: Method, history: History, period: Period) -> Iterator[Doubt]:
+    yield from _of_readings(history)
+    experience = method.experience
+    mistakes = (*(experience.mistakes if experience else ()), *wrong_units(history))
+    for mistake in {each.subject: each for each in mistakes}.values():
+        if (
+            mistake.variable == history.site.target
+            or history.site.is_limit(mistake.variable)
+            or method.uses(mistake.variable)
+        ):
+            subject = f"{'forecast' if mistake.in_forecasts else 'series'} of {unlabelled(mistake.variable)}"
+            message = f"The {subject} looks wrong. {mistake.message}"
+            yield Doubt(Reason("likely_mistake", message, "Mend the feed, send the data again, and retrain."))
+    if experience and len(period):
+        for name, rows, value in experience.unfamiliar(history, period):
+            yield Doubt(_unfamiliar(name, value, experience), rows)
+        yield from _misfit(experience, history)
+
+
+def _unfamiliar(name: str, value: float, experience: Experience) -> Reason:
+    low, high = experience.inputs[name].seen
+    message = f"The input {unlabelled(name)} is unlike what the model learnt from"
+    # A station's values are not for everyone who may read the forecast.
+    figures = f": {value:.3g}, where the record runs from {low:.3g} to {high:.3g}" * (name == unlabelled(name))
+    return Reason(
+        "unfamiliar_input",
+        f"{message}{figures}.",
+        "Check its unit and its feed. If it is right, trust the bands more than the value.",
+    )
+
+
+def _misfit(experience: Experience, history: History) -> Iterator[Doubt]:
+    """A wind plant's last days against its curve."""
+    site, span = history.site, history.span
+    if experience.wind is None:
+        return
+    period = span.between(span.stop - max(FIT_SECONDS // site.step, 3), span.stop)
+    expected = experience.wind.expected(hub_speed(history.forecast_inputs(period), len(period)))
+    actual = history.target_in(period) / site.capacity_at(period.starts)
+    if (known := np.isfinite(expected + actual)).mean() >= 0.5:
+        low, high = sorted(shares := (actual[known].mean(), expected[known].mean()))
+        if high > MISFIT_FACTOR * low and high - low > MISFIT_SHARE:
+            message = (
+                "Recent output was {:.0%} of capacity, where the forecast wind_speed usually gives {:.0%}.".format(
+                    *shares
+                )
+            )
+            yield Doubt(
+                Reason("poor_fit", message, "Check capacity, the meter and the wind's unit, or send `available`.")
+            )
+
+
+def _of_readings(history: History) -> Iterator[Doubt]:
+    site, cleaned = history.site, history.cleaned(history.site.target)
+    times, flags, text = cleaned.times, cleaned.flags, site.clock.text
+    spacing = usual_gap(times[-GAPS_JUDGED - 1 :])
+    held = next((each for each in cleaned.departures if each.is_ongoing and not each.believed), None)
+    over = times[(flags == Flag.OUT_OF_RANGE) & (times > times[-1] - 14 * DAY)]
+    over = over[cleaned.restated[times.searchsorted(over)] > site.capacity_at(over)]
+    since = int(times[runs_of(flags == flags[-1])[0][-1]])
+    if held:
+        message = f"Since {text(held.start)} the readings are {described(held, site)}. "
+        message += "The old level is assumed, until that has lasted ten days."
+        yield Doubt(
+            Reason("level_held", message, "Check the meter and its unit. If the plant is shut, record an outage.")
+        )
+    elif flags[-1] == Flag.STANDSTILL and times[-1] + spacing - since > 3 * HOUR:
+        message = (
+            f"The plant has stood in good wind since {text(since)}, or its meter is dead. It is taken to run again."
+        )
+        yield Doubt(Reason("standstill", message, "Check the meter, or record an outage with its available share."))
+    elif flags[-1] in (Flag.DEAD, Flag.SPIKE, Flag.LEVEL_SHIFT):
+        cause = Flag(flags[-1]).name.lower()
+        message = f"The readings since {text(since)} were set aside ({cause}), and the level before them is assumed."
+        yield Doubt(Reason("suspect_readings", message, "Check the meter."), rows=False)
+    elif stale := staleness(site, history.now, _last_valid_end(history), spacing):
+        yield Doubt(stale, rows=False)
+    if (np.diff(over) <= 2 * spacing).sum() >= 2:
+        message = f"{len(over)} readings of the last two weeks are far above the capacity, and were set aside."
+        yield Doubt(
+            Reason("over_capacity", message, "If the plant has grown, add a step to its capacity. Else check the unit.")
+        )
+    # After a long gap, a few hours of load say little of the rest of the day.
+    if (
+        site.traits.follows_calendar
+        and site.step < DAY
+        and np.isfinite(history.target[-21 * DAY // site.step :]).sum() * site.step < DAY
+    ):
+        message = "There is under a day of usable readings in the three weeks up to the last."
+        yield Doubt(Reason("scarce_readings", message, "Send the readings of those weeks."), rows=False)
+
+
+def _last_valid_end(history: History) -> int:
+    """Readings from an outage are not learnt from, but they show that the feed is alive."""
+    site, cleaned = history.site, history.cleaned(history.site.target)
+    last = int(np.flatnonzero(cleaned.flags <= Flag.OUTAGE)[-1])
+    if cleaned.flags[last] == Flag.NONE and cleaned.times[last] < history.span.end + site.step:
+        return history.span.end
+    return int(
+        ends_of(cleaned.times[max(last - GAPS_JUDGED, 0) : last + 1], quantity_of(site.target, site), site.grid)[-1]
+    )
+
+
+def described(change: Departure, site: Site) -> str:
+    """To follow "the readings are". A factor near a power of ten is most likely that."""
+    if change.offset:
+        return f"{abs(change.offset):.3g} {site.unit} {'higher' if change.offset > 0 else 'lower'} than before"
+    if change.scale < NOTHING / 10:
+        return "about zero"
+    nearest = 10.0 ** round(np.log10(change.scale))
+    factor = nearest if nearest != 1 and 0.75 < change.scale / nearest < 1.33 else float(f"{change.scale:.3g}")
+    return f"about {factor:g} times what they were"
+
+
+def staleness(site: Site, now: int, ended: int, spacing: int) -> Reason | None:
+    """What to say if the last reading, of a series with this usual spacing, is older than it should be."""
+    usual, age = max(spacing, site.step), now - ended
+    if age - site.delay <= max(2 * usual, 3 * HOUR):
+        return None
+    rounded = Duration(days=-(-age // DAY)) if age > DAY else Duration(seconds=-(-age // HOUR) * HOUR)
+    advice = f" If readings always come this late, set reading_delay to {rounded}." * (age < max(7 * DAY, 4 * usual))
+    return Reason(
+        "stale_readings", f"The last usable reading ended at {site.clock.text(ended)}.", f"Check the feed.{advice}"
+    )

@@ -1,0 +1,176 @@
+"""What a fitted model has seen, against which each forecast's inputs and readings are checked."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from meltemi_models.basics.arrays import Floats, Mask, known_length, mean_by, merged, ratio
+from meltemi_models.basics.periods import DAY, YEAR, Period
+from meltemi_models.basics.variables import variable
+from meltemi_models.data.history import History
+from meltemi_models.data.mistakes import Mistake
+from meltemi_models.data.winds import hub_speed, winds_of
+from meltemi_models.site import Site
+
+# Far outside is beyond the record by this share of how far that lies from the mean, or by a standard deviation.
+MARGIN = 0.5
+# A mean over some time is judged only by a record that is this many times as long.
+MIN_REPEATS = 8
+MIN_STORM_INTERVALS, STORM_SPEED = 6, 17
+
+
+def windows_of(site: Site) -> tuple[int, ...]:
+    """In intervals. A wrong unit shows in a mean over days before it does in any one value."""
+    return (
+        tuple(days * DAY // site.step for days in (1, 3, 7)) if site.step < DAY else (7, 90) if site.step == DAY else ()
+    )
+
+
+def _means(values: Floats, window: int) -> Floats:
+    """Over the window that ends with each row, where most of it is known."""
+    known = np.isfinite(values)
+    totals, counts = np.pad(np.cumsum([np.where(known, values, 0), known], axis=1), ((0, 0), (window, 0)))
+    counts = counts[window:] - counts[:-window]
+    return ratio(totals[window:] - totals[:-window], np.where(counts > 0.8 * window, counts, 0))
+
+
+@dataclass(frozen=True)
+class Range:
+    """Of one input: what is not far outside, for its values and for their means over each window."""
+
+    seen: tuple[float, float]
+    limits: Mapping[int, tuple[float, float]]
+    largest_change: float
+
+    @staticmethod
+    def of(values: Floats, windows: tuple[int, ...]) -> "Range":
+        known, limits = values[np.isfinite(values)], {}
+        mean, deviation = known.mean(), known.std() + 1e-9
+        for window in (1, *(each for each in windows if len(known) >= MIN_REPEATS * each)):
+            means = known if window == 1 else _means(values, window)
+            least, greatest = np.fmin.reduce(means), np.fmax.reduce(means)
+            low, high = (
+                least - max(MARGIN * (mean - least), deviation),
+                greatest + max(MARGIN * (greatest - mean), deviation),
+            )
+            # What is never negative cannot fall far below its record, but it can fall to a small share of it.
+            limits[window] = float(max(low, least / 3) if least > 0 and window in windows[-1:] else low), float(high)
+        change = np.fmax.reduce(np.abs(np.diff(values)), initial=0)
+        return Range((float(known.min()), float(known.max())), limits, float(change))
+
+    def beyond(self, values: Floats, present: int) -> tuple[Mask, float]:
+        """The rows that are in doubt, from the present or the last known one on; and the value that is furthest out.
+
+        A mean or a jump that is far outside tells of the feed, and so of every row.
+        """
+        present = min(present, known_length(values) - 1)
+        doubted, shown = np.zeros(len(values), bool), np.nan
+        for window, (low, high) in sorted(self.limits.items(), reverse=True):
+            means = values if window == 1 else _means(values, window)
+            excess = np.nan_to_num(np.maximum(low - means, means - high)) * (np.arange(len(values)) >= present)
+            if excess.max() > 0:
+                doubted |= (excess > 0) | (window > 1) | (excess[present] > 0)
+                shown = means[excess.argmax()]
+        jumps = np.nan_to_num(np.abs(np.diff(values)))
+        if np.isnan(shown) and len(self.limits) > 3 and jumps.max() > 1.5 * self.largest_change:
+            doubted[:], shown = True, values[jumps.argmax() + 1]
+        return doubted, float(shown)
+
+
+def checked_inputs(history: History, period: Period, uses: Callable[[str], bool]) -> dict[str, Floats]:
+    """As forecast, else as measured. Wind is judged by its speed."""
+    inputs = history.forecast_inputs(period)
+    if not inputs or not history.site.traits.learns_from_forecasts:
+        inputs = merged(inputs, history.measured_inputs(period))
+    inputs = {name: values for name, values in inputs.items() if uses(name)}
+    checked = {name: values for name, values in inputs.items() if not name.startswith("wind_")}
+    for (label, height), wind in winds_of(inputs).items():
+        stated = any(variable(name).height == height for name in inputs)
+        checked["_".join(filter(None, ["wind_speed", f"{height}m" * stated, label]))] = wind.speed
+    return checked
+
+
+@dataclass(frozen=True)
+class WindRecord:
+    """The mean share of capacity in each metre a second of forecast wind, and the speed at which the plant stops."""
+
+    curve: Floats
+    cut_out: float
+
+    @staticmethod
+    def of(history: History, period: Period) -> "WindRecord":
+        site, speed = history.site, hub_speed(history.forecast_inputs(period), len(period))
+        share = history.target_in(period) / site.capacity_at(period.starts)
+        known = np.isfinite(speed + share)
+        bins = np.minimum(speed[known], 39).astype(int)
+        curve = np.where(np.bincount(bins, minlength=40) >= 5, mean_by(bins, share[known], 40), np.nan)
+        return WindRecord(curve, _cut_out(speed[known], share[known], site.cut_out_speed))
+
+    def expected(self, speed: Floats) -> Floats:
+        speeds = np.flatnonzero(np.isfinite(self.curve))
+        return np.interp(speed, speeds + 0.5, self.curve[speeds]) if len(speeds) else np.full(len(speed), np.nan)
+
+
+def _cut_out(speed: Floats, share: Floats, setting: float) -> float:
+    """The setting, unless the plant's own storms show it stopping sooner or running on."""
+    order = np.argsort(-speed)[: np.count_nonzero(speed > STORM_SPEED)]
+    speeds, running = speed[order], share[order] > 0.3
+    stopped_above = np.cumsum(np.where(running, -2, 1))
+    if stopped_above.max(initial=0) >= MIN_STORM_INTERVALS:
+        stop = speeds[stopped_above.argmax()]
+        return float(stop if running[stopped_above.argmax() :].any() else min(stop, setting))
+    return (
+        max(setting, float(speeds[running][MIN_STORM_INTERVALS - 1]) + 3)
+        if running.sum() >= MIN_STORM_INTERVALS
+        else setting
+    )
+
+
+@dataclass(frozen=True)
+class Experience:
+    until: int
+    lowest: float
+    highest: float
+    levels: tuple[float, float]
+    """The least and the greatest mean size of the target over a day, or over a longer step."""
+    inputs: Mapping[str, Range]
+    wind: WindRecord | None
+    mistakes: tuple[Mistake, ...] = ()
+    """What looked wrong in the data that it learnt from."""
+    widening: float = 1
+    """By how much validation showed its bands to be too narrow."""
+
+    @staticmethod
+    def of(history: History, uses: Callable[[str], bool]) -> "Experience":
+        site, span, target = history.site, history.span, history.target
+        longest = (4 * YEAR if site.step < DAY else 25 * YEAR) // site.step
+        period = span.between(max(span.first, span.stop - longest), span.stop)
+        # Yearly drivers are meant to grow beyond their record.
+        inputs = checked_inputs(history, period, uses) if site.step < YEAR else {}
+        levels = daily_levels(history)
+        return Experience(
+            until=span.end,
+            lowest=float(np.nanmin(target)),
+            highest=float(np.nanmax(target)),
+            levels=(float(levels.min()), float(levels.max())),
+            inputs={name: Range.of(values, windows_of(site)) for name, values in inputs.items()},
+            wind=WindRecord.of(history, period) if variable(site.target).quantity.cleaning.follows_wind else None,
+        )
+
+    def unfamiliar(self, history: History, period: Period) -> Iterator[tuple[str, Mask, float]]:
+        """Each input that is far outside: its name, the intervals of the period that are in doubt, and its value."""
+        present = history.site.grid.number(history.now)
+        whole = period.between(min(present - max(windows_of(history.site), default=1), period.first), period.stop)
+        for name, values in checked_inputs(history, whole, lambda _: True).items() if self.inputs else ():
+            if name in self.inputs:
+                doubted, value = self.inputs[name].beyond(values, present - whole.first)
+                if (doubted := doubted[period.rows_in(whole)]).any():
+                    yield name, doubted, value
+
+
+def daily_levels(history: History) -> Floats:
+    """Of the days that have any reading, counted back from the last."""
+    days = (history.span.end - 1 - history.span.starts) // DAY
+    levels = mean_by(days, np.abs(history.target), int(days[0]) + 1)[::-1]
+    return levels[np.isfinite(levels)]
