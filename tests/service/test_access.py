@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from functools import cache
 
 import pytest
 
@@ -26,11 +27,19 @@ def least_role(method, path):
     return "read" if (method == "GET" and path != "/keys") or path.startswith("/plans") else "admin"
 
 
+@cache
+def paths(port):
+    return Api(port, key=None).get("/openapi.json").json()["paths"]
+
+
 def call(client, method, path, asset):
     period = {"start": "2026-10-25", "end": "2026-10-26"}
     url = re.sub(r"\{\w+\}", "x", path.replace("/assets/{id}", asset))
     body = period | ({"asset": name_of(asset)} if path == "/backtests" else {})
-    query = period | {"asset": name_of(asset)} if method == "GET" else {}
+    known = {each["name"] for each in paths(client.base_url.port)[path][method.lower()].get("parameters", ())}
+    query = {
+        key: value for key, value in (period | {"asset": name_of(asset)}).items() if key in known and method == "GET"
+    }
     return client.request(method, url, params=query, json=body if method in ("POST", "PUT", "PATCH") else None)
 
 

@@ -14,6 +14,7 @@ from meltemi.access.visits import cookie_name, key_id_in, visitor_of
 from meltemi.deployment import Deployment
 from meltemi.failures import INFLUX_V1, INFLUX_V2
 from meltemi.problems import Forbidden, Unauthorized
+from meltemi.queries import check_query
 
 
 def _key(deployment: Deployment, request: Request) -> str:
@@ -64,6 +65,7 @@ class _Guard(HTTPBearer):
         # A browser lets only our own pages add a header, so no other site can spend the console's cookie.
         caller = await caller_of(request, by_cookie="x-meltemi-console" in request.headers)
         caller.require(self.role)
+        check_query(request)
         return caller
 
 
