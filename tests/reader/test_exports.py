@@ -254,6 +254,48 @@ READ = {
         '"","","Avg","Smp","Tot"\n"2025-07-14 00:00:00",0,5,1,0\n"2025-07-14 00:10:00",1,6,"NAN",0',
         TURBINE, {}, "wind_speed", "2025-07-14 00:00", 10, [5, 6],
     ),
+    "periods that are named as the time": (
+        "SETTLEMENT_DATE,SETTLEMENT_PERIOD,load" + numbered(48, "2025-07-14T00:00:00Z,{n},{n}"),
+        LONDON, {"column": ["SETTLEMENT_PERIOD:time"]}, "load", "2025-07-13 23:00", 30, range(1, 49),
+    ),
+    "a stand-in for the time of day": (
+        "# Unit of measure: l/s\nYYYY-MM-DD;hh:mm;Flow\n2025-07-14;--:--;1200.5\n2025-07-15;--:--;1300.5",
+        RIVER, {}, "inflow", "2025-07-14 00:00", 1440, [1.2005, 1.3005],
+    ),
+    "a legend with positions, and marks by number": (
+        "08-15 DATE : Date YYYYMMDD\n17-21 RR   : precipitation amount in 0.1 mm\n\n"
+        "SOUID,DATE,RR,Q_RR\n1,20250714,58,0\n1,20250715,12,1",
+        WELL, {"column": ["RR:precipitation"], "where": ["Q_RR:0"]}, "precipitation", "2025-07-14 00:00", 0, [5.8],
+    ),
+    "a historian's true and false": (
+        "Timestamp,Value,Units Of Measure,Good\n2025-07-14 00:00,0.5,MW,True\n2025-07-14 00:10,0,MW,False",
+        TURBINE, {"column": ["Value:power"]}, "power", "2025-07-14 00:00", 0, [500],
+    ),
+    "one letter for each part of the date": (
+        "Year,m,d,Time,Zone,load\n2025,7,14,00:00,UTC,5\n2025,7,14,01:00,UTC,6",
+        BERLIN, {}, "load", "2025-07-14 00:00", 60, [5, 6],
+    ),
+    "a unit as a word of the header": (
+        "time,kWh import\n2025-07-14 10:00,1\n2025-07-14 10:30,2",
+        SYDNEY, {"column": ["kWh import:load"]}, "load", "2025-07-14 00:00", 30, [2, 4],
+    ),
+    "months": ("Month,Flow\n2025-01,1\n2025-02,2", RIVER, {}, "inflow", "2025-01-01 00:00", 31 * 1440, [1, 2]),
+    "daily rows beside hours of operation": (
+        "Date,Hours,Period,Flow\n2025-07-14,5,7,1\n2025-07-15,9,7,2",
+        RIVER, {}, "inflow", "2025-07-14 00:00", 1440, [1, 2],
+    ),
+    "full times beside their year": (
+        "Zeitpunkt,Year,load\n2025-07-14 00:00,2025,1\n2025-07-14 01:00,2025,2",
+        ON_UTC, {}, "load", "2025-07-14 00:00", 60, [1, 2],
+    ),
+    "status codes that are no marks of quality": (
+        "time,power,Status\n2025-07-14 00:00,1,200\n2025-07-14 00:10,2,3",
+        TURBINE, {}, "power", "2025-07-14 00:00", 10, [1, 2],
+    ),
+    "periods over a row of units": (
+        "SETTLEMENT_DATE,SETTLEMENT_PERIOD,load\n-,-,GW" + numbered(48, "45852,{n},{n}"),
+        LONDON, {}, "load", "2025-07-13 23:00", 30, range(1000, 49_000, 1000),
+    ),
     "hours and minutes as digits": (
         "Date,Time,load\n2025-07-14,0,1\n2025-07-14,30,2\n2025-07-14,100,3\n2025-07-14,130,4\n2025-07-14,200,5",
         ON_UTC, {}, "load", "2025-07-14 00:00", 30, range(1, 6),
@@ -357,13 +399,15 @@ TURNS = "".join(f"\n2025-07-14 00:{n // 2}0:{n % 2 * 7:02},{'AB'[n % 2]},{n}" fo
         ("Turbine,PCTimeStamp,power\nA,2025-07-14 00:00,1", TURBINE, "PCTimeStamp:time", [1]),
         ("time,Active Power (kW),Energy (kWh)\n2025-07-14,1,2", TURBINE, "Active Power (kW):power", [1]),
         (f"time,Power (%){ROWS}", TURBINE, "Power (%):power (% of capacity)", [20, 40]),
+        ("time,power,unit\n2025-07-14,1,widgets", TURBINE, "power:power (as is)", [1]),
+        (f"Unit: widgets\ntime,power{ROWS}", TURBINE, "power:power (as is)", [1, 2]),
         (f"time,Power (north){ROWS}", TURBINE, "Power (north):power (as is)", [1, 2]),
         (f"time,Level (cm t.o.v. MV){ROWS}", WELL, "Level (cm t.o.v. MV):head (as is)", [1, 2]),
         (f"time,Abstand (m){ROWS}", WELL, "Abstand (m):depth", [49, 48]),
         ("time,Leistung,Wind Speed\n2025-07-14,1,5\n2025-07-15,2,5", TURBINE, "Leistung:power", [1, 2]),
         (f"time,Turbine,power{TURNS}", TURBINE, "Turbine:B", [1, 3, 5, 7]),
         (f"time,Anlage,power{TURNS}", TURBINE, "Anlage:A", [0, 2, 4, 6]),
-        (f"time,WTG,power{TURNS}".replace("A", "1").replace("B", "2"), TURBINE, "WTG:2", [1, 3, 5, 7]),
+        (f"time,Nr,power{TURNS}".replace("A", "1").replace("B", "2"), TURBINE, "Nr:2", [1, 3, 5, 7]),
         (f"time,Tag,power{TURNS}".replace("A", "P"), TURBINE, "Tag:power", [0, 2, 4, 6]),
         ("Date,Slot,power" + numbered(48, "2025-07-14,{n},7{n}"), HOURLY, "Slot:period", [71, 72]),
         ("Date,Period,power" + numbered(5, "2025-07-14,{n},{n}"), HOURLY, "PT30M", [1, 2]),

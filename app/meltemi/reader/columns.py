@@ -5,13 +5,13 @@ from collections import Counter
 from dataclasses import replace
 
 from meltemi.problems import Invalid
-from meltemi.reader.headers import Column, column_for, place_of, slug, split_unit
+from meltemi.reader.headers import Column, column_for, place_of, slug, split_unit, unit_within
 from meltemi.reader.notes import UNIT_NAMES, Notes
 from meltemi.reader.options import ReadOptions
 from meltemi.reader.questions import asking, choices, which_column
 from meltemi.reader.table import Table
 from meltemi.reader.time_columns import with_times
-from meltemi.reader.units import AS_IS, DAILY_RATE, is_depth, is_pumping, measure_of, unit_of
+from meltemi.reader.units import AS_IS, DAILY_RATE, is_depth, is_pumping, measure_of, time_power, unit_of
 from meltemi_models.site import Site
 
 _UNIT_COLUMN = re.compile(rf"(?:(?:measure(?:ment)?|value|eng)_|(.+)[_.])?(?:{UNIT_NAMES})(?:_\d+|\.\d+)?")
@@ -39,7 +39,9 @@ def columns_of(table: Table, sample: list[list[str]], site: Site, options: ReadO
         place = place_of(theirs, header, "column")
         columns[place] = _renamed(header[place], ours, site)
     columns = with_times(columns, sample, site, options)
-    columns = [replace(each, role="unit") if _holds_units(each, sample[n]) else each for n, each in enumerate(columns)]
+    for n, column in enumerate(columns):
+        if _holds_units(column, set(sample[n]), is_plain=table.is_file and n not in filters):
+            columns[n] = replace(column, role="unit")
     columns = [
         Column(each.header, "ignored") if n in filters and each.role == "value" else each
         for n, each in enumerate(columns)
@@ -53,7 +55,11 @@ def columns_of(table: Table, sample: list[list[str]], site: Site, options: ReadO
         columns[place] = replace(columns[place], is_total=True)
     if table.notes.lines:
         columns = [_with_notes(each, n, table.notes, site) if each.wanted else each for n, each in enumerate(columns)]
-    return columns
+    return _without_water_temperature(columns, table.notes, site) if site.traits.is_pumped else columns
+
+
+def _unit_for(name: str, site: Site) -> str | None:
+    return DAILY_RATE if is_pumping(name) else unit_of(name, site)
 
 
 def _renamed(header: str, ours: str, site: Site) -> Column:
@@ -62,6 +68,12 @@ def _renamed(header: str, ours: str, site: Site) -> Column:
     to_depth = site.traits.is_pumped and slug(name) == "depth" and "depth" not in site.inputs
     renamed = column_for(site.target if to_depth else ours, site)
     own_unit = split_unit(header)[1]
+    if (
+        not own_unit
+        and (word := unit_within(header))
+        and time_power(word, _unit_for(renamed.name, site) or "") is not None
+    ):
+        own_unit = word
     says_depth = is_depth(own_unit or "") or bool(re.search(r"(?i)depth|\bdtw\b", header))
     is_head = site.traits.is_pumped and renamed.name == site.target
     overruled = stated == AS_IS or "above" in (stated or "")
@@ -75,13 +87,13 @@ def _renamed(header: str, ours: str, site: Site) -> Column:
     )
 
 
-def _holds_units(column: Column, cells: list[str]) -> bool:
-    """A column named `unit` may as well name a turbine."""
+def _holds_units(column: Column, cells: set[str], *, is_plain: bool) -> bool:
+    """A column named `unit` may as well name machines, which differ from row to row or have numbers."""
     if column.role != "value" or not _UNIT_COLUMN.fullmatch(column.name):
         return False
-    return column.chosen or any(
-        not re.fullmatch(r"[A-JL-VX-Z]|[\d.]+|\d.?", cell) and measure_of(cell[:60]) for cell in set(cells)
-    )
+    words = [cell[:60] for cell in cells if not re.fullmatch(r"[A-JL-VX-Z]|[\d.]+|\d.?", cell)]
+    is_one_word = len(cells) == len(words) == 1 and not re.search(r"\d", words[0])
+    return column.chosen or any(map(measure_of, words)) or (is_plain and is_one_word)
 
 
 def owners(columns: list[Column], place: int, named: str | None, alike: int) -> list[int]:
@@ -163,18 +175,27 @@ def _with_notes(column: Column, place: int, notes: Notes, site: Site) -> Column:
     legend = notes.legend(column.header)
     if not column.chosen and slug(split_unit(column.header)[0]) != column.name:
         _check_meaning(column, legend)
-    if column.name == "temperature" and site.traits.is_pumped and notes.are_a_logger_s and not column.chosen:
-        # A logger in a well measures the water, which says nothing of evaporation or snow.
-        return Column(column.header, "value", "water_temperature")
     if trace := re.search(r"(?i)\((-\d+) (?:for|voor|=) (?:<|a trace|trace)", legend):
         column = replace(column, trace=float(trace[1]))
-    ours = DAILY_RATE if is_pumping(column.name) else unit_of(column.name, site)
+    ours = _unit_for(column.name, site)
     if column.unit or not ours:
         return column
     unit = notes.unit(column.header, place, ours, is_target=column.name == site.target)
     is_head = site.traits.is_pumped and column.name == site.target
     downwards = is_head and (is_depth(unit or "") or legend.casefold().startswith("depth"))
     return replace(column, unit=unit, is_depth=column.is_depth or downwards)
+
+
+def _without_water_temperature(columns: list[Column], notes: Notes, site: Site) -> list[Column]:
+    """A logger that gives the head hangs in the well, and its temperature says nothing of evaporation or snow."""
+    names = {column.name for column in columns}
+    is_logger = notes.are_a_logger_s or any("S/N" in column.header for column in columns)
+    if not is_logger or site.target not in names or "water_temperature" in names:
+        return columns
+    return [
+        Column(each.header, "value", "water_temperature") if each.name == "temperature" and not each.chosen else each
+        for each in columns
+    ]
 
 
 def _check_meaning(column: Column, legend: str) -> None:

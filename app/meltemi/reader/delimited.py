@@ -24,7 +24,8 @@ _texts = partial(pa.array, type=pa.string())
 
 def table_of_text(text: io.TextIOWrapper, start: str, time_names: list[str]) -> Table:
     """`start` is how the text starts. The separator is the one that gives the widest header."""
-    delimiter = max(",;\t|", key=partial(_header_width, start, time_names))
+    marks = [mark for mark in ",;\t|" if mark in start] or [","]
+    delimiter = max(marks, key=partial(_header_width, start, time_names)) if len(marks) > 1 else marks[0]
     top = list(islice(_rows(_lines(text), delimiter, 1), HEADER_ROWS))
     header, notes, skipped = split_header(top, time_names)
     chunks = chain(

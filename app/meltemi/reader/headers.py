@@ -18,7 +18,7 @@ Role = Literal[TimePart, "time", "date", "end", "issued_at", "zone", "unit", "va
 _TIME_NAMES: dict[Role, str] = {
     "issued_at": r"issued?(_?(at|time|date))?|(run|reference)_?time",
     "end": r"(interval_|period_)?end(ing)?(_?(time|date))?|to|time_end|hour_?end(ing)?|(datum_)?bis"
-    r"|(date_?time|time_?stamp)_end(ing)?",
+    r"|(date_?time|time_?stamp)_end(ing)?|(local_)?time_at_end_of_\w+",
     "date": r"(start_|local_)?date|day|datum|fecha|yyyymmdd",
     "time": r"((local|valid|interval|period|start)_?)?(time|date_?(and_)?time|time_?stamp|start)(_start)?"
     r"|ts|zeit|uhrzeit|zeitstempel|mtu|datum_von|date_?time_beginning",
@@ -43,17 +43,23 @@ _INNER_UNIT = re.compile(r"[^()\[\]]+[(\[]([^()\[\]]+)[)\]].+")
 _UNIT_SUFFIX = re.compile(
     r"(.+?)[ _]([kmg]?wh?|km/?h|m/s|mph|knots|°[cf]|deg_?[cf]|[hk]?pa|mm|%|cfs|(?:m[3³]|l)/[shd]|m[3³])", re.IGNORECASE
 )
+_UNIT_WORD = re.compile(
+    r"(?<![^\W_])(?:[kmg]wh?|wh|km/?h|m/s|(?:m[3³]|l)/[shd]|m[3³]|cfs|[cm]m|ft|°[cf]|m ?bgl)(?![^\W_]|/)", re.IGNORECASE
+)
 _QUALIFIER = re.compile(
     r"(?<=[(\[,]) ?(max|min|avg|mean|average|std|stdev|sd|gusts?|forecast|\d+ ?m)(?:imum|\.)? ?(?:, ?|(?=[)\]]))",
     re.IGNORECASE,
 )
-_NO_UNIT = re.compile(r"(?i)\s*[(\[](smp|tot|wvc|-)[)\]]")
+_NO_UNIT = re.compile(r"(?i)\s*[(\[](smp|tot|wvc|-|lgr s/n[^)]*)[)\]]")
 _DEPTH = re.compile(
     r"((water_)?level_)?depth_to_(ground_?)?water(_level|_table)?|(ground_?water|water_table|water_level)_depth|dtw"
     r"|(depth|(water_)?level)_(m?bgl|bgs|btoc|below_\w+)|flurabstand|abstich"
 )
 _MEAN_SUFFIX = re.compile(r"_(avg|mean|average)$")
-_OTHER_STATISTIC = re.compile(r".+_(std|sd|stdev|stddev|std_dev|min|max|gusts?|status|flag|quality|count)")
+_OTHER_STATISTIC = re.compile(
+    r".+_(std|sd|stdev|stddev|std_dev|min|max|gusts?|status|flag|quality|count"
+    r"|minimum|maximum|deviation|probability|hours)"
+)
 
 
 @dataclass(frozen=True)
@@ -93,6 +99,11 @@ def split_unit(header: str) -> tuple[str, str | None]:
         return match[1], next(filter(None, match.groups()[1:]), "").strip().removeprefix("in ") or None
     inner = _INNER_UNIT.fullmatch(header)
     return header, inner[1].strip() if inner else None
+
+
+def unit_within(header: str) -> str | None:
+    """One that stands as a word of its own, as in `kWh import` or `level_cm`."""
+    return match[0] if (match := _UNIT_WORD.search(header)) else None
 
 
 def time_role(header: str) -> Role | None:

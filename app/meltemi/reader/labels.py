@@ -18,7 +18,7 @@ MAX_MARKS = 12
 OPC_GOOD = range(192, 220)
 _MARKS = re.compile(
     r"(?:(?:data|opc|row|value)[_.]?|(.+?)[_.])??"
-    r"(?:(quality|qualität|kwaliteit|qual|qc|validity|valid)(?:_?(?:code|flag|method))?|status|flag|qualifiers?|cd)(?:[_.]\d+)?"
+    r"(?:(quality|qualität|kwaliteit|qual|qc|validity|valid|good)(?:_?(?:code|flag|method))?|status|flag|qualifiers?|cd)(?:[_.]\d+)?"
 )
 _ALWAYS_BAD = re.compile(r"bad|invalid|ungültig|uncertain")
 # Under `status` these tell of the plant, whose zero output is then real.
@@ -50,11 +50,16 @@ class Labels:
         return None if self._codes is None else (list(self._texts), self._codes.take())
 
 
+def _match(column: Column) -> re.Match[str] | None:
+    """Its first group is the name of the column that is judged, and its second is set if it says quality outright."""
+    name = column.name if column.chosen else slug(column.header)
+    return _MARKS.fullmatch(re.sub(r"^(?:q|qc|quality)_(?!code|flag|method|\d)(.+)", r"\1_quality", name))
+
+
 def mark_columns(columns: list[Column]) -> dict[int, list[int]]:
     """For each column of quality marks, the columns that it judges."""
-    names = {n: each.name if each.chosen else slug(each.header) for n, each in enumerate(columns)}
     free = [n for n, each in enumerate(columns) if each.role == "value" and (each.chosen or not each.wanted)]
-    found = {n: match for n in free if (match := _MARKS.fullmatch(names[n]))}
+    found = {n: match for n in free if (match := _match(columns[n]))}
     alike = sum(1 for match in found.values() if not match[1] and match[2])
     judged = {n: owners(columns, n, match[1], alike if match[2] else 1) for n, match in found.items()}
     return {n: [each for each in places if each not in found] for n, places in judged.items() if places}
@@ -62,11 +67,11 @@ def mark_columns(columns: list[Column]) -> dict[int, list[int]]:
 
 def marked_bad(column: Column, texts: list[str], codes: Ints, *, is_file: bool) -> Mask:
     """Refuses a file whose rows differ in marks that are not known, since some of them may be bad."""
-    match = _MARKS.fullmatch(column.name if column.chosen else slug(column.header))
+    match = _match(column)
     of_quality = bool(match and match[2])
     marks = [text.casefold().removesuffix(".0") for text in texts]
     numbers = {int(mark) for mark in marks if mark.isascii() and mark.isdigit()}
-    is_opc = bool(numbers & set(OPC_GOOD)) and max(numbers) < 256
+    is_opc = of_quality and bool(numbers & set(OPC_GOOD)) and max(numbers) < 256
     bad, unknown = np.zeros(len(marks), bool), False
     for n, mark in enumerate(marks):
         if is_opc and mark.isascii() and mark.isdigit():

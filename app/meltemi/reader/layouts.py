@@ -85,7 +85,7 @@ def _times_across(header: list[str]) -> _Across | None:
     if len(clocks) >= MIN_TIMES_ACROSS:
         return _clocks_across(clocks)
     months = {n: month for n, name in enumerate(slugs) if (month := month_named(name))}
-    if len(months) == 12 and any(map(YEAR_NAMES.fullmatch, slugs[:5])):
+    if len(months) == 12 and any(map(YEAR_NAMES.fullmatch, slugs)):
         if list(months.values()) != sorted(months.values()) or any(re.match("water|wy$", name) for name in slugs):
             raise Invalid.field("time", "the months do not run from January to December: send calendar years")
         return _Across(list(months), "month", list(map(str, months.values())))

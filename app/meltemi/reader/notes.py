@@ -8,7 +8,9 @@ from itertools import pairwise
 from meltemi.reader.units import time_power
 from meltemi.reader.zones import offset_text, zone_in
 
-UNIT_NAMES = r"units?|uom|unit_?of_?measure(?:ment)?|(?:eng(?:ineering)?_?)units?|einheit|eenheid|unité|unidade?"
+UNIT_NAMES = (
+    r"(?:eng(?:ineering)?_?)?units?(?:[ _]?(?:of[ _]?measure(?:ment)?|symbol))?|uom|einheit|eenheid|unité|unidade?"
+)
 ZONE_NAMES = r"tz(?:_cd)?|time[ _]?zone|(?:utc|gmt)[ _]offset|zeitzone|tijdzone|fuseau horaire"
 _STATED_ZONE = re.compile(rf"(?i)\b(?:{ZONE_NAMES})(_seconds)?(?: ?[:=]| is)[ :=]*([^:\s].*?)(?:: .*)?$")
 _ON_TIMES = re.compile(r"(?i)\b(times?|time ?stamps?|dates|hours|zeit\w*|tijd\w*|heures)\b")
@@ -18,9 +20,12 @@ _ON_ENDS = re.compile(
 )
 _A_MOMENT = re.compile(r"\d[-/.]\d\d?[-/.]\d|(?<![-+\d])\d\d?:\d\d|\b(19|20)\d\d\b")
 _STATED_UNIT = re.compile(rf"(?i)\b(?:{UNIT_NAMES}) ?[:=] ?([^:;,]+)")
+_LONE_UNIT = re.compile(rf"(?i)(?:{UNIT_NAMES}) ?[:=] ?([^:;,\d]{{2,}})")
 _CLOSING_UNIT = re.compile(
     r"(?i)^(?!.*(?:capacity|rated|nominal|height|elevation)).*(?:\bin |[(\[])(\D[^()\[\]]*)[)\].]?$"
 )
+# Marks of a comment, and the positions that a legend gives before a name.
+_MARGIN = re.compile(r"^[#/* ]*(\d\d-\d\d +)?")
 _LONGEST = 500
 
 
@@ -36,7 +41,7 @@ class Notes:
     def lines(self) -> list[str]:
         """A row's cells are joined as `key: value`. A small table of names over values gives a line for each pair."""
         filled = [[cell for cell in row if cell] for row in self.rows]
-        lines = [": ".join(cells).lstrip("#/* ")[:_LONGEST] for cells in filled]
+        lines = [_MARGIN.sub("", ": ".join(cells)[:_LONGEST]) for cells in filled]
         for (names, values), place in zip(pairwise(filled), range(len(lines)), strict=False):
             if len(names) == len(values) > 2 and all(re.fullmatch(r"[^\W\d][\w ]*", name) for name in names):
                 lines += [f"{name}: {value}"[:_LONGEST] for name, value in zip(names, values, strict=True)]
@@ -66,7 +71,8 @@ class Notes:
             if match := _STATED_ZONE.search(line):
                 in_seconds = match[1] and re.fullmatch(r"-?\d{1,5}", match[2])
                 return offset_text(int(match[2])) if in_seconds else match[2].rstrip(".")
-        remarks = [line for line in self.lines if _ON_TIMES.search(line) and not _A_MOMENT.search(line)]
+        on_times = filter(_ON_TIMES.search, self.lines)
+        remarks = [line for line in on_times if not _A_MOMENT.search(line) or re.search(r" in \S+$", line)]
         described = [text for text in map(self.legend, time_headers) if not text[:1].isdigit()]
         return next(filter(None, (zone_in(f" {text}") for text in (*described, *remarks))), None)
 
@@ -85,6 +91,9 @@ class Notes:
             if len(candidate := candidate.strip()) < 60 and time_power(candidate, ours) is not None:
                 return candidate
         stated = _STATED_UNIT.search(legend) or re.search(r"[(\[]in ([^()\[\]]+)", legend)
+        if is_target and not stated:
+            # With a digit, as in "Unit: T1", it names a machine.
+            stated = next((match for line in self.lines if (match := _LONE_UNIT.fullmatch(line))), None)
         return stated[1].strip() if stated else None
 
     def _possible_units(self, legend: str, place: int, *, is_target: bool) -> Iterator[str]:

@@ -12,7 +12,7 @@ from meltemi_models.basics.arrays import Floats, Ints, Mask
 MISSING = pa.array(
     ["", "nan", "-nan", "n/a", "na", "n.a.", "<na>", "null", "none", "nil", "-", "--", "---", "\u2013", "\u2014", "?",
      "missing", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "n/e", "nd", "***",
-     "no data", "bad", "bad input", "i/o timeout", "comm fail", "pt created", "shutdown", "ice", "eqp"]
+     "no data", "bad", "bad input", "i/o timeout", "comm fail", "pt created", "shutdown", "ice", "eqp", "unavailable"]
 )  # fmt: skip
 _NO_TEXT = pa.scalar(None, pa.string())
 _EXPONENT = r"(e[-+]?\d+)?$"

@@ -13,7 +13,7 @@ from meltemi_models.site import Site
 MAX_CHOICES = 100
 _IDENTITY = re.compile(
     r"(?!.*(status|state|mode|type|quality))"
-    r"(.*(tag|meter|turbine|wtg|station|site|sensor|device|well|feeder|variable|channel|signal|nmi).*|name|id|unit|stn)"
+    r"(.*(tag|meter|turbine|wtg|station|site|sensor|device|well|feeder|variable|channel|signal|entity|nmi).*|name|id|unit|stn)"
 )
 
 

@@ -90,7 +90,7 @@ def read_stamps(cells: pa.Array, dates: pa.Array | None, context: Context) -> St
     cells = pc.utf8_trim(cells.fill_null(""), " \t\r\n\xa0'")
     if matches(cells, " (-|\u2013|to|bis) .*\\d[-/.:]\\d|/\\d{4}-").any():
         cells = pc.replace_substring_regex(cells, _RANGE, r"\1")
-    cells = pc.replace_substring_regex(cells, r"^(\d{8})[T :](\d\d)(\d\d)(\d\d)?", r"\1T\2:\3:\4")
+    cells = pc.replace_substring_regex(cells, r"^(\d{8})(?:[T :](\d\d)|(\d\d):)(\d\d)(\d\d)?", r"\1T\2\3:\4:\5")
     parts = pc.extract_regex(pc.replace_substring_regex(cells, "[\\s\xa0\u202f]+", " "), _PARTS)
     (days, day_codes), (clocks, clock_codes) = (_distinct(parts.field(n)) for n in (0, 1))
     if not yearly:

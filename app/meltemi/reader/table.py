@@ -25,8 +25,11 @@ _DATED = re.compile(
     r"(\d{1,4}[-/. ](\d{1,2}|[a-z]{3,9})[-/. ,]+\d{1,4}|[a-z]{3,9}\.? \d{1,2}(st|nd|rd|th)?,? \d{4})",
     re.IGNORECASE,
 )
-_DIGITS_OF_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d\d){0,3}(\.0)?$")
+_OTHER_DATE = re.compile(
+    r"(19|20)\d\d([01]\d[0-3]\d(\d\d){0,3}(\.0)?|-[01]\d)$|(\d\d/|[A-Z][a-z]{2,8}[- ])(19|20)\d\d$"
+)
 YEAR_NAMES = re.compile(r"(water_?)?year|wy|yr|yyyy|jahr|jaar|ann[ée]e|a[nñ]n?o")
+_PART_OF_TIME = re.compile(rf"{YEAR_NAMES.pattern}|settlement_?period")
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,7 @@ def is_dated(cell: str) -> bool:
 
 def is_date(cell: str) -> bool:
     """Stricter than `is_dated`, which a meter's number passes too."""
-    return bool(_DATED.match(cell) or _DIGITS_OF_DATE.match(cell))
+    return bool(_DATED.match(cell) or _OTHER_DATE.match(cell))
 
 
 def find_header(rows: Sequence[Row], time_names: Sequence[str] = ()) -> int | None:
@@ -110,11 +113,11 @@ def find_header(rows: Sequence[Row], time_names: Sequence[str] = ()) -> int | No
     texts = [[_text(cell).strip() for cell in row] for row in rows]
     filled = [n for n, row in enumerate(texts) if sum(map(bool, row)) > 1 or (len(row) > 1 and not row[0] and any(row))]
     named = {n for n in filled if any(time_role(cell) or cell.casefold() in time_names for cell in texts[n])}
-    dated = {n for n in filled if any(map(is_dated, texts[n]))}
     # Digits alone do not rule a row out: a column may be named by its meter's number.
     if candidates := sorted(n for n in named if not any(map(_DATED.match, texts[n]))):
         # A title such as "Time,10:30" has fewer words than the header, and comes earlier. "TS" is a logger's unit.
-        data = min((n for n in dated - named if n > candidates[0]), default=len(rows))
+        below = (n for n in filled if n > candidates[0] and n not in named)
+        data = next((n for n in below if any(map(is_dated, texts[n]))), len(rows))
         return max(
             (n for n in candidates if n < data and (n == candidates[0] or texts[n] != texts[candidates[0]])),
             key=lambda n: (sum(cell[:1].isalpha() for cell in texts[n]), "TS" not in texts[n], n),
@@ -125,8 +128,8 @@ def find_header(rows: Sequence[Row], time_names: Sequence[str] = ()) -> int | No
         for (before, n), after in zip(pairwise(filled), filled[2:] + filled[-1:], strict=False)
         if not dates[before] and any(place < len(texts[before]) for place in dates[n] & dates[after])
     ]
-    by_year = [n for n in filled if any(YEAR_NAMES.fullmatch(slug(cell)) for cell in texts[n][:5])]
-    return max([*by_year[-1:], *above[:1]], key=lambda n: sum(map(bool, texts[n])), default=None)
+    with_parts = [n for n in filled if any(_PART_OF_TIME.fullmatch(slug(cell[:40])) for cell in texts[n])]
+    return max([*with_parts[-1:], *above[:1]], key=lambda n: sum(map(bool, texts[n])), default=None)
 
 
 def table_of_rows(rows: Iterator[Row], time_names: Sequence[str]) -> Table:

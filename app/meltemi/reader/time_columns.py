@@ -14,8 +14,8 @@ from meltemi_models.site import Site
 
 _PART_NAMES: dict[Role, str] = {
     "year": YEAR_NAMES.pattern,
-    "month": r"month|mon?|mm|monat|maand|mois|m[eê]se?",
-    "day": r"day|dy|dd|tag|dag|jour|d[ií]a|giorno|doy|day_of_year",
+    "month": r"month|mon?|mm?|monat|maand|mois|m[eê]se?",
+    "day": r"day|dy|dd?|tag|dag|jour|d[ií]a|giorno|doy|day_of_year",
     "hour": r"(delivery_?|local_)?(hours?|hr|hh|he|stunde|heures?|h?ora|uur)(_(number|no|utc|gmt|beginning|of_day))?",
     "minute": r"minutes?|min|mi|mn",
     "period": r"(settlement|trading|delivery)?_?(periodo?|interval)(_?(no|number|id))?|sp|isp|ptu|(half|quarter)_?hour",
@@ -23,7 +23,8 @@ _PART_NAMES: dict[Role, str] = {
 }
 _ENDS = re.compile(r"(?<![a-z])(end|ending|ende|bis|fin|he)(?![a-z])|(hour|interval|period)end", re.IGNORECASE)
 _CLOCK = re.compile(r"\d\d?(:\d\d|h\d\d| ?[ap]m|\s?[-\u2013]\s?\d\d$)", re.IGNORECASE)
-_TIME_OF_DAY = re.compile(r"[T ](?!0?0:00(:00(\.0+)?)?Z?$|12:00(:00)? ?[aA][mM])\d\d?:\d\d")
+_TIME_OF_DAY = re.compile(r"[T ](?!0?0:00(:00(\.0+)?)?(Z|[-+][\d:]+)?$|12:00(:00)? ?[aA][mM])\d\d?:\d\d")
+_ZONE = re.compile(r"(UTC|GMT).*|[-+]\d\d:?\d\d|(?!WEST)[A-Z]{1,2}[SDE]T|Europe/.+|America/.+")
 _COUNT = re.compile(r"\d\d?(\.0)?\*?$")
 
 
@@ -35,7 +36,7 @@ def with_times(columns: list[Column], sample: list[list[str]], site: Site, optio
         dated = [columns[n].header for n in search.holding(is_date)]
         message = "there is no such column; the option column=THEIRS:time names one"
         raise which_column("time", message, dated or [each.header for each in columns if each.header], options, site)
-    others: dict[Role, int | None] = {"issued_at": search.issue(), "zone": search.part("zone")}
+    others: dict[Role, int | None] = {"issued_at": search.issue(), "zone": search.zone()}
     kept = {place: role for role, place in (others | roles).items() if place is not None}
     return [
         replace(column, role=kept[n], name="", wanted=False, at_end=_marks_ends(column))
@@ -83,6 +84,13 @@ class _Search:
 
         return self.best((n for n, column in enumerate(self.columns) if fits(column)), role)
 
+    def zone(self) -> int | None:
+        """A column named `zone` may as well name an area."""
+        for n, column in enumerate(self.columns):
+            if column.name in ("zone", "offset") and self.sample[n] and all(map(_ZONE.fullmatch, self.sample[n])):
+                return n
+        return self.part("zone")
+
     def issue(self) -> int | None:
         headers = [column.header for column in self.columns if column.role == "issued_at"]
         place = self.named("issued_at")
@@ -99,12 +107,19 @@ class _Search:
         time = self.named("time", utc=date is None or is_utc(self.columns[date].header))
         if time is None and end is not None and (date is None or re.search("(?i)time|hour", self.columns[end].header)):
             time = end
+        if (
+            time is not None
+            and date is not None
+            and self.sample[time]
+            and not re.search(r"\d", "".join(self.sample[time]))
+        ):
+            time = None  # daily rows, with a stand-in such as --:--
         if time is not None and self.mostly(time, is_date):
             # Bare dates under the name of a time may still have their hours beside them.
             return self.from_date(time, None) if self.repeats(time) else {"time": time}
         year = self.part("year")
-        if year is not None and (date is None or self.mostly(date, _COUNT.match)):
-            return self.from_parts(year, time)
+        if year is not None and (date is None or self.mostly(date, _COUNT.match)) and not self.holding(is_date):
+            return self.from_parts(year, date, time)
         if date is None and (time is None or self.mostly(time, _CLOCK.match) or self.mostly(time, _COUNT.match)):
             date = self.unnamed_date(has_partner=time is not None or bool(self.counters()))
         if date is not None:
@@ -129,15 +144,27 @@ class _Search:
         found = {role: self.part(role) for role in roles}
         return {role: place for role, place in found.items() if place is not None}
 
-    def from_parts(self, year: int, time: int | None) -> dict[Role, int]:
-        found: dict[Role, int | None] = {"year": year, "month": self.part("month"), "day": self.part("day")}
-        return {role: place for role, place in found.items() if place is not None} | self.time_of_day(time)
+    def from_parts(self, year: int, date: int | None, time: int | None) -> dict[Role, int]:
+        """Nothing if a part is missing between others. Without a month, days must be those of the year."""
+        month, day, within = self.part("month"), self.part("day"), self.time_of_day(time)
+        day = date if day is None else day
+        if day is None and within:
+            return {}
+        if month is None and day is not None:
+            is_of_year = re.search("(?i)doy|year", self.columns[day].header)
+            if not is_of_year and not any(re.match(r"3[2-9]|[4-9]\d|\d{3}", cell) for cell in self.sample[day]):
+                return {}
+        found: dict[Role, int | None] = {"year": year, "month": month, "day": day}
+        return {role: place for role, place in found.items() if place is not None} | within
 
     def from_date(self, date: int, time: int | None) -> dict[Role, int]:
         if any(map(_TIME_OF_DAY.search, self.sample[date])) and (time is None or not self.mostly(time, _CLOCK.match)):
             return {"time": date}  # full times, and any hour beside them was derived from them
         within = self.time_of_day(time)
-        if date in within.values():
+        # Beside one row a day, `hours` and `period` are more likely a duration or a month.
+        is_daily = len(self.sample[date]) > 1 and not self.repeats(date)
+        vague = any(self.columns[n].name in ("hours", "period", "interval") for n in within.values())
+        if date in within.values() or (is_daily and vague and "time" not in within):
             return {"time": date}
         if not within and self.repeats(date) and (clocks := self.holding(_CLOCK.match)):
             within = {"time": clocks[0]}
@@ -145,7 +172,9 @@ class _Search:
 
     def time_of_day(self, time: int | None) -> dict[Role, int]:
         found = self.counters()
-        if time is not None:
+        if time is not None and re.fullmatch(_PART_NAMES["period"], slug(self.columns[time].header)):
+            found = {"period": time}
+        elif time is not None:
             found = {**found, "hour": time} if self.columns[time].role == "end" else {"hour": time}
         clocks = [n for n in found.values() if self.sample[n] and not self.mostly(n, _COUNT.match)]
         if found.get("hour") in clocks or any(self.mostly(n, _CLOCK.match) for n in clocks):

@@ -51,7 +51,8 @@ class Timeline:
         )
         self.zone = zone_of_option(options.timezone) if options.timezone else Zone(site.clock)
         self.context = Context(self.zone.clock, now, yearly=site.step >= YEAR)
-        self.at_end = options.label == "end" or (options.label is None and notes.mark_ends)
+        says_start = options.label == "start" or re.search("(?i)start|begin|from|von", self.name)
+        self.at_end = options.label == "end" or (not says_start and notes.mark_ends)
         self.at_end |= any(columns[place].at_end for role, place in places.items() if role in ("time", "hour"))
         self.length = step_of(options.interval) if options.interval else None
         """Of every row, if an option or numbered periods say."""
@@ -126,7 +127,7 @@ class Timeline:
             absurd = (seconds[part] != UNREADABLE) & ((seconds[part] < EARLIEST) | (seconds[part] >= LATEST))
             faults.add(rows[part], absurd, self.name, "is outside the years 1850 to 2099")
             seconds[part][absurd] = UNREADABLE
-        if kinds.max(initial=UTC) != UTC:
+        if kinds.max(initial=UTC) != UTC or self._counts:
             self.zone = self._stated_zone()
         if self._counts:
             self._add_counts(seconds, kinds, rows)
@@ -174,6 +175,8 @@ class Timeline:
         if not counts or not len(readable):
             return
         placed, local = kinds[readable] == UTC, self.zone.clock
+        if "hour" not in counts and "zone" not in self.places:
+            placed &= dates % DAY != 0  # a settlement day that is written as midnight in UTC is still the market's
         starts, ends = (
             np.where(placed, each, local.first_instant(each + self.zone.behind)) for each in (dates, dates + DAY)
         )

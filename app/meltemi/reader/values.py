@@ -15,6 +15,12 @@ from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.site import Site
 
 
+def _may_label(header: str, cells: list[str]) -> bool:
+    """Meters are told apart by names, or by a few whole numbers that recur."""
+    are_codes = 1 < len(set(cells)) <= len(cells) // 2 and all(map(str.isdigit, cells))
+    return are_codes or holds_text(cells) or names_a_source(header)
+
+
 class ValueColumns:
     """Columns are known by their places. After `settle`, `labels` has the distinct texts and each row's among them."""
 
@@ -23,7 +29,7 @@ class ValueColumns:
         self.numbers = {n: Numbers() for n, column in enumerate(columns) if column.role == "value"}
         self.units, self.marks = unit_columns(columns, site), mark_columns(columns)
         unused = [n for n in self.numbers if not columns[n].wanted]
-        telling = [n for n in unused if holds_text(sample[n]) or names_a_source(columns[n].header)]
+        telling = [n for n in unused if _may_label(columns[n].header, sample[n])]
         self._labels = {n: Labels() for n in {*telling, *self.units.values(), *self.marks}}
         self._faults = {n: Faults() for n in self.numbers}
         self.labels: dict[int, tuple[list[str], Ints]] = {}
