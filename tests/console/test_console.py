@@ -66,10 +66,10 @@ def test_a_file_that_was_stored_by_mistake_is_warned_of_and_can_be_deleted(visit
     ok(api.post(f"{farm}/readings", json=[{"time": f"2026-01-0{day}", "power": 3} for day in (1, 3)]))
     page = visit(f"/console{farm}/data")
     drop(page, "other.csv", "time,power\n2026-01-02T00:00,3000\n")
-    for warning in ("1 values are out of range", "are stored already"):
+    for warning in ("1 value is out of range", "1 would be new or different"):
         expect(page.get_by_text(warning)).to_be_visible()
     press(page, "Store these values")
-    expect(page.get_by_text("Stored 1 values")).to_be_visible()
+    expect(page.get_by_text("Stored 1 value")).to_be_visible()
     page.get_by_text("Delete readings that").click()
     for name, time in (("start", "2026-01-02T00:00"), ("end", "2026-01-02T12:00")):
         page.locator(f"details [name={name}]").fill(time)

@@ -1,4 +1,4 @@
-"""An asset's readings, their faults, its outages and its power curve."""
+"""An asset's readings, their faults, its weather runs, its outages and its power curve."""
 
 from contextlib import suppress
 
@@ -14,17 +14,25 @@ from meltemi.measurements.analysis.quality import quality_of
 from meltemi.measurements.analysis.studies import curve_of, studied
 from meltemi.measurements.availability.store import list_entries
 from meltemi.measurements.readings.store import last_time, series_keys, target_extent
+from meltemi.measurements.weather.runs import issued, list_runs
 from meltemi.problems import Conflict, Invalid
 from meltemi.training.usage import usage_of
 from meltemi.web import Document, instant
-from meltemi_models.basics.periods import DAY, Period
+from meltemi_models.basics.periods import DAY, EARLIEST, LATEST, Period
 from meltemi_models.data.history import History
 
 SHOWN_INTERVALS, MAX_INTERVALS = 1500, 40_000
+SHOWN_RUNS = 10
 
 
 def data_view(
-    connection: sa.Connection, asset: Asset, caller: Caller, start: str | None, end: str | None, now: int
+    connection: sa.Connection,
+    asset: Asset,
+    caller: Caller,
+    start: str | None,
+    end: str | None,
+    now: int,
+    first_run: int,
 ) -> Document:
     """By default the end of the record, wherever that lies."""
     site, stations = asset.site, stations_of(connection, asset, caller)
@@ -33,6 +41,7 @@ def data_view(
         [extent[1]] if extent else [last_time(connection, key, now) for key in series_keys(connection, asset).values()]
     )
     view: Document = {"outages": list_entries(connection, asset)[::-1], "extent": extent}
+    view |= {"variables": list(series_keys(connection, asset))} | _runs(connection, asset, first_run)
     if (newest := max((last for last in lasts if last is not None), default=None)) is None:
         return view
     stop = instant("end", end, site.clock) + DAY if end else newest + 1
@@ -44,6 +53,7 @@ def data_view(
     view["period"] = [site.clock.text(moment) for moment in (period.start, period.end - 1)] if len(period) else None
     if not len(period):
         return view
+    view["until"] = site.clock.text(period.end)
     charts = input_charts(history, period)
     if extent:
         actual = actuals(connection, asset, period, now=now)
@@ -61,6 +71,11 @@ def data_view(
         )
     )
     return view | {"charts": charts, "quality": quality}
+
+
+def _runs(connection: sa.Connection, asset: Asset, first: int) -> Document:
+    runs, count = list_runs(connection, asset, issued(EARLIEST, LATEST), limit=SHOWN_RUNS, offset=first)
+    return {"runs": runs, "run_count": count, "older_runs": first + SHOWN_RUNS if first + SHOWN_RUNS < count else None}
 
 
 def _curve(history: History, period: Period) -> list[Document]:

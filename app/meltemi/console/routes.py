@@ -123,10 +123,17 @@ def accuracy(
 
 @router.get("/console/assets/{id}/data")
 def data(
-    caller: Visitor, asset: Shown, frame: Frame, service: Service, now: Now, start: Text = None, end: Text = None
+    caller: Visitor,
+    asset: Shown,
+    frame: Frame,
+    service: Service,
+    now: Now,
+    start: Text = None,
+    end: Text = None,
+    runs: Annotated[int, Query(ge=0, le=10**9)] = 0,
 ) -> Response:
     with service.database.read() as connection:
-        return page("data", **frame, **data_view(connection, asset, caller, start, end, now))
+        return page("data", **frame, **data_view(connection, asset, caller, start, end, now, runs))
 
 
 @router.get("/console/assets/{id}/models")

@@ -21,3 +21,6 @@ export function element(tag, properties, ...children) {
 
 export const refusal = (error) =>
   element("p", { className: "note critical", role: "alert" }, error.message[0].toUpperCase() + error.message.slice(1));
+
+export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+export const local = (time) => time.slice(0, 16).replace("T", " ");

@@ -1,5 +1,6 @@
 import { call } from "./api.js";
 import { drawCharts } from "./charts.js";
+import { wireDeletion } from "./deleting.js";
 import { wire } from "./forms.js";
 import { wireUpload } from "./upload.js";
 
@@ -20,6 +21,7 @@ async function follow(box) {
 
 const all = (selector) => [...document.querySelectorAll(selector)];
 all("form[data-call]").forEach(wire);
+all("form[data-deletes]").forEach(wireDeletion);
 all("#upload").forEach(wireUpload);
 all("[data-job]").forEach(follow);
 all("[data-refresh]").forEach((part) => setTimeout(() => document.activeElement === document.body && reloadIfIdle(), 1000 * part.dataset.refresh));

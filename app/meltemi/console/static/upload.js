@@ -1,121 +1,231 @@
-// A file is first sent as a dry run, and again whenever a choice changes. Only the last button stores it.
-import { call, element, refusal } from "./api.js";
+// Each file is first sent as a dry run, and again whenever a choice changes. Only the last button stores them.
+import { call, count, element, local, refusal } from "./api.js";
 
-const count = (number) => number.toLocaleString("en");
-const local = (time) => time.slice(0, 16).replace("T", " ");
 const button = (label, onclick, className = "") => element("button", { type: "button", onclick, className }, label);
+const row = (...parts) => element("div", { className: "inline" }, ...parts);
+const note = (text, tone = "") => element("p", { className: `note ${tone}` }, text);
+const question = (text) => element("p", { className: "note warning", role: "alert" }, text);
+const NOT_VARIABLES = ["time", "issued_at", "unit", "quality", null];
+const NO_TARGET = "None of them";
 
 function table(caption, header, rows) {
-  const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell ?? "")));
-  const parts = [element("caption", {}, caption), element("thead", {}, row("th", header)), ...rows.map((cells) => row("td", cells))];
+  const line = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell ?? "")));
+  const parts = [element("caption", {}, caption), element("thead", {}, line("th", header)), ...rows.map((cells) => line("td", cells))];
   return element("div", { className: "scroll", tabIndex: 0 }, element("table", {}, ...parts));
 }
 
-export function wireUpload(form) {
-  const { file: picker, holds, rival, label, timezone } = form.elements;
-  const [shown, drop, home] = [form.querySelector("#reading"), form.querySelector(".drop"), `/console/assets/${form.dataset.asset}`];
-  let choices = [], turn = 0;
+// A field whose change is a choice for one file, and no change of the form's settings.
+function field(properties, onchange) {
+  const made = element("input", properties);
+  made.addEventListener("change", (event) => {
+    event.stopPropagation();
+    onchange(made);
+  });
+  return made;
+}
 
-  function send(more) {
-    const route = holds.value === "rival" ? `rival-forecasts/${encodeURIComponent(rival.value)}` : holds.value;
-    const query = new URLSearchParams([["label", label.value], ...choices.map(({ option, value }) => [option, value]), ...more]);
-    if (timezone.value.trim()) query.set("timezone", timezone.value.trim());
-    return call("POST", `/assets/${form.dataset.asset}/${route}?${query}`, picker.files[0]);
+function useOf({ as, used, from_unit, unit, depth_below }) {
+  if (NOT_VARIABLES.includes(as)) return "";
+  const notes = [used ? "used" : "stored, but not used by models"];
+  if (from_unit && from_unit !== unit) notes.push(`converted from ${from_unit} to ${unit}`);
+  if (depth_below !== undefined) notes.push(`as a depth below ${depth_below}`);
+  return notes.join(", ");
+}
+
+class Upload {
+  choices = [];
+  // The latest dry run, while the file is ready to be stored; and the receipt, once it has been.
+  preview = null;
+  receipt = null;
+  #turn = 0;
+
+  constructor(file, form, changed) {
+    Object.assign(this, { file, form, changed, body: element("div", {}) });
+    this.leave = button("Leave this file out", () => { this.box.remove(); changed(); }, "link push");
+    this.box = element("section", { className: "file" }, row(element("h3", {}, file.name), this.leave), this.body);
   }
 
-  function choose(choice) {
-    if (choice.option === "holds") holds.value = choice.value;
-    else choices.push(choice);
-    preview();
+  get holds() {
+    return this.choices.findLast(({ option }) => option === "holds")?.value ?? this.form.elements.holds.value;
+  }
+
+  #send(...more) {
+    const { rival, source, label, timezone } = this.form.elements;
+    const route = this.holds === "rival" ? `rival-forecasts/${encodeURIComponent(rival.value)}` : this.holds;
+    const settings = [["label", label.value], ["timezone", timezone.value.trim()], ["source", route === "weather-forecasts" && source.value.trim()]];
+    const chosen = this.choices.filter(({ option }) => option && option !== "holds").map(({ option, value }) => [option, value]);
+    const query = new URLSearchParams([...settings.filter(([, value]) => value), ...chosen, ...more]);
+    return call("POST", `/assets/${this.form.dataset.asset}/${route}?${query}`, this.file);
+  }
+
+  #choose(choice) {
+    this.choices.push(choice);
+    this.read();
+  }
+
+  #undo(choice) {
+    this.choices = this.choices.filter((other) => other !== choice);
+    this.read();
+  }
+
+  #show(...parts) {
+    const undoing = this.receipt ? [] : this.choices.map((choice) => button(`Undo: ${choice.label}`, () => this.#undo(choice), "link"));
+    this.body.replaceChildren(...parts, ...(undoing.length ? [row(...undoing)] : []));
+    this.changed();
+  }
+
+  #offer(choices) {
+    return row(...choices.map((choice) => button(choice.label, () => this.#choose(choice))));
   }
 
   // Only the answer to the latest request is shown.
-  async function show(waiting, request, render) {
-    const own = ++turn;
-    shown.replaceChildren(element("p", { className: "note" }, waiting));
-    const parts = await request.then(render, refused);
-    if (own === turn) shown.replaceChildren(...parts);
+  async read() {
+    const own = ++this.#turn;
+    this.preview = null;
+    this.#show(note("Reading the file…"));
+    const outcome = await this.#send(["dry_run", "true"]).catch((error) => error);
+    if (own === this.#turn) this.#show(...(outcome instanceof Error ? this.#refused(outcome) : this.#previewed(outcome)));
   }
 
-  function preview() {
-    rival.parentElement.hidden = holds.value !== "rival";
-    if (picker.files.length) show("Reading the file…", send([["dry_run", "true"]]), previewed);
-  }
-
-  function madeChoices() {
-    const undo = (choice) => () => { choices = choices.filter((other) => other !== choice); preview(); };
-    return choices.map((choice) => button(`Undo: ${choice.label}`, undo(choice)));
-  }
-
-  function refused(error) {
+  #refused(error) {
     const [first, ...others] = error.errors ?? [];
     const offered = [...(first?.choices ?? [])];
-    if (first?.field === "issued_at" && holds.value === "readings") {
-      offered.push({ option: "holds", value: "weather-forecasts", label: "Read it as weather forecasts" });
-    } else if (error.message.includes("on_error=skip")) {
-      offered.push({ option: "on_error", value: "skip", label: "Skip the rows that cannot be read" });
+    let asked = first?.question;
+    if (this.holds === "readings" && (first?.field === "issued_at" || first?.message.includes("too far in the future"))) {
+      offered.unshift({ option: "holds", value: "weather-forecasts", label: "Read it as weather forecasts or plans" });
+      if (!first.row) asked = "The rows have an issue time. Are they forecasts?";
+    } else if (this.holds === "weather-forecasts" && first?.field === "issued_at" && first.row) {
+      offered.unshift({ option: "holds", value: "readings", label: "Read it as readings" });
     }
-    const question = first?.choices && element("p", { className: "note warning", role: "alert" }, first.question);
+    const asIs = offered.find(({ value }) => value.endsWith("(as is)"));
+    const stating = ({ value }) => this.#choose({ ...asIs, value: asIs.value.replace(/as is\)$/, () => `${value})`), label: `In ${value}` });
     return [
-      question || refusal(error),
+      asked ? question(asked) : refusal(error),
       ...others.slice(0, 4).map((fault) => element("small", {}, `Row ${fault.row}, ${fault.field}: ${fault.message}`)),
-      element("div", { className: "inline" }, ...offered.map((choice) => button(choice.label, () => choose(choice))), ...madeChoices()),
+      this.#offer(offered),
+      ...(asIs ? [row(element("label", {}, "Or name their unit", field({ placeholder: "such as kW or 0.1 mm" }, stating)))] : []),
+      ...(error.status < 500 && error.status !== 429 ? [] : [row(button("Try again", () => this.read()))]),
     ];
   }
 
-  function renaming({ column, as }) {
-    const field = element("input", { value: as ?? "", placeholder: "left out", ariaLabel: `Read ${column} as` });
-    field.setAttribute("list", "variables");
-    field.addEventListener("change", (event) => {
-      event.stopPropagation();
-      choose({ option: "column", value: `${column}:${field.value.trim()}`, label: `${column} as ${field.value.trim() || "left out"}` });
-    });
-    return field;
+  hasTarget({ columns }) {
+    return this.holds === "readings" && columns.some(({ as }) => as === this.form.dataset.target);
   }
 
-  function* doubts({ flagged, first, last }) {
-    if (flagged) yield `${count(flagged)} values are out of range, or a code for no data. Are the asset and the unit right?`;
-    const overlaps = new Date(first) <= new Date(form.dataset.last) && new Date(last) >= new Date(form.dataset.first);
-    if (overlaps && holds.value === "readings") yield "Readings of this period are stored already. Values at the same times will be replaced.";
-  }
-
-  function previewed(receipt) {
-    if (!receipt.would_store) return [refusal(new Error("The file has no values to store."))];
-    const use = (each) => (each.from_unit && each.from_unit !== each.unit ? `converted from ${each.from_unit} to ${each.unit}`
-      : each.used ? "used" : ["time", "issued_at", null].includes(each.as) ? "" : "stored, but not used by models");
+  #previewed(preview) {
+    if (!preview.would_store) return [refusal(new Error("The file has no values to store."))];
+    const { target } = this.form.dataset;
+    if (target && this.holds === "readings" && !this.hasTarget(preview) && !this.choices.some(({ label }) => label === NO_TARGET)) {
+      const unused = preview.columns.filter(({ as, used }) => !used && !NOT_VARIABLES.includes(as));
+      const naming = unused.map(({ column }) => ({ option: "column", value: `${column}:${target}`, label: column }));
+      return [question(`No column is read as the ${target}. Which one is it?`), this.#offer([...naming, { label: NO_TARGET }])];
+    }
+    this.preview = preview;
+    const { would_store, would_change, would_replace, flagged, first, last } = preview;
+    const doubts = [
+      would_replace && `${count(would_replace, "stored value")} would be replaced. Is this the right asset and meter?`,
+      flagged && `${count(flagged, "value")} ${flagged === 1 ? "is" : "are"} out of range, or a code for no data. Are the asset and the unit right?`,
+    ];
     const digits = (cell) => (typeof cell === "number" ? String(Number(cell.toPrecision(7))) : cell);
     return [
-      element("p", { className: "note" }, `${count(receipt.would_store)} values, from ${local(receipt.first)} to ${local(receipt.last)}. Nothing is stored yet.`),
-      ...[...receipt.warnings, ...doubts(receipt)].map((warning) => element("p", { className: "note warning" }, warning)),
-      table("How each column is read", ["In the file", "Read as", ""], receipt.columns.map((each) => [each.column, renaming(each), use(each)])),
-      table("The first rows", Object.keys(receipt.preview[0]), receipt.preview.map((row) => Object.values(row).map(digits))),
-      element("div", { className: "inline" }, button("Store these values", () => show("Storing…", send([]), stored), "primary"), ...madeChoices()),
+      note(`${count(would_store, "value")}, from ${local(first)} to ${local(last)}. ${would_change.toLocaleString("en")} would be new or different. Nothing is stored yet.`),
+      ...[...doubts.filter(Boolean), ...preview.warnings].map((warning) => note(warning, "warning")),
+      table("How each column is read", ["In the file", "Read as", "", "Running total"], preview.columns.map((each) => [each.column, this.#renaming(each), useOf(each), this.#totalling(each)])),
+      table("The first rows", Object.keys(preview.preview[0]), preview.preview.map((values) => Object.values(values).map(digits))),
     ];
   }
 
-  function stored(receipt) {
-    const link = (text, path, className = "button") => element("a", { href: home + path, className }, text);
+  #renaming({ column, as }) {
+    const rename = ({ value }) => this.#choose({ option: "column", value: `${column}:${value.trim()}`, label: `${column} as ${value.trim() || "left out"}` });
+    const made = field({ value: as ?? "", placeholder: "left out", ariaLabel: `Read ${column} as` }, rename);
+    made.setAttribute("list", "variables");
+    return made;
+  }
+
+  #totalling({ column, as }) {
+    if (NOT_VARIABLES.includes(as) || this.holds !== "readings") return "";
+    const chosen = this.choices.find(({ option, value }) => option === "cumulative" && value === column);
+    const toggle = () => (chosen ? this.#undo(chosen) : this.#choose({ option: "cumulative", value: column, label: `${column} as a running total` }));
+    return field({ type: "checkbox", checked: Boolean(chosen), ariaLabel: `${column} is a running total` }, toggle);
+  }
+
+  // With `recheck`, it stops at a new preview if more would be replaced than was shown, as after an overlapping file.
+  async store({ recheck }) {
+    const shown = this.preview;
+    this.#show(note("Storing…"));
+    try {
+      const latest = recheck ? await this.#send(["dry_run", "true"]) : shown;
+      if (latest.would_replace > shown.would_replace) return this.#show(question("It overlaps a file that was just stored, and is not stored yet."), ...this.#previewed(latest));
+      this.receipt = await this.#send();
+    } catch (error) {
+      this.failed = true;
+      return this.#show(refusal(error), ...this.#previewed(shown));
+    }
+    this.preview = null;
+    this.addedToTarget = this.hasTarget(this.receipt);
+    this.leave.remove();
+    this.#show(note(`Stored ${count(this.receipt.stored, "value")}, of which ${this.receipt.changed.toLocaleString("en")} new or different.`, "good"));
+  }
+}
+
+export function wireUpload(form) {
+  const { file: picker, holds, rival, source } = form.elements;
+  const [shown, actions, drop] = ["#reading", "#storing", ".drop"].map((selector) => form.querySelector(selector));
+  const link = (text, path, className = "button") => element("a", { href: `/console/assets/${form.dataset.asset}${path}`, className }, text);
+  let uploads = [], storing = false;
+  const waiting = () => uploads.filter((upload) => upload.box.isConnected && !upload.receipt);
+
+  function refresh() {
+    rival.parentElement.hidden = holds.value !== "rival";
+    source.parentElement.hidden = holds.value !== "weather-forecasts";
+    const ready = waiting().filter((upload) => upload.preview);
+    const open = waiting().length - ready.length;
+    const parts = [];
+    if (ready.length && !storing) {
+      parts.push(button(ready.some((upload) => upload.failed) ? "Try again" : "Store these values", () => store(ready), "primary"));
+      if (open) parts.push(element("span", { className: "muted" }, `This leaves ${count(open, "file")} that cannot be stored yet.`));
+    } else if (!waiting().length && uploads.some((upload) => upload.receipt)) {
+      if (uploads.some((upload) => upload.addedToTarget)) parts.push(link("See the forecast", "", "button primary"), link("Score it on past data", "/accuracy#backtests"));
+      parts.push(link("See what is stored", "/data"));
+    }
+    actions.replaceChildren(...parts);
+  }
+
+  async function store(ready) {
+    storing = form.inert = true;
+    for (const [place, upload] of ready.entries()) await upload.store({ recheck: place > 0 });
+    storing = form.inert = false;
+    if (ready.some((upload) => upload.addedToTarget)) document.querySelector("#no-readings")?.remove();
+    if (!waiting().length) form.reset();
+    refresh();
+  }
+
+  function take(files) {
+    if (!files.length) return;
+    // What was set for earlier files does not carry over.
+    if (waiting().length) form.reset();
     picker.value = "";
-    document.querySelector("#no-readings")?.remove();
-    return [
-      element("p", { className: "note good" }, `Stored ${count(receipt.stored)} values, of which ${count(receipt.changed)} were new or different. You can add another file.`),
-      element("div", { className: "inline" }, link("See the forecast", "", "button primary"), link("Score it on past data", "/accuracy#backtests"), link("See the readings", "/data")),
-    ];
+    uploads = files.map((file) => new Upload(file, form, refresh));
+    shown.replaceChildren(...uploads.map((upload) => upload.box));
+    readAll();
+  }
+
+  // One at a time, since each may be large.
+  async function readAll() {
+    for (const upload of waiting()) upload.preview = null;
+    refresh();
+    for (const upload of waiting()) await upload.read();
   }
 
   form.addEventListener("submit", (event) => event.preventDefault());
-  form.addEventListener("change", ({ target }) => {
-    if (target === picker) choices = [];
-    preview();
-  });
+  form.addEventListener("change", ({ target }) => (target === picker ? take([...picker.files]) : readAll()));
   for (const kind of ["dragover", "dragleave", "drop"]) {
     drop.addEventListener(kind, (event) => {
       event.preventDefault();
       drop.classList.toggle("over", kind === "dragover");
-      if (kind !== "drop") return;
-      picker.files = event.dataTransfer.files;
-      picker.dispatchEvent(new Event("change", { bubbles: true }));
+      if (kind === "drop") take([...event.dataTransfer.files]);
     });
   }
-  preview();
+  refresh();
+  take([...picker.files]);
 }

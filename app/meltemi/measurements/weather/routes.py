@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
@@ -35,7 +35,7 @@ def show_runs(
     service: Service,
     issued_from: Time = "1850-01-02",
     issued_to: Time = "2099-12-31",
-    source: Line | None = None,
+    source: Line | Literal[""] | None = None,
 ) -> Response:
     """The asset's own runs, the newest first."""
     chosen = _chosen(asset, issued_from, issued_to, source)
@@ -50,7 +50,7 @@ def remove_runs(
     service: Service,
     issued_from: Time,
     issued_to: Time,
-    source: Line | None = None,
+    source: Line | Literal[""] | None = None,
     variable: Annotated[list[VariableName] | None, Query()] = None,
 ) -> DeletedRuns:
     """Delete the runs issued in a period, or only the variables named. The same time twice names one issue.
