@@ -136,12 +136,9 @@ def _following(method: Method, history: History, period: Period) -> Forecast:
     """The method forecasts on the level that it knows, and each change since is then applied to its answer."""
     site, lasting = history.site, _unlearnt_changes(method, history)
     # Cleaning has restated the whole record for these.
-    undone = tuple(replace(each, start=EARLIEST) for each in reversed(lasting))
-    history = replace(history, undone=undone) if undone else history
+    history = history.without([replace(each, start=EARLIEST) for each in reversed(lasting)]) if lasting else history
     steps = recent_steps(method, history) if variable(site.target).quantity.cleaning.shifts == "level" else []
-    if steps:
-        history = replace(history, undone=(*undone, *steps))
-    forecast = _predicted(method, history, period)
+    forecast = _predicted(method, history.without(steps) if steps else history, period)
     everywhere = np.ones(len(forecast.period), bool)
     for change in (*reversed(steps), *lasting):
         moved = replace(forecast, value=change.applied(forecast.value), quantiles=change.applied(forecast.quantiles))

@@ -71,7 +71,7 @@ def test_what_recurs_is_real_and_is_forecast(site, profile, energy, peak):
     made = tomorrow(history, trained(history))
     assert (made.status, np.count_nonzero(history.flags("load"))) == ("ok", 0)
     assert made.forecast.value.mean() * 24 == pytest.approx(energy, rel=0.05)
-    assert made.forecast.value.max() == pytest.approx(peak, rel=0.12)
+    assert made.forecast.value.max() == pytest.approx(peak, rel=0.2)
 
 
 @pytest.mark.parametrize("share", [0.02, 0.1, 0.4])

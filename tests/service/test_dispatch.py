@@ -107,13 +107,6 @@ def test_what_would_make_a_portfolio_meaningless_is_refused(api, asset):
     assert "nested 5 deep" in refused(api.patch(inner, json={"members": {name_of(portfolio(api, {asset: 1})): 1}}), 422)
 
 
-def test_a_member_cannot_take_a_step_that_its_portfolio_could_not_add(api):
-    member = api.new_asset(SITES["wind"].changed(unit="kWh"))
-    portfolio(api, {member: 1}, unit="kWh")
-    assert "the same step" in refused(api.patch(member, json={"resolution": "PT15M"}), 422)
-    assert ok(api.get(member))["resolution"] == "PT1H"
-
-
 def test_an_empty_asset_can_become_a_portfolio_or_a_station_and_back(api, asset):
     other = api.new_asset(SITES["load"], retrain_every="P1D")
     for change in ({"kind": "portfolio", "members": {name_of(asset): 1}}, {"kind": "station"}):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import ndimage
 
-from meltemi_models.basics.arrays import Floats, Ints, Mask, in_runs, runs_of
+from meltemi_models.basics.arrays import Floats, Ints, Mask, in_runs, mean_by, ratio, runs_of
 from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.basics.quantities import Cleaning
 from meltemi_models.basics.variables import variable
@@ -75,7 +75,7 @@ def dead(series: Series, *, noisy: bool) -> Mask:
 
 
 def excursions(series: Series) -> Mask:
-    """Hours that are off by more than a real step, which is too short a time for the level of their day to show."""
+    """Hours that are off by more than a real step, for any time or for theirs. The level of a day does not show it."""
     sizes = np.abs(series.values)
     if (
         len(series) < MIN_ROWS_JUDGED
@@ -83,8 +83,15 @@ def excursions(series: Series) -> Mask:
         or usual_gap(series.times[-200:]) >= DAY
     ):
         return np.zeros(len(series), bool)
-    low, middle, high = np.quantile(sizes, [0.05, 0.5, 0.95])
-    return np.asarray(((sizes > MAX_REAL_STEP * high) | (sizes < low / MAX_REAL_STEP)) & (low > middle / 3))
+    hours = series.times % DAY // HOUR
+    odd = np.zeros(len(series), bool)
+    for each in (
+        sizes,
+        np.nan_to_num(ratio(sizes, mean_by(hours, np.minimum(sizes, np.quantile(sizes, 0.95)), 24)[hours])),
+    ):
+        low, middle, high = np.quantile(each, [0.05, 0.5, 0.95])
+        odd |= ((each > MAX_REAL_STEP * high) | (each < low / MAX_REAL_STEP)) & (low > middle / 3)
+    return odd
 
 
 def bursts(series: Series) -> Mask:
@@ -126,7 +133,9 @@ def stuck(series: Series, min_seconds: int) -> Mask:
     # A level that the series keeps coming back to rest at is a floor or a setting.
     levels, returns = np.unique(series.values[firsts[suspect]], return_counts=True)
     often = habitual_count(series) if min_seconds < DAY else 3
-    repeats = np.repeat(suspect & ~np.isin(series.values[firsts], levels[returns >= often]), counts)
+    others = np.sort(series.values[~np.repeat(suspect, counts)])
+    is_common = others.searchsorted(levels, side="right") - others.searchsorted(levels) > len(others) / 3
+    repeats = np.repeat(suspect & ~np.isin(series.values[firsts], levels[(returns >= often) | is_common]), counts)
     repeats[firsts] = False
     return repeats
 

@@ -19,6 +19,8 @@ from meltemi_models.data.series import Series, usual_gap
 MAX_REAL_STEP, LASTING_SECONDS, MIN_LASTING_ROWS = 3, 10 * DAY, 3
 # Days are judged against the median of these many before them.
 USUAL_DAYS = 14
+# In the logarithm, a departure is this many times the usual change from one day to the next.
+OVER_SCATTER = 5
 # Under this share of the usual level, one is as good as another.
 NOTHING = 0.005
 # A jump is this many times the largest other change, or else the series may just be one that jumps.
@@ -80,7 +82,10 @@ def level_departures(series: Series, is_explained: Callable[[int], bool]) -> lis
         return []
     spells = _spells(levels.tolist(), lasting=max(LASTING_SECONDS // length, MIN_LASTING_ROWS))
     edges = np.append(firsts, len(series))
-    found = (_located(spell, series, edges) for spell in spells if not _recurs(spell, spells, series.times[firsts]))
+    # A plant that runs at random has days of any size.
+    scatter = np.median(np.abs(np.diff(np.log(levels + NOTHING * levels.mean()))))
+    clear = (spell for spell in spells if abs(np.log(spell.factor + 1e-9)) > OVER_SCATTER * scatter)
+    found = (_located(spell, series, edges) for spell in clear if not _recurs(spell, spells, series.times[firsts]))
     return [each for each in found if each and not is_explained(each.start)]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from meltemi_models.basics.arrays import Floats, Ints, Mask, coalesce, in_runs, merged, runs_of
 from meltemi_models.basics.errors import NotEnoughHistoryError
-from meltemi_models.basics.periods import DAY, EARLIEST, YEAR, Duration, Period
+from meltemi_models.basics.periods import DAY, EARLIEST, LATEST, YEAR, Duration, Period
 from meltemi_models.basics.quantities import Quantity
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.cleaning import Cleaned, Flag, clean
@@ -141,6 +141,20 @@ class History:
         if name not in self._cleaned:
             self._cleaned[name] = clean(name, self)
         return self._cleaned[name]
+
+    def without(self, changes: Sequence[Departure] = (), *, target_from: int = LATEST) -> "History":
+        """Without some changes of the target's level, or its last readings. What cleaning has found stands."""
+        name = self.site.target
+        rows = slice(int(self.readings[name].times.searchsorted(target_from)))
+        other = replace(
+            self, readings={**self.readings, name: self.readings[name][rows]}, undone=(*self.undone, *changes)
+        )
+        cleaned = self.cleaned(name)
+        other._cleaned.update(self._cleaned)
+        other._cleaned[name] = Cleaned(
+            cleaned.times[rows], cleaned.restated[rows], cleaned.flags[rows], cleaned.departures
+        )
+        return other
 
     def flags(self, name: str) -> Ints:
         return self.cleaned(name).flags

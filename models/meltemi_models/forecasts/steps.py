@@ -5,12 +5,11 @@ it expected from just before. That is a second forecast, which is why the first 
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from meltemi_models.basics.arrays import Floats, mean_by, ratio
-from meltemi_models.basics.periods import DAY, EARLIEST, HOUR, WEEK
+from meltemi_models.basics.periods import DAY, HOUR, WEEK
 from meltemi_models.data.departures import Departure
 from meltemi_models.data.history import History
 from meltemi_models.forecasts.forecast import MEDIAN, Method
@@ -26,7 +25,7 @@ def recent_steps(method: Method, history: History) -> list[Departure]:
     """In order, and each on top of those before it. One is believed once it is old enough to be followed."""
     steps: list[Departure] = []
     for moment in _sudden_changes(history) if history.site.step <= DAY else ():
-        if step := _confirmed(method, replace(history, undone=(*history.undone, *steps)) if steps else history, moment):
+        if step := _confirmed(method, history.without(steps), moment):
             steps.append(step)
             if not step.believed:
                 break
@@ -71,9 +70,9 @@ def _median_of_known(table: Floats) -> Floats:
 
 
 def _confirmed(method: Method, history: History, moment: int) -> Departure | None:
-    site, name = history.site, history.site.target
+    site = history.site
     origin = site.grid.start(site.grid.number(moment - 2 * HOUR))
-    before = replace(history, readings={**history.readings, name: history.readings[name].between(EARLIEST, origin)})
+    before = history.without(target_from=origin)
     if not before.has_target:
         return None
     period = site.grid.covering(max(origin, before.span.end), min(moment + MEASURED_OVER, history.span.end))
