@@ -163,3 +163,25 @@ def test_a_lone_reading_before_a_long_gap_speaks_for_its_own_interval_alone():
     times = start + np.array([0, *range(3000, 3008)]) * 900
     history = History.known_at(int(times[-1]) + 900, site, {"load": Series(times, np.arange(1.0, 10))})
     assert history.target[np.isfinite(history.target)].tolist() == list(range(1, 10))
+
+
+def test_each_value_counts_for_as_long_as_it_held():
+    times = START + np.concatenate([np.arange(-HOUR, 50 * MINUTE, 5 * MINUTE), np.arange(50 * MINUTE, HOUR, 10)])
+    assert seen("load", Series(times, np.where(times < START + 50 * MINUTE, 10.0, 100)), 1) == pytest.approx([25])
+
+
+def test_rows_on_whole_utc_hours_are_split_between_the_hours_of_india():
+    np.testing.assert_allclose(seen("load", every(HOUR, [10, 20, 40]), 3, site(timezone="Asia/Kolkata"))[1:], [15, 30])
+
+
+@pytest.mark.parametrize(("days", "is_known"), [(15, False), (25, False), (30, True)])
+def test_a_part_of_a_month_is_not_the_month(days, is_known):
+    river = site("P1M", kind="inflow", unit="m3/s")
+    june = river.grid.covering(*map(river.clock.parse, ("2024-06-01", "2024-07-01")))
+    readings = {"inflow": Series(june.start + DAY * np.arange(-31, days), 100.0 + np.arange(-31, days))}
+    assert np.isfinite(History.known_at(START, river, readings).measured("inflow", june)).tolist() == [is_known]
+
+
+def test_a_row_of_energy_never_covers_a_gap():
+    energy = every(HOUR, [4, 4, 4, NAN, NAN, 8])
+    np.testing.assert_allclose(seen("load", energy, 24, site("PT15M", unit="MWh"))[::4], [1, 1, 1, NAN, NAN, 2])

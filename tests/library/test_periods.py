@@ -1,4 +1,5 @@
 from datetime import date, datetime
+from importlib.resources import files
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -6,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meltemi_models.basics.periods import DAY, HOUR, Duration, Grid, clock, day_number, step_of
+from meltemi_models.basics.periods import DAY, HOUR, Clock, Duration, Grid, clock, day_number, step_of
+from meltemi_models.features.calendar import Calendar
 from meltemi_models.site import Site
 
 ZONES = [
@@ -98,3 +100,20 @@ def test_the_gate_comes_on_the_day_before_delivery(zone, day):
 def test_a_duration_reads_back_as_written(months, days, seconds):
     duration = Duration(months, days, seconds)
     assert Duration.parse(str(duration)) == duration
+
+
+@pytest.mark.parametrize("zone", ["America/Edmonton", "America/Vancouver", "Africa/Casablanca"])
+def test_the_pinned_zone_files_decide(zone):
+    with files("tzdata.zoneinfo").joinpath(zone).open("rb") as file:
+        expected = datetime(2027, 1, 15, tzinfo=ZoneInfo.from_file(file))
+    assert Clock(zone).parse("2027-01-15") == expected.timestamp()
+
+
+@pytest.mark.parametrize(
+    ("country", "subdivision", "day"),
+    [("DE", "DE-BY", "2026-01-06"), ("SE", None, "2026-06-19"), ("GB", None, "2026-04-06")],
+)
+def test_the_days_that_people_really_have_off_are_holidays(country, subdivision, day):
+    site = Site(kind="load", timezone="UTC", resolution="PT1H", unit="MW", country=country, subdivision=subdivision)
+    number = site.clock.parse(day) // DAY
+    assert Calendar.of(number, number + 1, site.country, site.subdivision).holiday.tolist() == [True]

@@ -7,6 +7,7 @@ from meltemi.reader.long_arrays import Growing, slices
 from meltemi.reader.stamps import LOCAL, UNREADABLE, UTC, Stamps
 from meltemi_models.basics.arrays import Ints, Mask
 from meltemi_models.basics.periods import DAY, HOUR, MONTH, Clock, Duration
+from meltemi_models.data.series import usual_gap
 
 # In place of the days by which a date moves if its month comes first: it can be read in one order only.
 _ONLY_DAY_FIRST, _ONLY_MONTH_FIRST = 1000, 1001
@@ -104,11 +105,8 @@ def _second_pass(wall: Ints) -> Mask | None:
 
 def usual_spacing(instants: Ints) -> Duration | None:
     """The median gap between distinct times, as a step of the calendar if it is a day or more."""
-    gaps = np.diff(np.sort(instants))
-    gaps = gaps[gaps > 0]
-    if not len(gaps):
+    if not (gap := usual_gap(instants)):
         return None
-    gap = int(np.sort(gaps)[(len(gaps) - 1) // 2])
     if gap >= 28 * DAY - HOUR:
         return Duration(months=round(gap / MONTH))
     return Duration(days=round(gap / DAY)) if gap >= DAY - HOUR else Duration(seconds=gap)

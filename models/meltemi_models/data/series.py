@@ -64,8 +64,8 @@ def spacing(times: Ints, step: int) -> Ints:
     if len(gaps) == 0 or (gaps == gaps[0]).all():
         return np.full(len(times), gaps[0] if len(gaps) else step)
     # The first row has no gap before it. A long pause right after it is not its spacing, as the next gaps show.
-    shortest = gaps[:3].min()
-    gaps = np.concatenate([[gaps[0] if gaps[0] < 2 * shortest else shortest], gaps])
+    opening = usual_gap(times[:4])
+    gaps = np.concatenate([[gaps[0] if gaps[0] < 2 * opening else opening], gaps])
     usual: Ints = ndimage.median_filter(gaps, GAPS_JUDGED, mode="nearest", origin=GAPS_JUDGED // 2)
     # Two equal gaps in a row are a new spacing, if they are no longer than the step.
     steady = (
