@@ -124,7 +124,9 @@ def _checked(method: Method, history: History, period: Period) -> Forecast:
     if experience and experience.widening > 1:
         message = f"The bands are {experience.widening:.1f} times the model's own, which were too narrow in validation."
         forecast = forecast.widened(everywhere, experience.widening).noting(Reason("bands_widened", message))
-    for doubt in doubts(method, history, forecast.period):
+    for doubt in doubts(
+        method, history, forecast.period, followed=any(each.code == "level_changed" for each in forecast.reasons)
+    ):
         forecast, doubted = forecast.noting(doubt.reason, degraded=True), doubted | doubt.rows
     if doubted.any():
         deviation = float(np.nanstd(history.target))
@@ -137,7 +139,7 @@ def _following(method: Method, history: History, period: Period) -> Forecast:
     site, lasting = history.site, _unlearnt_changes(method, history)
     # Cleaning has restated the whole record for these.
     history = history.without([replace(each, start=EARLIEST) for each in reversed(lasting)]) if lasting else history
-    steps = recent_steps(method, history) if variable(site.target).quantity.cleaning.shifts == "level" else []
+    steps = recent_steps(method, history)
     forecast = _predicted(method, history.without(steps) if steps else history, period)
     everywhere = np.ones(len(forecast.period), bool)
     for change in (*reversed(steps), *lasting):
@@ -153,7 +155,9 @@ def _following(method: Method, history: History, period: Period) -> Forecast:
         for each in history.cleaned(site.target).departures
         if each.believed and each.is_ongoing and each.start > recent
     ]
-    return forecast.noting(*(_level_changed(change, site) for change in (*told, *lasting, *steps)))
+    in_doubt = any(each.doubtful or each in lasting for each in told)
+    changes = dict.fromkeys((*told, *lasting, *steps))
+    return forecast.noting(*(_level_changed(change, site) for change in changes), degraded=in_doubt)
 
 
 def _level_changed(change: Departure, site: Site) -> Reason:

@@ -1,17 +1,21 @@
 """Fitting a method, with its validation."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from meltemi_models.basics.errors import NotEnoughHistoryError
-from meltemi_models.basics.periods import DAY, YEAR
+from meltemi_models.basics.periods import DAY, HOUR, YEAR
 from meltemi_models.data.history import History
 from meltemi_models.data.mistakes import likely_mistakes
 from meltemi_models.evaluation.validation import SelfValidating, Validation, cross_validate
 from meltemi_models.forecasts.experience import Experience
 from meltemi_models.forecasts.forecast import Method
+from meltemi_models.forecasts.steps import recent_steps, sudden_changes
+from meltemi_models.issuing import looks_back_to
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ def train(method: Method, history: History) -> Trained:
             f"training needs {least} of usable readings of {site.target}, and there are "
             f"{np.isfinite(history.target).sum()} intervals over {(span.end - span.start) // DAY} days"
         )
+    history = _before_any_recent_step(method, history)
     if isinstance(method, SelfValidating):
         folds = method.fit_and_validate(history)
     else:
@@ -38,6 +43,18 @@ def train(method: Method, history: History) -> Trained:
         method.fit(history)
     validation = Validation.of(folds, site)
     experience = Experience.of(history, method.uses)
-    method.experience = replace(experience, mistakes=tuple(likely_mistakes(history)), widening=validation.widening)
+    mistakes = tuple(each for each in likely_mistakes(history) if not each.is_harmless)
+    method.experience = replace(experience, mistakes=mistakes, widening=validation.widening)
     inputs = sorted(filter(method.uses, {*history.readings, *history.runs.names} - {site.target}))
     return Trained(method, span.start, span.end, validation, {"inputs": inputs} | method.details())
+
+
+def _before_any_recent_step(method: Method, history: History) -> History:
+    """A fit would put such a step down to weather or season, and each forecast follows it anyway."""
+    for moment in sudden_changes(history):
+        before = history.at(min(moment + history.site.delay - 3 * HOUR, history.now))
+        if before.has_target and before.span.end - before.span.start >= 2 * method.min_history(history.site):
+            earlier = deepcopy(method).fit(before)
+            if recent_steps(earlier, history.as_needed_by(partial(looks_back_to, earlier))):
+                return before
+    return history

@@ -17,6 +17,8 @@ from meltemi_models.basics.periods import DAY, HOUR, LATEST, WEEK, weekdays
 from meltemi_models.data.series import Series, usual_gap
 
 MAX_REAL_STEP, LASTING_SECONDS, MIN_LASTING_ROWS = 3, 10 * DAY, 3
+# As factors: what is measured to be under the first was a real step after all, and the second is nearly tenfold.
+LEAST_DEPARTURE, DOUBTFUL = 2.6, 7.5
 # Days are judged against the median of these many before them.
 USUAL_DAYS = 14
 # In the logarithm, a departure is this many times the usual change from one day to the next.
@@ -24,7 +26,7 @@ OVER_SCATTER = 5
 # Under this share of the usual level, one is as good as another.
 NOTHING = 0.005
 # A jump is this many times the largest other change, or else the series may just be one that jumps.
-JUMP_OVER_OTHERS = 2.5
+JUMP_OVER_OTHERS, FACTOR_OVER_OTHERS = 2.5, 1.5
 MIN_ROWS_JUDGED = 20
 
 
@@ -37,6 +39,8 @@ class Departure:
     scale: float = 1
     offset: float = 0
     believed: bool = True
+    doubtful: bool = False
+    """Whether it is of a size that a wrong unit has more often than a real change."""
 
     @property
     def is_ongoing(self) -> bool:
@@ -66,6 +70,11 @@ class _Spell:
     def factor(self) -> float:
         return median(self.levels) / self.usual
 
+    @property
+    def size(self) -> float:
+        """In the logarithm. A rise says more the longer it lasts."""
+        return float(abs(np.log(self.factor + 1e-9)) * (len(self.levels) ** 0.5 if self.factor > 1 else 1))
+
 
 def level_departures(series: Series, is_explained: Callable[[int], bool]) -> list[Departure]:
     """In the mean size of whole days, counted back from the last reading; or of rows, where those are further apart."""
@@ -82,9 +91,9 @@ def level_departures(series: Series, is_explained: Callable[[int], bool]) -> lis
         return []
     spells = _spells(levels.tolist(), lasting=max(LASTING_SECONDS // length, MIN_LASTING_ROWS))
     edges = np.append(firsts, len(series))
-    # A plant that runs at random has days of any size.
+    # A plant that runs at random has days of any size, and one with generation behind it has weeks near zero.
     scatter = np.median(np.abs(np.diff(np.log(levels + NOTHING * levels.mean()))))
-    clear = (spell for spell in spells if abs(np.log(spell.factor + 1e-9)) > OVER_SCATTER * scatter)
+    clear = (spell for spell in spells if spell.size > OVER_SCATTER * scatter)
     found = (_located(spell, series, edges) for spell in clear if not _recurs(spell, spells, series.times[firsts]))
     return [each for each in found if each and not is_explained(each.start)]
 
@@ -160,9 +169,10 @@ def _located(spell: _Spell, series: Series, edges: Ints) -> Departure | None:
     is_noise = scale < NOTHING and abs(rows.values[settled].sum()) <= 0.5 * np.abs(rows.values[settled]).sum()
     over = first + end < len(series) and (spell.ended or votes[end] - votes[-1] > 0.3)
     believed = _has_lasted(rows.times[start : end if over else None])
-    return Departure(
-        int(rows.times[start]), int(series.times[first + end]) if over else LATEST, scale * (not is_noise), 0, believed
-    )
+    if 1 / LEAST_DEPARTURE < scale < LEAST_DEPARTURE:
+        return None
+    ended, doubtful = int(series.times[first + end]) if over else LATEST, not 1 / DOUBTFUL < scale < DOUBTFUL
+    return Departure(int(rows.times[start]), ended, scale * (not is_noise), 0, believed, doubtful)
 
 
 def jump_departures(series: Series, *, by_factor: bool) -> list[Departure]:
@@ -179,7 +189,7 @@ def jump_departures(series: Series, *, by_factor: bool) -> list[Departure]:
     sizes = np.abs(changes) / np.maximum(gaps / usual_gap(series.times), 1) ** 0.7
     found: list[Departure] = []
     opened: list[int] = []
-    jumps = _jumps(sizes)
+    jumps = _jumps(sizes, FACTOR_OVER_OTHERS if by_factor else JUMP_OVER_OTHERS)
     spread = float(np.ptp(np.quantile(np.cumsum(np.delete(changes, jumps)), [0.05, 0.95])))
     for row in jumps[sizes[jumps] > (np.log(20) if by_factor else spread / 4)].tolist():
         if opened and abs(changes[row] + changes[opened[-1]]) < abs(changes[row]) / 3:
@@ -189,10 +199,10 @@ def jump_departures(series: Series, *, by_factor: bool) -> list[Departure]:
     return found + [_jump(series, changes, row, None, by_factor=by_factor, spread=spread) for row in opened]
 
 
-def _jumps(sizes: Floats) -> Ints:
+def _jumps(sizes: Floats, over_others: float) -> Ints:
     """The most of the six largest changes that all stand far above the rest."""
     order = np.argsort(-sizes)[:7]
-    apart = sizes[order[:-1]] > JUMP_OVER_OTHERS * sizes[order[1:]]
+    apart = sizes[order[:-1]] > over_others * sizes[order[1:]]
     return np.sort(order[: np.flatnonzero(apart).max(initial=-1) + 1])
 
 
@@ -201,4 +211,4 @@ def _jump(series: Series, changes: Floats, row: int, stop: int | None, *, by_fac
     is_plausible = not by_factor and stop is None and len(times) >= MIN_LASTING_ROWS and abs(change) < 20 * spread
     end = LATEST if stop is None else int(series.times[stop])
     scale, offset = (np.exp(change), 0) if by_factor else (1, change)
-    return Departure(int(times[0]), end, float(scale), offset, is_plausible or _has_lasted(times))
+    return Departure(int(times[0]), end, float(scale), offset, is_plausible or _has_lasted(times), not is_plausible)

@@ -150,6 +150,7 @@ class History:
             self, readings={**self.readings, name: self.readings[name][rows]}, undone=(*self.undone, *changes)
         )
         cleaned = self.cleaned(name)
+        other._seen.update(self._seen)
         other._cleaned.update(self._cleaned)
         other._cleaned[name] = Cleaned(
             cleaned.times[rows], cleaned.restated[rows], cleaned.flags[rows], cleaned.departures
@@ -273,18 +274,27 @@ class History:
         # A plan's rows can be a month or more apart, and each holds until the next.
         has_plan = any(variable(name).quantity.extent == "held" for name in filter(self.site.is_input, self.runs.names))
         margin = YEAR if has_plan else max(DAY, self.site.step)
-        runs = self.runs.between(period.start - margin, period.end + margin)
-        if not len(runs.times):
-            return {}
-        runs = _within_range(runs)
-        market = self.site.market
+        if days_early not in self._seen:
+            self._seen[days_early] = self._seen_by_gates(days_early)
+        times, values = self._seen[days_early]
+        rows = slice(*times.searchsorted([period.start - margin, period.end + margin]))
+        columns = {name: values[rows, n] for n, name in enumerate(self.runs.names) if self.site.is_input(name)}
+        return _onto(period, times[rows], columns) if rows.stop > rows.start else {}
+
+    @cached_property
+    def _seen(self) -> dict[int, tuple[Ints, Floats]]:
+        return {}
+
+    def _seen_by_gates(self, days_early: int) -> tuple[Ints, Floats]:
+        if not len(self.runs.times):
+            return self.runs.times, self.runs.values
+        runs, market = _within_range(self.runs), self.site.market
         seen = runs.issued <= market.gates(market.days.number(runs.times) - days_early)
         seen |= runs.times >= self.present
         times, values = runs.newest(seen)
         if not days_early and not seen.all():
             values = coalesce(values, runs.newest(np.ones_like(seen))[1])
-        columns = {name: values[:, n] for n, name in enumerate(runs.names) if self.site.is_input(name)}
-        return _onto(period, times, columns)
+        return times, values
 
 
 def _with_values(columns: dict[str, Floats]) -> dict[str, Floats]:

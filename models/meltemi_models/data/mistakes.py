@@ -16,7 +16,8 @@ from meltemi_models.data.series import Series, as_rates, usual_gap
 from meltemi_models.data.winds import hub_speed, winds_of
 from meltemi_models.site import Site
 
-MAX_SHIFT_HOURS = 14
+# Models see the weather of the hours either side, so they learn a small shift of the clock.
+MAX_SHIFT_HOURS, LEARNT_SHIFT_HOURS = 14, 2.5
 # Checks that need no more see only these many rows of a series, evenly spread.
 ROWS_SAMPLED = 500
 
@@ -26,6 +27,8 @@ class Mistake:
     variable: str
     message: str
     in_forecasts: bool = False
+    is_harmless: bool = False
+    """Whether a model learns its way round it."""
 
     @property
     def subject(self) -> str:
@@ -164,13 +167,11 @@ def _shifted_clock(history: History) -> Iterator[Mistake]:
     for name, (ours, theirs) in sorted(pairs.items()):
         if np.isfinite(ours + theirs).sum() >= 30 * 24 and abs(shift := _best_shift(ours, theirs)) >= 1:
             way = "later" if shift > 0 else "earlier"
-            yield Mistake(
-                name,
-                (
-                    f"Its changes come about {abs(shift):.1f} hours {way} than the weather forecast's. "
-                    "Check the time zone of both, and whether their times mark the start or the end of an interval."
-                ),
+            message = (
+                f"Its changes come about {abs(shift):.1f} hours {way} than the weather forecast's. "
+                "Check the time zone of both, and whether their times mark the start or the end of an interval."
             )
+            yield Mistake(name, message, is_harmless=abs(shift) < LEARNT_SHIFT_HOURS)
 
 
 def _best_shift(ours: Floats, theirs: Floats) -> float:

@@ -8,19 +8,21 @@ import numpy as np
 from meltemi_models.basics.arrays import Mask, runs_of
 from meltemi_models.basics.periods import DAY, HOUR, Duration, Period
 from meltemi_models.basics.reasons import Reason
-from meltemi_models.basics.variables import unlabelled
+from meltemi_models.basics.variables import unlabelled, variable
 from meltemi_models.data.cleaning import Flag
 from meltemi_models.data.departures import NOTHING, Departure
 from meltemi_models.data.history import History
 from meltemi_models.data.mistakes import wrong_units
 from meltemi_models.data.series import GAPS_JUDGED, ends_of, quantity_of, usual_gap
 from meltemi_models.data.winds import hub_speed
-from meltemi_models.forecasts.experience import Experience
+from meltemi_models.forecasts.experience import Experience, daily_levels
 from meltemi_models.forecasts.forecast import Method
 from meltemi_models.site import Site
 
-# Over these last days, output is at odds with the wind if it is off by this factor and by this share of capacity.
-FIT_SECONDS, MISFIT_FACTOR, MISFIT_SHARE = 3 * DAY, 2.2, 0.2
+# Output is at odds with the wind if it is off by this factor, and by this share of capacity over the last days.
+MISFIT_FACTOR, MISFIT_SHARES = 1.8, {3 * DAY: 0.25, DAY: 0.4}
+# The last day is unfamiliar if it lies beyond all those of the training by this factor. Floods break records by more.
+UNFAMILIAR_LEVEL: dict[str | None, float] = {"level": 1.4, "factor": 4}
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,8 @@ class Doubt:
     rows: Mask | bool = True
 
 
-def doubts(method: Method, history: History, period: Period) -> Iterator[Doubt]:
+def doubts(method: Method, history: History, period: Period, *, followed: bool) -> Iterator[Doubt]:
+    """`followed` says that a change of level is being followed, which then explains an unfamiliar one."""
     yield from _of_readings(history)
     experience = method.experience
     mistakes = (*(experience.mistakes if experience else ()), *wrong_units(history))
@@ -48,6 +51,8 @@ def doubts(method: Method, history: History, period: Period) -> Iterator[Doubt]:
         for name, rows, value in experience.unfamiliar(history, period):
             yield Doubt(_unfamiliar(name, value, experience), rows)
         yield from _misfit(experience, history)
+        if not followed and (factor := UNFAMILIAR_LEVEL.get(variable(history.site.target).quantity.cleaning.shifts)):
+            yield from _unfamiliar_level(experience, history, factor)
 
 
 def _unfamiliar(name: str, value: float, experience: Experience) -> Reason:
@@ -62,25 +67,32 @@ def _unfamiliar(name: str, value: float, experience: Experience) -> Reason:
     )
 
 
+def _unfamiliar_level(experience: Experience, history: History, factor: float) -> Iterator[Doubt]:
+    (least, greatest), level = experience.levels, daily_levels(history)[-1]
+    if not least / factor <= level <= greatest * factor:
+        message = (
+            f"The last day's mean is {level:.3g}, where the model learnt from days of {least:.3g} to {greatest:.3g}."
+        )
+        yield Doubt(Reason("poor_fit", message, "If the plant has not changed, check the meter."))
+
+
 def _misfit(experience: Experience, history: History) -> Iterator[Doubt]:
     """A wind plant's last days against its curve."""
     site, span = history.site, history.span
     if experience.wind is None:
         return
-    period = span.between(span.stop - max(FIT_SECONDS // site.step, 3), span.stop)
+    period = span.between(span.stop - max(max(MISFIT_SHARES) // site.step, 3), span.stop)
     expected = experience.wind.expected(hub_speed(history.forecast_inputs(period), len(period)))
-    actual = history.target_in(period) / site.capacity_at(period.starts)
-    if (known := np.isfinite(expected + actual)).mean() >= 0.5:
-        low, high = sorted(shares := (actual[known].mean(), expected[known].mean()))
-        if high > MISFIT_FACTOR * low and high - low > MISFIT_SHARE:
-            message = (
-                "Recent output was {:.0%} of capacity, where the forecast wind_speed usually gives {:.0%}.".format(
-                    *shares
-                )
-            )
-            yield Doubt(
-                Reason("poor_fit", message, "Check capacity, the meter and the wind's unit, or send `available`.")
-            )
+    shares = np.array([history.target_in(period) / site.capacity_at(period.starts), expected])
+    for seconds, limit in MISFIT_SHARES.items():
+        lately = shares[:, -max(seconds // site.step, 3) :]
+        known = np.isfinite(lately).all(axis=0)
+        means = lately[:, known].mean(axis=1) if known.mean() >= 0.5 else np.zeros(2)
+        if means.max() > MISFIT_FACTOR * means.min() and np.ptp(means) > limit:
+            message = f"Recent output was {means[0]:.0%} of capacity, where that wind usually gives {means[1]:.0%}."
+            advice = "Check capacity, the meter and the unit of wind_speed, or send `available`."
+            yield Doubt(Reason("poor_fit", message, advice))
+            return
 
 
 def _of_readings(history: History) -> Iterator[Doubt]:

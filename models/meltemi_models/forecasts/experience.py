@@ -18,6 +18,8 @@ MARGIN = 0.5
 # A mean over some time is judged only by a record that is this many times as long.
 MIN_REPEATS = 8
 MIN_STORM_INTERVALS, STORM_SPEED = 6, 17
+# A level that the record shows only in its last days has not been learnt.
+UNSETTLED_DAYS = 14
 
 
 def windows_of(site: Site) -> tuple[int, ...]:
@@ -149,6 +151,7 @@ class Experience:
         # Yearly drivers are meant to grow beyond their record.
         inputs = checked_inputs(history, period, uses) if site.step < YEAR else {}
         levels = daily_levels(history)
+        levels = levels[:-UNSETTLED_DAYS] if site.step <= DAY and len(levels) > 4 * UNSETTLED_DAYS else levels
         return Experience(
             until=span.end,
             lowest=float(np.nanmin(target)),

@@ -65,7 +65,8 @@ def _cut_out(forecast: Forecast, history: History, experience: Experience | None
     message = (
         f"The wind reaches {speed.max():.0f} m/s, so from {first} the turbines may cut out, as they do at {limit:.0f}."
     )
-    return forecast.noting(Reason("cut_out", message, "Check cut_out_speed against the turbines' data sheet."))
+    reason = Reason("cut_out", message, "Check the wind's unit, and cut_out_speed against the turbines' data sheet.")
+    return forecast.noting(reason, degraded=bool(chance.max() > 0.5))
 
 
 def _limits(history: History, period: Period) -> tuple[Ints, Floats, Floats]:

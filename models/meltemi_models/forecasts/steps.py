@@ -10,21 +10,22 @@ import numpy as np
 
 from meltemi_models.basics.arrays import Floats, mean_by, ratio
 from meltemi_models.basics.periods import DAY, HOUR, WEEK
+from meltemi_models.basics.variables import variable
 from meltemi_models.data.departures import Departure
 from meltemi_models.data.history import History
 from meltemi_models.forecasts.forecast import MEDIAN, Method
 
-MIN_STEP = 0.08
+MIN_STEP, MIN_BROAD_STEP = 0.08, 0.25
 # It is followed once it has held for a day and a night, for the two weeks that models take to learn it.
 FOLLOWED_FROM, MEASURED_OVER = 20 * HOUR, 3 * DAY
-# How far out it must be: against the readings' usual jumps, and against the half-width of the model's 80 % band.
-OVER_USUAL_JUMPS, OVER_BAND = 1.4, 1.6
+# How far out it must be: against the usual jumps of hours and of days, and against half of the model's 80 % band.
+OVER_USUAL_JUMPS, OVER_USUAL_DAYS, OVER_BAND = 1.4, 3, 1.6
 
 
 def recent_steps(method: Method, history: History) -> list[Departure]:
     """In order, and each on top of those before it. One is believed once it is old enough to be followed."""
     steps: list[Departure] = []
-    for moment in _sudden_changes(history) if history.site.step <= DAY else ():
+    for moment in sudden_changes(history):
         if step := _confirmed(method, history.without(steps), moment):
             steps.append(step)
             if not step.believed:
@@ -32,8 +33,10 @@ def recent_steps(method: Method, history: History) -> list[Departure]:
     return steps
 
 
-def _sudden_changes(history: History) -> Iterator[int]:
-    """When the departure from the last three weeks jumped, and has stayed since."""
+def sudden_changes(history: History) -> Iterator[int]:
+    """When the departure of a load from its last three weeks jumped, and has stayed since."""
+    if history.site.step > DAY or variable(history.site.target).quantity.cleaning.shifts != "level":
+        return
     span, length = history.span, max(history.site.step, HOUR)
     week, day = WEEK // length, DAY // length
     blocks = span.wall // length - (span.wall[-1] // length - 5 * week + 1)
@@ -45,17 +48,24 @@ def _sudden_changes(history: History) -> Iterator[int]:
     rows = np.flatnonzero(np.isfinite(excess))
     if len(rows) < 4 * day + 3:
         return
-    totals, places, near = np.cumsum([0, *excess[rows].clip(-1, 1)]), np.arange(len(rows)), max(day // 8, 1)
+    totals, places = np.append(0, excess[rows].clip(-1, 2).cumsum()), np.arange(len(rows))
 
     def between(first: np.ndarray | int, stop: np.ndarray | int) -> Floats:
         first, stop = np.maximum(first, 0), np.minimum(stop, len(rows))
         return ratio(totals[stop] - totals[first], stop - first)
 
-    jump, before = between(places, places + near) - between(places - near, places), between(places - 2 * day, places)
+    def jumps_over(count: int) -> Floats:
+        return between(places, places + count) - between(places - count, places)
+
+    # Hours place a step, but in a noisy load only whole days show it.
+    sharp, broad = jumps_over(max(day // 8, 1)), np.where(places < len(rows) - day // 3, jumps_over(day), 0)
+    is_sharp = np.abs(sharp) > max(MIN_STEP, OVER_USUAL_JUMPS * float(np.nanquantile(np.abs(sharp), 0.9)))
+    is_broad = np.abs(broad) > max(MIN_BROAD_STEP, OVER_USUAL_DAYS * float(np.nanmedian(np.abs(broad))))
+    jump, before = np.where(is_broad, broad, sharp), between(places - 2 * day, places)
     since, lately = between(places, len(rows)), between(np.maximum(places, len(rows) - max(day // 3, 1)), len(rows))
     held = np.minimum(*(np.sign(jump) * (level - before) for level in (since, lately)))
-    least = max(MIN_STEP, OVER_USUAL_JUMPS * float(np.nanquantile(np.abs(jump), 0.9)))
-    sizes = np.where((np.abs(jump) > least) & (held > np.maximum(0.55 * np.abs(jump), MIN_STEP)), np.abs(jump), 0)
+    has_held = held > np.maximum(np.minimum(0.55 * np.abs(jump), MIN_BROAD_STEP), MIN_STEP)
+    sizes = np.nan_to_num(np.abs(sharp + broad * is_broad)) * ((is_sharp | is_broad) & has_held)
     chosen: list[int] = []
     while sizes.any() and len(chosen) < 2:
         chosen.append(best := int(sizes.argmax()))

@@ -52,4 +52,6 @@ class QuantileForest:
         while (inner := self.feature[nodes] >= 0).any():
             right = inputs[rows, self.feature[nodes]] > self.threshold[nodes]
             nodes = np.where(inner, self.children[nodes, right.astype(int)], nodes)
-        return np.asarray(np.quantile(self.samples[nodes].reshape(len(inputs), -1) / 255, LEVELS, axis=1).T)
+        ranked = np.sort(self.samples[nodes].reshape(len(inputs), -1), kind="stable") / 255
+        below, part = np.divmod(LEVELS * (ranked.shape[1] - 1), 1)
+        return np.asarray((1 - part) * ranked[:, below.astype(int)] + part * ranked[:, below.astype(int) + 1])

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Floats, Mask
+from meltemi_models.basics.arrays import Floats, Ints, Mask
 from meltemi_models.basics.periods import DAY, HOUR, YEAR, Period
 from meltemi_models.basics.reasons import Reason
 from meltemi_models.basics.variables import variable
@@ -13,12 +13,12 @@ from meltemi_models.data.history import History
 from meltemi_models.data.winds import winds_of
 from meltemi_models.forecasts.forecast import LEVELS, Forecast, Method, Seed
 from meltemi_models.kinds.wind.from_readings import FromReadings
-from meltemi_models.kinds.wind.from_weather import FromForecasts, FromMeasurements
+from meltemi_models.kinds.wind.from_weather import FromForecasts, FromMeasurements, among_gaps
 from meltemi_models.site import Site
 
 TRAINING_SECONDS = 4 * YEAR
 NOWCAST_SECONDS = 60 * HOUR
-LOOK_BACK_SECONDS = 30 * DAY
+LOOK_BACK_SECONDS = 14 * DAY
 
 
 @dataclass
@@ -78,12 +78,12 @@ class WindAuto(Method):
         present: dict[str, Mask] = {}
         if self.model is not None:
             soon = ahead <= self.next_hours.reach
-            needed = whole if soon.any() else period
-            guess, present = self.model.predict(history, needed)
-            quantiles, present = (
-                guess[-len(period) :].copy(),
-                {name: known[-len(period) :] for name, known in present.items()},
+            needed = np.concatenate(
+                [_looked_back_on(span.stop - whole.first, site.step)[: None if soon.any() else 0], rows]
             )
+            made, present = self.model.predict(history, whole, needed)
+            guess, quantiles = among_gaps(made, needed, len(whole)), made[len(made) - len(rows) :].copy()
+            present = {name: known[len(made) - len(rows) :] for name, known in present.items()}
             if (soon := soon & np.isfinite(quantiles[:, 0])).any():
                 # The correction hands over to the weather smoothly.
                 trust = np.minimum(3 * (1 - ahead[soon, None] / (self.next_hours.reach + 1)), 1)
@@ -97,6 +97,12 @@ class WindAuto(Method):
             message = "The model has no wind forecast to learn from, so it knows little past the next hours."
             return forecast.noting(Reason("lacks_training_input", message, "Send wind forecasts, or set weather_feed."))
         return forecast
+
+
+def _looked_back_on(count: int, step: int) -> Ints:
+    """Rows whose errors are worked out: all of the last day, and one an hour before, which only enter means."""
+    ages = np.arange(count)[::-1]
+    return np.flatnonzero((ages * step < DAY) | (ages % max(HOUR // step, 1) == 0))
 
 
 def _share(history: History, period: Period, power: Floats) -> Floats:

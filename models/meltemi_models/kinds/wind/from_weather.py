@@ -58,11 +58,11 @@ class FromForecasts:
         self.networks = QuantileNetworks(3, (128,), steps_for(len(rows), 12), noise=0.3, rate=0.004, seed=seed)
         self.networks.fit(inputs, share[rows], curve)
         self.forest = QuantileForest(seed=seed).fit(np.hstack([inputs, curve[:, 2::3]]), share[rows])
-        return _among_gaps(self.networks.predict(inputs, curve), rows, len(period))
+        return among_gaps(self.networks.predict(inputs, curve), rows, len(period))
 
-    def predict(self, history: History, period: Period) -> tuple[Floats, dict[str, Mask]]:
-        """Quantiles, with gaps where no wind is forecast; and which intervals have each wind."""
-        outlook = Outlook(history, period)
+    def predict(self, history: History, period: Period, rows: Ints) -> tuple[Floats, dict[str, Mask]]:
+        """For some rows: quantiles, with gaps where no wind is forecast; and which have each wind."""
+        outlook = Outlook(history, period, rows)
         inputs = self.imputer.transform(self.features.transform(outlook)[:, self.known])
         curve = self.curve.predict(self._speeds(inputs))
         learnt = 0.6 * self.networks.predict(inputs, curve) + 0.4 * self.forest.predict(
@@ -102,10 +102,10 @@ class FromMeasurements:
         self.curve = QuantileNetworks(1, (32,), 800, noise=0, rate=0.01, seed=seed).fit(
             blurred[:, None], np.tile(share[rows], 4)
         )
-        return _among_gaps(self.curve.predict(blurred[: len(rows), None]), rows, len(period))
+        return among_gaps(self.curve.predict(blurred[: len(rows), None]), rows, len(period))
 
-    def predict(self, history: History, period: Period) -> tuple[Floats, dict[str, Mask]]:
-        speed = hub_speed(history.forecast_inputs(period), len(period))
+    def predict(self, history: History, period: Period, rows: Ints) -> tuple[Floats, dict[str, Mask]]:
+        speed = hub_speed(history.forecast_inputs(period), len(period))[rows]
         known = np.isfinite(speed)
         return np.where(known[:, None], self.curve.predict(np.nan_to_num(speed)[:, None]), np.nan), {"wind": known}
 
@@ -113,7 +113,7 @@ class FromMeasurements:
         return variable(name).quantity.name in ("wind_speed", "wind_u", "wind_v")
 
 
-def _among_gaps(quantiles: Floats, rows: Ints, count: int) -> Floats:
+def among_gaps(quantiles: Floats, rows: Ints, count: int) -> Floats:
     table = np.full((count, len(LEVELS)), np.nan)
     table[rows] = quantiles
     return table
