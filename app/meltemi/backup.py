@@ -8,7 +8,6 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,21 +20,22 @@ from meltemi.database import Database, metadata
 from meltemi.deployment import Deployment, alone, deployment_facts, migrate, revision_of, upgrade
 from meltemi.jobs.queue import UNFINISHED, enqueue
 from meltemi.jobs.tables import jobs
-from meltemi.measurements.readings.store import upsert_readings
+from meltemi.measurements.readings.rows import restore_rows
+from meltemi.measurements.readings.store import count_readings
+from meltemi.measurements.readings.tables import BY_SERIES, series
 from meltemi.problems import Conflict, Invalid
 from meltemi.settings import Settings
-from meltemi_models.data.series import Series
 
 SUBJECTS: tuple[str, ...] = ("access", "assets", "jobs", "training", "forecasts", "metrics")
 SUBJECTS += tuple(f"measurements.{part}" for part in ("availability", "readings", "weather", "rivals"))
-# These tell of running processes, or can be made again.
-LEFT_OUT = ("workers", "scorecards")
+# These tell of running processes or of what was deleted, or can be made again.
+LEFT_OUT = ("workers", "scorecards", "dropped_series")
 ROWS_AT_ONCE = {"readings": 100_000, "fitted": 10}
 ARROW_TYPES = {int: pa.int64(), float: pa.float64(), bool: pa.bool_(), bytes: pa.binary(), str: pa.string()}
 
 
 def back_up(deployment: Deployment, path: Path) -> dict[str, int]:
-    """As of one moment, while the service runs. The file appears whole or not at all. It gives each table's rows."""
+    """As of one moment, while the service runs. The file appears whole or not at all. It counts what it holds."""
     if path.exists() and not _is_backup(path):
         raise Conflict(f"{path} exists and is no backup, so it is not overwritten: choose another name")
     if not path.parent.is_dir():
@@ -50,6 +50,7 @@ def back_up(deployment: Deployment, path: Path) -> dict[str, int]:
             counts = {str(table.name): _write(connection, table, archive) for table in tables}
             manifest = {"revision": revision_of(connection), "rows": counts}
             archive.writestr("manifest.json", orjson.dumps(manifest))
+            counts = _with_packed(connection, counts)
             archive.writestr("secret", deployment.secret)
             if deployment.settings.admin_key is None and deployment.settings.file("admin.key").exists():
                 archive.writestr("admin.key", deployment.admin_key)
@@ -57,6 +58,10 @@ def back_up(deployment: Deployment, path: Path) -> dict[str, int]:
             os.fsync(written.fileno())
         draft.replace(path)
     return counts
+
+
+def _with_packed(connection: sa.Connection, rows: dict[str, int]) -> dict[str, int]:
+    return rows | {"readings": count_readings(connection, sa.select(series.c.key))}
 
 
 def _is_backup(path: Path) -> bool:
@@ -67,6 +72,9 @@ def _write(connection: sa.Connection, table: sa.Table, archive: zipfile.ZipFile)
     columns = [sa.cast(each, sa.Text).label(each.name) if isinstance(each.type, sa.JSON) else each for each in table.c]
     schema, count = pa.schema([(each.name, ARROW_TYPES[each.type.python_type]) for each in columns]), 0
     query = sa.select(*columns).order_by(*table.primary_key)
+    if table in BY_SERIES:
+        # A deleted series may not have been cleared away yet, and its key could be given out again after a restore.
+        query = query.where(table.c.series_key.in_(sa.select(series.c.key)))
     result = connection.execute(query, execution_options={"yield_per": ROWS_AT_ONCE.get(table.name, 500)})
     with (
         archive.open(f"{table.name}.arrow", "w", force_zip64=True) as member,
@@ -97,7 +105,8 @@ def restore(path: Path) -> dict[str, int]:
             _keep_secrets(deployment.settings, archive)
         migrate(deployment.database)
         _queue_unfinished(deployment.database)
-    return dict(manifest["rows"])
+    with deployment.database.read() as connection:
+        return _with_packed(connection, manifest["rows"])
 
 
 @contextmanager
@@ -120,7 +129,7 @@ def _fill(connection: sa.Connection, table: sa.Table, archive: zipfile.ZipFile) 
         for batch in pa.ipc.open_stream(member):
             count += len(batch)
             if table.name == "readings":
-                upsert_readings(connection, _series_in(batch))
+                restore_rows(connection, [np.asarray(column) for column in batch.columns])
                 continue
             rows = batch.to_pylist()
             parsed = [row | {c.name: row[c.name] and orjson.loads(row[c.name]) for c in documents} for row in rows]
@@ -129,12 +138,6 @@ def _fill(connection: sa.Connection, table: sa.Table, archive: zipfile.ZipFile) 
         sequence = sa.func.pg_get_serial_sequence(table.name, "key")
         connection.execute(sa.select(sa.func.setval(sequence, sa.func.max(table.c.key))))
     return count
-
-
-def _series_in(batch: pa.RecordBatch) -> list[tuple[int, Series]]:
-    keys, rows = np.asarray(batch["series_key"]), Series(np.asarray(batch["time"]), np.asarray(batch["value"]))
-    edges = [0, *np.flatnonzero(np.diff(keys)) + 1, len(keys)]
-    return [(int(keys[first]), rows[first:stop]) for first, stop in pairwise(edges)]
 
 
 def _keep_secrets(settings: Settings, archive: zipfile.ZipFile) -> None:

@@ -57,13 +57,17 @@ def test_a_backup_moves_everything_from_sqlite_to_postgres_and_back(tmp_path, po
         assert "is empty" in first.run("backup", file).stderr
         api = first.serve()
         asset, key = with_some_of_everything(api, first.now)
+        wait_for(lambda: first.query("SELECT 1 FROM reading_chunks"))
+        ok(api.post(f"{asset}/readings", json=ok(api.get(f"{asset}/readings"))["points"][0] | {"load": 400}))
+        assert first.query("SELECT count FROM replaced_readings") == [(1,)]
         kill(api.process)
         waiting = ok(first.serve("serve", "--no-worker").post(f"{asset}/train", json={"model": "default"}))
         for source, copy in ((first, second), (second, third)):
             assert source.run("backup", file).returncode == 0
             assert "Restored 3 assets" in (result := copy.run("restore", file)).stdout, result.stderr
             assert contents(copy) == contents(first)
-        assert all(contents(first).values())
+        empty = {name for name, rows in contents(first).items() if not rows}
+        assert empty <= {"ended_visits", "left_out", "pumping_units", "weather_deletions"}
         assert stat.S_IMODE(file.stat().st_mode) == 0o600
 
         assert "never overwrites" in second.run("restore", file).stderr

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from meltemi_models.synthetic import SITES
-from support.processes import ADMIN_KEY, name_of, ok, refused
+from support.processes import ADMIN_KEY, name_of, ok, refused, wait_for
 
 CSV = {"Content-Type": "text/csv"}
 ROWS = [
@@ -39,7 +39,7 @@ def test_operators_can_read_the_readings_in_plain_sql(api, service, asset):
     )
     assert (variable, str(time)[:19], value) == ("load", "2026-10-01 07:15:00", 410)
     ok(api.delete(asset, params={"purge": True}))
-    assert service.query("SELECT count(*) FROM readings WHERE series_key NOT IN (SELECT key FROM series)") == [(0,)]
+    wait_for(lambda: not service.query("SELECT 1 FROM readings WHERE series_key NOT IN (SELECT key FROM series)"))
 
 
 @pytest.mark.parametrize(

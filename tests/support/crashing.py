@@ -1,6 +1,7 @@
-"""Killing the API while it takes batches, and checking what is left."""
+"""Killing the API while it takes batches and a worker while it packs them, and checking what is left."""
 
 import random
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,11 +10,20 @@ from itertools import count
 import httpx
 
 from meltemi_models.synthetic import SITES
-from support.processes import Api, kill, ok
+from support.processes import Api, kill, ok, wait_for
 
 SITE, START = SITES["load"].changed(timezone="UTC"), 1_000_000_000
 # By client: rows in a batch. The small ones are committed in groups, and the large ones alone.
 SIZES = (1, 1, 3, 3, 20, 400)
+# The worker's chore with no pause, so that a kill is likely to find it at work.
+PACKING = """
+from meltemi import clock, deployment
+from meltemi.measurements.readings import packing
+packing.MIN_PACKED, packing.time.sleep = 1, lambda _: None
+packer = packing.Packer(deployment.open_deployment().database)
+while True:
+    packer.tick(clock.now())
+"""
 
 
 def crash_under_load(installation, times):
@@ -37,13 +47,21 @@ def crash_under_load(installation, times):
             acknowledged[client].add(number)
             flowing.set()
 
+    def packed():
+        return installation.query("SELECT sum(count) FROM reading_chunks")
+
     for _ in range(times):
+        before, packer = packed(), installation.start(command=[sys.executable, "-c", PACKING])
         with ThreadPoolExecutor(len(SIZES)) as pool:
             flowing = [threading.Event() for _ in SIZES]
             feeds = [pool.submit(feed, client, api.base_url.port, event) for client, event in enumerate(flowing)]
             assert all(event.wait(60) for event in flowing)
-            time.sleep(chance.uniform(0.02, 0.3))
-            kill(api.process)
+            try:
+                wait_for(lambda before=before: packed() != before)
+                time.sleep(chance.uniform(0.02, 0.3))
+            finally:
+                kill(packer)
+                kill(api.process)
         assert [each.result() for each in feeds] == [None] * len(SIZES)
         api = installation.serve("serve", "--no-worker")
 

@@ -76,8 +76,10 @@ def _history(
     # The margin passes over a reading whose interval has not ended.
     settled = moment - site.delay - max(site.step, DAY)
     latest = last_time(connection, series_keys(connection, asset).get(site.target), settled)
+    load = partial(
+        load_history, connection, asset, moment, live=live, stations=stations, as_of=None if live else moment
+    )
     if latest is not None:
         with suppress(NotEnoughHistoryError):
-            history = load_history(connection, asset, moment, reach(site, latest), live=live, stations=stations)
-            return history.as_needed_by(reach)
-    return load_history(connection, asset, moment, live=live, stations=stations)
+            return load(reach(site, latest)).as_needed_by(reach)
+    return load()

@@ -1,6 +1,7 @@
 """The readings of a past period, with all that cleaning needs to judge them as it does for a model."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import sqlalchemy as sa
@@ -30,6 +31,7 @@ def history_around(
     now: int,
     wanted: Callable[[str], bool] = lambda _: False,
     most: int = 2**30,
+    as_of: int | None = None,
 ) -> History:
     """Of the target, and of any other variables that are wanted, each of which may have `most` rows in the period."""
     site, margin, runs = asset.site, cleaning_margin(asset), Runs()
@@ -44,9 +46,8 @@ def history_around(
         return wanted(name) and not judges_target(name)
 
     # No series has more than a row a second.
-    most_loaded = min(most + start - earliest + margin, 2**31 - 1)
-    readings = load_readings(connection, asset, earliest, end + margin, wanted=judges_target, most=most_loaded)
-    readings |= load_readings(connection, asset, start - margin, end + margin, wanted=is_other, most=most_loaded)
+    load = partial(load_readings, connection, asset, most=most + start - earliest + margin, as_of=as_of)
+    readings = load(earliest, end + margin, wanted=judges_target) | load(start - margin, end + margin, wanted=is_other)
     if any(len(series.between(start, end)) >= most for series in readings.values()):
         raise too_long()
     if site.inputs or variable(site.target).quantity.cleaning.follows_wind:
@@ -55,18 +56,32 @@ def history_around(
     return History.known_at(now, site, dict(sorted(readings.items())), runs, outages, live=True)
 
 
-def actuals(connection: sa.Connection, asset: Asset, period: Period, *, now: int, typical: bool = False) -> Floats:
+def actuals(
+    connection: sa.Connection,
+    asset: Asset,
+    period: Period,
+    *,
+    now: int,
+    typical: bool = False,
+    as_of: int | None = None,
+) -> Floats:
     """The clean target. A portfolio has one where all its members do."""
-    return actuals_and_invalid_share(connection, asset, period, now=now, typical=typical)[0]
+    return actuals_and_invalid_share(connection, asset, period, now=now, typical=typical, as_of=as_of)[0]
 
 
 def actuals_and_invalid_share(
-    connection: sa.Connection, asset: Asset, period: Period, *, now: int, typical: bool = False
+    connection: sa.Connection,
+    asset: Asset,
+    period: Period,
+    *,
+    now: int,
+    typical: bool = False,
+    as_of: int | None = None,
 ) -> tuple[Floats, float | None]:
     """With the share of readings that were left out as invalid; for a portfolio, the greatest of its members'."""
     total, shares = np.zeros(len(period)), []
     for part, weight in asset.parts or [(asset, 1)]:
-        history = history_around(connection, part, period.start, period.end, now=now)
+        history = history_around(connection, part, period.start, period.end, now=now, as_of=as_of)
         total += weight * history.measured(part.site.target, period, typical=typical)
         shares.append(history.invalid_share(period))
     return total, max((share for share in shares if share is not None), default=None)

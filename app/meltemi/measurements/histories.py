@@ -19,13 +19,17 @@ def load_history(
     *,
     live: bool = False,
     stations: list[Asset] | None = None,
+    as_of: int | None = None,
 ) -> History:
-    """What was known at `now`, with each station's variables named `variable_STATION`. Default: all its stations."""
+    """What was known at `now`, with each station's variables named `variable_STATION`. Default: all its stations.
+
+    Readings have their latest values, unless `as_of` asks for those that were held then.
+    """
     site = asset.site
-    readings, delays = with_archive(load_readings(connection, asset, since, now, wanted=site.reads))
+    readings, delays = with_archive(load_readings(connection, asset, since, now, wanted=site.reads, as_of=as_of))
     stations = stations_of(connection, asset) if stations is None else stations
     for station in stations:
-        measured, late = with_archive(load_readings(connection, station, since, now))
+        measured, late = with_archive(load_readings(connection, station, since, now, as_of=as_of))
         for name, series in measured.items():
             if site.is_input(ours := at_station(station.id, name)) and ours not in readings:
                 readings[ours], delays[ours] = series, late.get(name, station.site.reading_delay)

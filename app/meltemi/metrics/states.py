@@ -16,6 +16,7 @@ from meltemi.database import among
 from meltemi.forecasts.records import covers, last_served, reasons_in
 from meltemi.forecasts.tables import forecasts
 from meltemi.jobs.tables import jobs
+from meltemi.measurements.readings.chunks import last_packed
 from meltemi.measurements.readings.tables import readings, series
 from meltemi.measurements.weather.tables import weather_runs
 from meltemi.metrics.scorecards import scorecards_of
@@ -24,7 +25,7 @@ from meltemi.training.registry import Version
 from meltemi.training.tables import versions
 from meltemi.web import Document
 from meltemi_models.basics.kinds import TARGETS
-from meltemi_models.basics.periods import DAY, Grid, Market
+from meltemi_models.basics.periods import DAY, EARLIEST, Grid, Market
 from meltemi_models.basics.reasons import Code, Reason
 from meltemi_models.data.series import usual_gap
 
@@ -119,10 +120,15 @@ def _add_readings(connection: sa.Connection, states: dict[int, State], now: int)
     query = sa.select(
         series.c.asset_key,
         series.c.variable,
+        series.c.key,
+        series.c.packed_until,
         *(newest.offset(back).scalar_subquery() for back in range(ROWS_FOR_SPACING)),
     ).where(among(series.c.asset_key, states), series.c.variable.in_(TARGETS))
-    for key, name, *found in connection.execute(query):
+    for key, name, series_key, packed_until, *found in connection.execute(query):
         state, lasts = states[key], [time for time in found if time is not None]
+        if len(lasts) < ROWS_FOR_SPACING and packed_until > EARLIEST:
+            packed = last_packed(connection, series_key, now)["time"][::-1]
+            lasts += packed[: ROWS_FOR_SPACING - len(lasts)].tolist()
         if name == state.asset.site.target and lasts:
             state.last_reading, state.spacing = lasts[0], usual_gap(np.array(lasts)) or state.asset.site.step
 

@@ -21,6 +21,7 @@ from meltemi.jobs import running
 from meltemi.jobs.queue import APPLICATION_VERSION, SILENT_SECONDS, WORKFLOW
 from meltemi.jobs.running import Job
 from meltemi.jobs.tables import workers
+from meltemi.measurements.readings.packing import Packer
 from meltemi.measurements.weather.feed import fetch_weather
 from meltemi.metrics.scorecards import refresh_scorecards
 from meltemi.schedule.housekeeping import keep_house
@@ -71,6 +72,7 @@ def work(deployment: Deployment, *, parent: int | None = None) -> None:
         (HEARTBEAT_SECONDS, partial(_take_over, deployment, worker_id)),
         (0.5, Planner(deployment).tick),
         (HEARTBEAT_SECONDS, partial(refresh_scorecards, deployment)),
+        (HEARTBEAT_SECONDS, Packer(deployment.database).tick),
         (HOUR, partial(keep_house, deployment)),
     ]
     for seconds, chore in chores:

@@ -9,7 +9,7 @@ from meltemi.assets.store import stations_of
 from meltemi.measurements.analysis.series import points_of
 from meltemi.measurements.analysis.studies import correlations_of, curve_of, statistics_of, studied
 from meltemi.measurements.readings.schemas import Points
-from meltemi.web import Listing, Now, Paging, Service, Time, bounds, etag_of, holds, table, wants_csv
+from meltemi.web import Listing, Now, Paging, Service, Time, bounds, etag_of, holds, past_instant, table, wants_csv
 from meltemi_models.basics.periods import Period
 from meltemi_models.data.history import History
 from meltemi_models.site import Resolution
@@ -100,16 +100,18 @@ def show_readings(
     start: Time = "1850-01-02",
     end: Time = "2099-12-31",
     resolution: Resolution | None = None,
+    as_of: Annotated[str | None, Query(description="The values as they stood then, before later corrections")] = None,
 ) -> Response:
     """What is stored, with `flags` on suspect values; or, with `resolution`, the clean series that models see."""
     period = bounds(start, end, asset.site.clock)
+    moment = past_instant("as_of", as_of, asset.site.clock, now) if as_of else None
     # The answer follows from these alone, so a caller who has it is told so without a reading being read.
-    facts = (request.app.version, asset.key, asset.revision, period, resolution, wants_csv(request))
+    facts = (request.app.version, asset.key, asset.revision, period, resolution, moment, wants_csv(request))
     tag = {} if asset.parts else {"ETag": etag_of(repr(facts).encode())}
     if tag and holds(request.headers, tag["ETag"]):
         return Response(status_code=304, headers=tag)
     with service.database.read() as connection:
-        points = points_of(connection, asset, *period, resolution, now=now)
+        points = points_of(connection, asset, *period, resolution, now=now, as_of=moment)
     response = table(request, {"points": points}, "points")
     response.headers.update(tag)
     return response

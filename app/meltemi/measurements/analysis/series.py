@@ -18,27 +18,34 @@ MAX_VALUES_READ = 20_000_000
 
 
 def stored_history(
-    connection: sa.Connection, asset: Asset, start: int, end: int, most: int = MAX_VALUES_READ
+    connection: sa.Connection, asset: Asset, start: int, end: int, most: int = MAX_VALUES_READ, as_of: int | None = None
 ) -> History:
     """Every variable over a period, rows that are dated in the future too."""
     most //= max(len(series_keys(connection, asset)), 1)
-    return history_around(connection, asset, start, end, now=LATEST, wanted=lambda _: True, most=most)
+    return history_around(connection, asset, start, end, now=LATEST, wanted=lambda _: True, most=most, as_of=as_of)
 
 
 def points_of(
-    connection: sa.Connection, asset: Asset, start: int, end: int, resolution: str | None, *, now: int
+    connection: sa.Connection,
+    asset: Asset,
+    start: int,
+    end: int,
+    resolution: str | None,
+    *,
+    now: int,
+    as_of: int | None = None,
 ) -> list[Document]:
     if asset.parts:
-        return _summed_points(connection, asset, start, end, resolution, now=now)
+        return _summed_points(connection, asset, start, end, resolution, now=now, as_of=as_of)
     return (
-        _clean_points(connection, asset, start, end, resolution)
+        _clean_points(connection, asset, start, end, resolution, as_of)
         if resolution
-        else _raw_points(connection, asset, start, end)
+        else _raw_points(connection, asset, start, end, as_of)
     )
 
 
-def _raw_points(connection: sa.Connection, asset: Asset, start: int, end: int) -> list[Document]:
-    history = stored_history(connection, asset, start, end, 2 * MAX_CELLS)
+def _raw_points(connection: sa.Connection, asset: Asset, start: int, end: int, as_of: int | None) -> list[Document]:
+    history = stored_history(connection, asset, start, end, 2 * MAX_CELLS, as_of)
     inside = {name: (series.times >= start) & (series.times < end) for name, series in history.readings.items()}
     times = np.unique(
         np.concatenate([np.empty(0, np.int64), *(history.readings[name].times[rows] for name, rows in inside.items())])
@@ -60,9 +67,11 @@ def _raw_points(connection: sa.Connection, asset: Asset, start: int, end: int) -
     return points
 
 
-def _clean_points(connection: sa.Connection, asset: Asset, start: int, end: int, resolution: str) -> list[Document]:
+def _clean_points(
+    connection: sa.Connection, asset: Asset, start: int, end: int, resolution: str, as_of: int | None
+) -> list[Document]:
     """Intervals in which no variable has a value are left out."""
-    history = stored_history(connection, asset, start, end).resampled(resolution)
+    history = stored_history(connection, asset, start, end, as_of=as_of).resampled(resolution)
     if not history.readings:
         return []
     grid = history.site.grid
@@ -75,7 +84,14 @@ def _clean_points(connection: sa.Connection, asset: Asset, start: int, end: int,
 
 
 def _summed_points(
-    connection: sa.Connection, portfolio: Asset, start: int, end: int, resolution: str | None, *, now: int
+    connection: sa.Connection,
+    portfolio: Asset,
+    start: int,
+    end: int,
+    resolution: str | None,
+    *,
+    now: int,
+    as_of: int | None,
 ) -> list[Document]:
     site = portfolio.site.changed(resolution=resolution or portfolio.site.resolution)
     first, last = target_extent(connection, portfolio, now) or (end, start)
@@ -83,4 +99,4 @@ def _summed_points(
     period = site.grid.covering(max(start, first), min(end, last + 2 * longest))
     if len(period) > MAX_CELLS or len(period) * len(portfolio.parts) > MAX_VALUES_READ:
         raise too_long()
-    return filled_points(portfolio, period, {"value": actuals(connection, portfolio, period, now=now)})
+    return filled_points(portfolio, period, {"value": actuals(connection, portfolio, period, now=now, as_of=as_of)})

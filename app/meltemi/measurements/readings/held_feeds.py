@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from meltemi.assets.store import Asset, lock_assets, record_write
-from meltemi.measurements.readings.store import load_readings, store_readings, stored_series
-from meltemi.measurements.readings.tables import readings, series
+from meltemi.measurements.readings.store import count_readings, extent_of, load_readings, store_readings, stored_series
+from meltemi.measurements.readings.tables import series
 from meltemi.problems import NotFound
 
 MAX_HELD_FEEDS = 10
@@ -51,9 +51,11 @@ def _held(connection: sa.Connection, asset: Asset) -> dict[str, dict[str, sa.Row
 def held_feeds(connection: sa.Connection, asset: Asset) -> list[HeldFeed]:
     listed, text = [], asset.site.clock.text
     for feed_id, held in sorted(_held(connection, asset).items()):
-        summary = sa.select(sa.func.count(), sa.func.min(readings.c.time), sa.func.max(readings.c.time))
-        of_feed = readings.c.series_key.in_([row.key for row in held.values()])
-        count, first, last = connection.execute(summary.where(of_feed)).one()
+        keys = [row.key for row in held.values()]
+        times = [time for key in keys for time in extent_of(connection, key) or ()]
+        if not times:
+            continue
+        count, first, last = count_readings(connection, keys), min(times), max(times)
         tags = {name: value for row in held.values() for name, value in row.tags.items() if name != FIELD}
         listed.append(
             HeldFeed(id=feed_id, tags=tags, variables=sorted(held), values=count, first=text(first), last=text(last))

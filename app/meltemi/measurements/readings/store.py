@@ -2,37 +2,36 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import repeat
 from typing import Any
 
 import numpy as np
-import orjson
 import sqlalchemy as sa
-from numpy.typing import NDArray
 
 from meltemi.assets.store import Asset, lock_assets, record_readings, record_write
-from meltemi.measurements.readings.tables import readings, series
+from meltemi.measurements.readings.chunks import delete_packed, last_packed, load_packed, write_packed
+from meltemi.measurements.readings.corrections import delete_replaced, keep_replaced, undo_corrections
+from meltemi.measurements.readings.encoding import Readings, joined, within
+from meltemi.measurements.readings.rows import delete_rows, last_row_time, load_rows, write_rows
+from meltemi.measurements.readings.tables import reading_chunks, readings, series
 from meltemi.problems import Invalid
 from meltemi_models.basics.periods import DAY, EARLIEST, LATEST
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.series import Series
 
 MAX_VARIABLES = 500
-_ROW = np.dtype([("time", np.int64), ("value", np.float64)])
-_ON_CONFLICT = (
-    "ON CONFLICT (series_key, time) DO UPDATE SET value = excluded.value WHERE readings.value <> excluded.value"
-)
+ALL = 2**62
+StoredSeries = sa.Row[*tuple[Any, ...]]
 
 _SERIES = sa.select(series.c.variable, series.c.key).where(series.c.asset_key == sa.bindparam("asset"))
 _SERIES_OF_MANY = series.select().where(series.c.asset_key.in_(sa.bindparam("assets", expanding=True)))
-_OF_SERIES = sa.select(readings.c.time, readings.c.value).where(readings.c.series_key == sa.bindparam("series"))
-_BEFORE = _OF_SERIES.where(readings.c.time < sa.bindparam("end"))
-_BETWEEN = _BEFORE.where(readings.c.time >= sa.bindparam("start")).order_by(readings.c.time).limit(sa.bindparam("most"))
-_rows_between = _BETWEEN.subquery().c
-_PACKED = sa.select(
-    sa.func.string_agg(sa.func.int8send(_rows_between.time).op("||")(sa.func.float8send(_rows_between.value)), b"")
+_FIRST_TIME = sa.select(
+    sa.func.coalesce(
+        *(
+            sa.select(sa.func.min(time)).filter_by(series_key=sa.bindparam("series")).scalar_subquery()
+            for time in (reading_chunks.c.first_time, readings.c.time)
+        )
+    )
 )
-_LAST_BEFORE = _BEFORE.order_by(readings.c.time.desc()).limit(1)
 
 
 def series_keys(connection: sa.Connection, asset: Asset) -> dict[str, int]:
@@ -54,8 +53,8 @@ def store_readings(
         for is_settled in (True, False)
         if len(rows := each[known & (settled == is_settled)])
     ]
-    keys = _with_series(connection, [(asset, name) for _, asset, name, *_ in given])
-    counts = upsert_readings(connection, [(keys[asset.key, name], rows) for _, asset, name, rows, _ in given])
+    stored = _with_series(connection, [(asset, name) for _, asset, name, *_ in given])
+    counts = _write(connection, [(stored[asset.key, name], rows) for _, asset, name, rows, _ in given], now)
     changed, revised = [0] * len(batches), [0] * len(batches)
     for (n, *_, is_settled), count in zip(given, counts, strict=True):
         changed[n] += count
@@ -69,18 +68,16 @@ def settled_by(asset: Asset, now: int) -> int:
     return now - asset.site.delay - 3 * max(DAY, asset.site.step)
 
 
-def stored_series(
-    connection: sa.Connection, assets: Iterable[Asset]
-) -> dict[tuple[int, str], sa.Row[*tuple[Any, ...]]]:
-    """The `key` and `tags` of each, by asset key and variable."""
+def stored_series(connection: sa.Connection, assets: Iterable[Asset]) -> dict[tuple[int, str], StoredSeries]:
+    """By asset key and variable."""
     rows = connection.execute(_SERIES_OF_MANY, {"assets": list({asset.key for asset in assets})})
     return {(row.asset_key, row.variable): row for row in rows}
 
 
-def _with_series(connection: sa.Connection, wanted: list[tuple[Asset, str]]) -> dict[tuple[int, str], int]:
+def _with_series(connection: sa.Connection, wanted: list[tuple[Asset, str]]) -> dict[tuple[int, str], StoredSeries]:
     stored = stored_series(connection, (asset for asset, _ in wanted))
     if not (new := {(asset.key, name): asset for asset, name in wanted if (asset.key, name) not in stored}):
-        return {which: row.key for which, row in stored.items()}
+        return stored
     counts = Counter(key for key, _ in (*stored, *new))
     for (key, name), asset in new.items():
         if counts[key] > MAX_VARIABLES:
@@ -89,39 +86,18 @@ def _with_series(connection: sa.Connection, wanted: list[tuple[Asset, str]]) -> 
     return _with_series(connection, wanted)
 
 
-def upsert_readings(connection: sa.Connection, parts: list[tuple[int, Series]]) -> list[int]:
-    """The one step that differs between the databases, each in its fastest form. It counts each part's changes."""
-    execute = connection.exec_driver_sql
-    if connection.dialect.name == "sqlite":
-        statement = f"INSERT INTO readings VALUES (?, ?, ?) {_ON_CONFLICT}"
-        return [execute(statement, _rows(key, rows)).rowcount for key, rows in parts]
-    # A round trip costs as much as a hundred values, so short parts go in one statement.
-    short = {row[:2]: row for key, rows in parts if len(rows) < 100 for row in _rows(key, rows)}
-    statement = f"INSERT INTO readings SELECT * FROM unnest(%s::bigint[], %s::bigint[], %s::float8[]) {_ON_CONFLICT}"
-    arrays = tuple(map(_array, zip(*short.values(), strict=True)))
-    written = set(map(tuple, execute(f"{statement} RETURNING series_key, time", arrays))) if short else set()
-    return [
-        sum((key, time) in written for time in rows.times.tolist())
-        if len(rows) < 100
-        else _upsert_long(connection, key, rows)
-        for key, rows in parts
-    ]
-
-
-def _upsert_long(connection: sa.Connection, key: int, rows: Series) -> int:
-    """Most fall where nothing is stored, and a plain insert is much the cheaper."""
-    last = last_time(connection, key, int(rows.times.max()) + 1)
-    conflicts = _ON_CONFLICT if last is not None and last >= rows.times.min() else ""
-    statement = f"INSERT INTO readings SELECT %s, * FROM unnest(%s::bigint[], %s::float8[]) {conflicts}"
-    return connection.exec_driver_sql(statement, (key, _array(rows.times), _array(rows.values))).rowcount
-
-
-def _rows(key: int, rows: Series) -> list[tuple[int, int, float]]:
-    return list(zip(repeat(key), rows.times.tolist(), rows.values.tolist()))
-
-
-def _array(values: object) -> str:
-    return f"{{{orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode()}}}"
+def _write(connection: sa.Connection, parts: list[tuple[StoredSeries, Series]], now: int) -> list[int]:
+    """Into rows or, in a period that has been packed, into its chunks. It counts each part's changes."""
+    recent = [(stored.key, sent[sent.times >= stored.packed_until]) for stored, sent in parts]
+    counts, replaced_rows = write_rows(connection, recent, now)
+    replaced = list(replaced_rows.items())
+    for n, (stored, sent) in enumerate(parts):
+        if len(recent[n][1]) < len(sent):
+            count, former = write_packed(connection, stored.key, sent[sent.times < stored.packed_until], now)
+            counts[n] += count
+            replaced.append((stored.key, former))
+    keep_replaced(connection, replaced, now)
+    return counts
 
 
 def load_readings(
@@ -131,31 +107,59 @@ def load_readings(
     end: int = LATEST,
     *,
     wanted: Callable[[str], bool] = lambda _: True,
-    most: int = 2**31 - 1,
+    most: int = ALL,
+    as_of: int | None = None,
 ) -> dict[str, Series]:
-    """Up to `most` rows of each variable. A held rate comes with the value that it had at the start."""
+    """Up to `most` rows of each variable. A held rate comes with the value that it had at the start.
+
+    With `as_of`, they have the values that were held then, and those dated later are there only if they had come.
+    """
     loaded = {}
     for name, key in series_keys(connection, asset).items():
         if wanted(name):
             held = last_time(connection, key, start + 1) if variable(name).quantity.extent == "held" else None
-            bounds = {"series": key, "start": start if held is None else held, "end": end, "most": most}
-            if len(rows := _between(connection, bounds)):
-                loaded[name] = Series(rows["time"].astype(np.int64), rows["value"].astype(float))
+            rows = load_series(connection, key, start if held is None else held, end, most)
+            if as_of is not None:
+                undo_corrections(connection, key, rows, as_of)
+                rows = rows[(rows["time"] <= as_of) | (rows["arrived_at"] <= as_of)]
+            if len(rows):
+                loaded[name] = Series(rows["time"].copy(), rows["value"].copy())
     return loaded
 
 
-def _between(connection: sa.Connection, bounds: dict[str, int]) -> NDArray[np.void]:
-    """Postgres packs the rows into one value, which spares making Python objects of them."""
-    if connection.dialect.name == "sqlite":
-        with connection.execute(_BETWEEN, bounds) as result:
-            rows: NDArray[np.void] = np.fromiter(result.cursor, _ROW)  # type: ignore[call-overload]
-        return rows
-    rows = np.frombuffer(connection.scalar(_PACKED, bounds) or b"", _ROW.newbyteorder(">"))
-    return rows[np.argsort(rows["time"], kind="stable")]
+def load_series(connection: sa.Connection, key: int, start: int, end: int, most: int = ALL) -> Readings:
+    """Rows are read first, so that any which are packed meanwhile are found twice, and never missed."""
+    rows = load_rows(connection, key, start, end, min(most, 2**31 - 1))
+    packed = load_packed(connection, key, start, end, most)
+    return joined([packed, within(rows, packed["time"][-1] + 1, end)])[:most] if len(packed) else rows
+
+
+def first_time(connection: sa.Connection, series_key: int | None) -> int | None:
+    time: int | None = connection.scalar(_FIRST_TIME, {"series": series_key})
+    return time
 
 
 def last_time(connection: sa.Connection, series_key: int | None, before: int) -> int | None:
-    return None if series_key is None else connection.scalar(_LAST_BEFORE, {"series": series_key, "end": before})
+    if series_key is None:
+        return None
+    if (time := last_row_time(connection, series_key, before)) is not None:
+        return time
+    packed = last_packed(connection, series_key, before)
+    return int(packed["time"][-1]) if len(packed) else None
+
+
+def extent_of(connection: sa.Connection, series_key: int | None, before: int = LATEST) -> tuple[int, int] | None:
+    """The times of a series' first and last readings."""
+    last = last_time(connection, series_key, before)
+    first = None if last is None else first_time(connection, series_key)
+    return None if first is None or last is None else (first, last)
+
+
+def count_readings(connection: sa.Connection, series_keys: Sequence[int] | sa.Select[int]) -> int:
+    in_rows = sa.select(sa.func.count()).where(readings.c.series_key.in_(series_keys))
+    in_chunks = sa.select(sa.func.sum(reading_chunks.c["count"])).where(reading_chunks.c.series_key.in_(series_keys))
+    counts = connection.execute(sa.select(in_rows.scalar_subquery(), in_chunks.scalar_subquery())).one()
+    return sum(int(count or 0) for count in counts)
 
 
 def target_extent(connection: sa.Connection, asset: Asset, before: int) -> tuple[int, int] | None:
@@ -164,24 +168,24 @@ def target_extent(connection: sa.Connection, asset: Asset, before: int) -> tuple
         each = [extent for part, _ in asset.parts if (extent := target_extent(connection, part, before))]
         firsts, lasts = zip(*each or [(0, 0)], strict=True)
         return (max(firsts), min(lasts)) if len(each) == len(asset.parts) else None
-    key = series_keys(connection, asset).get(asset.site.target)
-    if (last := last_time(connection, key, before)) is None:
-        return None
-    return connection.execute(_BETWEEN, {"series": key, "start": EARLIEST, "end": before, "most": 1}).one().time, last
+    return extent_of(connection, series_keys(connection, asset).get(asset.site.target), before)
 
 
 def delete_readings(connection: sa.Connection, asset: Asset, start: int, end: int, variables: list[str]) -> int:
-    """How many values were deleted. Without `variables`, all are."""
+    """How many values were deleted, with any that they had replaced. Without `variables`, all are."""
     lock_assets(connection, [asset])
     keys = series_keys(connection, asset)
     for unknown in set(variables) - keys.keys():
         raise Invalid.field("variable", f"{asset.id} has no {unknown!r}; it has {', '.join(keys) or 'none'}")
-    chosen = readings.c.series_key.in_([keys[name] for name in variables or keys])
-    deleted = connection.execute(
-        readings.delete().where(chosen, readings.c.time >= start, readings.c.time < end)
-    ).rowcount
-    emptied = ~sa.exists().where(readings.c.series_key == series.c.key)
-    connection.execute(series.delete().where(series.c.asset_key == asset.key, emptied))
+    deleted = 0
+    for key in {keys[name] for name in variables or keys}:
+        extent = extent_of(connection, key)
+        if extent is None or (start <= extent[0] and extent[1] < end):
+            deleted += count_readings(connection, [key])
+            connection.execute(series.delete().filter_by(key=key))
+        else:
+            deleted += delete_rows(connection, key, start, end) + delete_packed(connection, key, start, end)
+            delete_replaced(connection, key, start, end)
     if deleted:
         record_write(connection, asset, outdates=True, readings=deleted, revised=deleted)
     return deleted

@@ -6,8 +6,9 @@ import numpy as np
 import sqlalchemy as sa
 
 from meltemi.assets.store import Asset
+from meltemi.measurements.readings.store import extent_of as series_extent
 from meltemi.measurements.readings.store import series_keys, store_readings, stored_series
-from meltemi.measurements.readings.tables import readings, series
+from meltemi.measurements.readings.tables import series
 from meltemi.measurements.weather.runs import record_deletion
 from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.basics.periods import DAY, EARLIEST, HOUR
@@ -36,11 +37,7 @@ def on_step(site: Site, times: Ints, hourly: Mapping[str, Floats]) -> dict[str, 
 
 def extent_of(connection: sa.Connection, asset: Asset, name: str) -> tuple[int, int] | None:
     """The times of a variable's first and last readings."""
-    of_series = readings.c.series_key == series_keys(connection, asset).get(name, -1)
-    first, last = (
-        connection.scalar(sa.select(end(readings.c.time)).where(of_series)) for end in (sa.func.min, sa.func.max)
-    )
-    return None if first is None or last is None else (first, last)
+    return series_extent(connection, series_keys(connection, asset).get(name))
 
 
 def outdated_series(connection: sa.Connection, asset: Asset, fetched_for: str) -> list[int]:
