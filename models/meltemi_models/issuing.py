@@ -18,7 +18,7 @@ from meltemi_models.forecasts.checks import described, doubts
 from meltemi_models.forecasts.experience import daily_levels
 from meltemi_models.forecasts.forecast import QUANTILES, Forecast, Method
 from meltemi_models.forecasts.limits import delivered
-from meltemi_models.forecasts.steps import recent_steps
+from meltemi_models.forecasts.steps import recent_steps, sudden_changes
 from meltemi_models.kinds.defaults import baseline_of
 from meltemi_models.site import Site
 
@@ -139,8 +139,9 @@ def _following(method: Method, history: History, period: Period) -> Forecast:
     site, lasting = history.site, _unlearnt_changes(method, history)
     # Cleaning has restated the whole record for these.
     history = history.without([replace(each, start=EARLIEST) for each in reversed(lasting)]) if lasting else history
-    steps = recent_steps(method, history)
-    forecast = _predicted(method, history.without(steps) if steps else history, period)
+    forecast = _predicted(method, history, period)
+    if steps := recent_steps(method, history, sudden_changes(history, forecast.explained)):
+        forecast = _predicted(method, history.without(steps), period)
     everywhere = np.ones(len(forecast.period), bool)
     for change in (*reversed(steps), *lasting):
         moved = replace(forecast, value=change.applied(forecast.value), quantiles=change.applied(forecast.quantiles))

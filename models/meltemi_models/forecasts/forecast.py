@@ -14,6 +14,7 @@ from meltemi_models.basics.periods import DAY, MONTH, YEAR, Period
 from meltemi_models.basics.reasons import Reason
 from meltemi_models.basics.variables import unlabelled
 from meltemi_models.data.history import History, WeatherBasis
+from meltemi_models.data.series import Series
 from meltemi_models.forecasts.experience import Experience
 from meltemi_models.site import Site
 
@@ -42,6 +43,8 @@ class Forecast:
     degraded: bool = False
     extras: Mapping[str, Floats] = field(default_factory=dict)
     """Other variables that the method forecasts on its way, such as a corrected wind speed."""
+    explained: Series | None = None
+    """What weather and calendar alone give for the last weeks, if the method can tell. Steps show against it."""
 
     @staticmethod
     def of_quantiles(period: Period, quantiles: Floats) -> "Forecast":

@@ -1,6 +1,6 @@
 """The default model for load."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from meltemi_models.basics.arrays import interpolate_gaps, mean_of_known
 from meltemi_models.basics.periods import DAY, MINUTE, Period
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.history import History
+from meltemi_models.data.series import Series
 from meltemi_models.forecasts.forecast import NORMAL, Forecast, Method, Seed
 from meltemi_models.kinds.load.daily_cycle import DailyCycle
 from meltemi_models.kinds.load.days import UNUSED
@@ -59,4 +60,5 @@ class LoadAuto(Method):
         offsets = np.sign(offsets) * np.sqrt(
             (1 - nearness[:, None] ** 2) * offsets**2 + NORMAL**2 * mean_of_known(hidden**2)
         )
-        return Forecast(period, value, value[:, None] + offsets, made.reasons, made.degraded)
+        explained = made.explained and Series(made.explained.times, share * made.explained.values)
+        return replace(made, period=period, value=value, quantiles=value[:, None] + offsets, explained=explained)

@@ -10,6 +10,7 @@ import numpy as np
 from meltemi_models.basics.arrays import Floats, spread
 from meltemi_models.basics.periods import DAY, Period
 from meltemi_models.data.history import History
+from meltemi_models.data.series import Series
 from meltemi_models.forecasts.forecast import LEVELS, Forecast, Method
 from meltemi_models.kinds.load.days import Days
 from meltemi_models.kinds.load.effects import Effects
@@ -81,7 +82,10 @@ class DailyCycle(Method):
             members = self._members(site, scaler, frozenset(compress(present, pattern)))
             origin = Origin(members, today, seconds // site.step).fit(site, training, days)
             quantiles[which == n] = origin.quantiles(cells[which == n])
-        return Forecast.of_quantiles(period, scaler.inverse_transform(quantiles)).lacking(present)
+        dates, times = np.divmod(history.span.wall, DAY)
+        explained = scaler.inverse_transform(origin.explained(today - dates, times // site.step))
+        forecast = Forecast.of_quantiles(period, scaler.inverse_transform(quantiles)).lacking(present)
+        return replace(forecast, explained=Series(history.span.starts, explained))
 
     def _members(self, site: Site, scaler: LoadScaler, groups: frozenset[str]) -> list[Effects]:
         """Effects fitted on the weather that is there, so that a missing variable costs only its own information."""

@@ -62,6 +62,10 @@ class Origin:
             self.widening *= 1 + MEASURED_WEATHER_WIDENING * (1 - np.nan_to_num(has_forecast[-30:]).mean())
         return self
 
+    def explained(self, days_ago: Ints, slots: Ints) -> Floats:
+        """By the calendar and the weather alone."""
+        return np.where(days_ago < self.known, self.effects[0, np.maximum(self.known - 1 - days_ago, 0), slots], np.nan)
+
     def quantiles(self, cells: Ints) -> Floats:
         """For cells of `days`."""
         leads, slots = np.divmod(cells, self.effects.shape[-1])
