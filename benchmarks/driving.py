@@ -11,9 +11,12 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from meltemi.measurements.readings.packing import MIN_PACKED, ROWS_KEPT
+from meltemi.measurements.readings.tables import BY_SERIES
+
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.postgres import Postgres
-from support.processes import ADMIN_KEY, Api, Installation
+from support.processes import ADMIN_KEY, Api, Installation, wait_for
 
 
 class Caller:
@@ -55,6 +58,28 @@ def cpu_seconds(roots: Iterable[int]) -> float:
             with suppress(psutil.NoSuchProcess):
                 total += sum(process.cpu_times()[:4])
     return total
+
+
+def wait_until_packed(installation: Installation) -> None:
+    unpacked = (
+        f"SELECT 1 FROM readings WHERE series_key = series.key ORDER BY time LIMIT 1 OFFSET {ROWS_KEPT + MIN_PACKED}"
+    )
+    wait_for(lambda: time.sleep(0.5) or not installation.query(f"SELECT 1 FROM series WHERE ({unpacked}) = 1"), 600)
+
+
+def stored_readings(installation: Installation) -> np.ndarray:
+    """Their bytes, with indexes and caches, once the database has been compacted; and their number."""
+    engine, names = installation.engine(), ", ".join(f"'{table.name}'" for table in BY_SERIES)
+    if engine.dialect.name == "sqlite":
+        compact, size = (
+            "VACUUM",
+            f"SELECT sum(pgsize) FROM dbstat JOIN sqlite_master USING (name) WHERE tbl_name IN ({names})",
+        )
+    else:
+        compact, size = "VACUUM FULL", f"SELECT sum(pg_total_relation_size(name)) FROM unnest(ARRAY[{names}]) name"
+    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.exec_driver_sql(compact)
+    return np.array(installation.query(f"SELECT ({size}), count(*) FROM readable_readings")[0], float)
 
 
 def median_ms(work: Callable[[int], object], repeats: int) -> float:

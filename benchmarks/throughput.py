@@ -18,9 +18,9 @@ from common import heading, show  # isort: skip (it sets the thread count first)
 import numpy as np
 import psutil
 
-from driving import Api, Caller, Installation, cpu_seconds, installed
+from driving import Api, Caller, Installation, cpu_seconds, installed, stored_readings, wait_until_packed
 from meltemi_models.synthetic import SITES
-from support.processes import name_of, ok
+from support.processes import kill, name_of, ok
 
 YEAR, FLEET = 52_560, 20
 SITE = SITES["wind"].changed(resolution="PT10M", capacity=50)
@@ -58,10 +58,11 @@ def measure(installation: Installation, api: Api, processes: list[int]) -> dict[
         return [api.new_asset(SITE) for _ in range(count)]
 
     def stored() -> np.ndarray:
-        """Bytes and values."""
-        size = "SELECT pg_total_relation_size('readings')"
-        size = "SELECT sum(pgsize) FROM dbstat WHERE name = 'readings'" if len(processes) == 1 else size
-        return np.array(installation.query(f"SELECT ({size}), count(*) FROM readings")[0], float)
+        """Bytes and values, once a worker has packed them. Its CPU time is no request's, so it is stopped again."""
+        worker = installation.start("worker")
+        wait_until_packed(installation)
+        kill(worker)
+        return stored_readings(installation)
 
     times = SITE.clock.texts((installation.now // 600 - YEAR + np.arange(YEAR)) * 600)
     rows = [
@@ -75,11 +76,13 @@ def measure(installation: Installation, api: Api, processes: list[int]) -> dict[
     rates = [
         rate(pushing(fleet(), 1), 8000, clients=8),
         rate(pushing(fleet(), 1), 2000),
-        rate(pushing(full, YEAR), len(full), YEAR),
     ]
-    first = stored()
+    sizes = [stored()]
+    rates.append(rate(pushing(full, YEAR), len(full), YEAR))
+    sizes.append(stored())
+    rates.append(rate(pushing(fleet(), 1000), FLEET * 52, 1000))
+    first, in_turn = np.diff([*sizes, stored()], axis=0)
     rates += [
-        rate(pushing(fleet(), 1000), FLEET * 52, 1000),
         rate(lambda call, n: call("GET", f"/forecast/day-ahead?asset={served[n % FLEET]}"), 10_000),
         # So many assets are asked for in turn that no answer is still trusted.
         rate(lambda call, n: call("GET", f"/forecast/day-ahead?asset={served[n % len(served)]}"), 9 * len(served)),
@@ -91,7 +94,6 @@ def measure(installation: Installation, api: Api, processes: list[int]) -> dict[
         ),
         rate(lambda call, n: call("GET", f"{full[n]}/readings"), len(full), YEAR),
     ]
-    in_turn = stored() - first
     return dict(zip(WORK, rates, strict=True)) | {
         "Bytes per stored value, a series at a time": first[0] / first[1],
         "The same, for 20 series that grow in turn": in_turn[0] / in_turn[1],
