@@ -154,10 +154,18 @@ class Clock:
         return datetime.fromtimestamp(instant, self.zone).isoformat()
 
     def texts(self, instants: Ints) -> list[str]:
+        if not len(instants):
+            return []
         _, examples, kinds = np.unique(self.offsets(instants), return_index=True, return_inverse=True)
         suffixes = np.array([self.text(int(instant))[19:] for instant in instants[examples]], dtype=str)
-        stamps = self.wall(instants).astype("datetime64[s]").astype("U19")
-        texts: list[str] = np.strings.add(stamps, suffixes[kinds]).tolist()
+        # Writing a time is slow, so each date and each time of day is written once.
+        wall = self.wall(instants)
+        days, day = np.unique(wall // DAY, return_inverse=True)
+        endings, ending = np.unique(kinds * DAY + wall % DAY, return_inverse=True)
+        dates = days.astype("datetime64[D]").astype("U10")
+        hours = np.strings.replace((endings % DAY).astype("datetime64[s]").astype("U19"), "1970-01-01", "")
+        tails = np.strings.add(hours, suffixes[endings // DAY])
+        texts: list[str] = (dates.astype(object)[day] + tails.astype(object)[ending]).tolist()
         return texts
 
     def parse(self, text: str) -> int:

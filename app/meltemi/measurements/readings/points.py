@@ -23,7 +23,13 @@ def filled_points(asset: Asset, period: Period, columns: dict[str, Floats]) -> l
 
 
 def as_points(asset: Asset, times: Ints, columns: dict[str, Floats]) -> list[Document]:
-    # A variable may not hide a point's own fields.
-    names = ["time", *(f"{name}_" if name in ("time", "flags") else name for name in columns)]
-    cells = [np.where(np.isnan(column), None, column).tolist() for column in columns.values()]  # type: ignore[call-overload]
-    return [dict(zip(names, row, strict=True)) for row in zip(asset.site.clock.texts(times), *cells, strict=True)]
+    points: list[Document] = [{"time": text} for text in asset.site.clock.texts(times)]
+    for name, column in columns.items():
+        # A variable may not hide a point's own fields.
+        field = f"{name}_" if name in ("time", "flags") else name
+        cells = column.tolist()
+        for place in np.flatnonzero(np.isnan(column)).tolist():
+            cells[place] = None
+        for point, cell in zip(points, cells, strict=True):
+            point[field] = cell
+    return points
