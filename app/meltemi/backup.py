@@ -29,7 +29,7 @@ from meltemi.settings import Settings
 SUBJECTS: tuple[str, ...] = ("access", "assets", "jobs", "training", "forecasts", "metrics")
 SUBJECTS += tuple(f"measurements.{part}" for part in ("availability", "readings", "weather", "rivals"))
 # These tell of running processes or of what was deleted, or can be made again.
-LEFT_OUT = ("workers", "scorecards", "dropped_series")
+LEFT_OUT = ("workers", "scorecards", "dropped_series", "condensed_days")
 ROWS_AT_ONCE = {"readings": 100_000, "fitted": 10}
 ARROW_TYPES = {int: pa.int64(), float: pa.float64(), bool: pa.bool_(), bytes: pa.binary(), str: pa.string()}
 

@@ -1,7 +1,7 @@
 """Readings come back as they were sent, whether they are in rows or in chunks."""
 
 from datetime import UTC, datetime
-from itertools import count
+from itertools import count, product
 
 import numpy as np
 import pytest
@@ -13,9 +13,10 @@ from meltemi.assets.store import assets_named, lock_assets
 from meltemi.assets.tables import assets
 from meltemi.database import Database
 from meltemi.deployment import upgrade
-from meltemi.measurements.readings import encoding, packing, store
-from meltemi.measurements.readings.tables import BY_SERIES, series
+from meltemi.measurements.readings import condensed, encoding, packing, store
+from meltemi.measurements.readings.tables import BY_SERIES, condensed_days, series
 from meltemi_models.basics.periods import DAY, LATEST
+from meltemi_models.data import condensing
 from meltemi_models.data.series import NO_SERIES, Series
 from meltemi_models.synthetic import SITES
 from support.processes import name_of, ok, refused, wait_for
@@ -135,9 +136,10 @@ def test_a_read_that_packing_overtakes_misses_and_repeats_nothing(database, smal
 
 def test_all_that_a_deleted_asset_held_is_cleared_away(database, small_chunks):
     asset = new_asset(database)
-    push(database, asset, [dict.fromkeys(range(600), 1.0)], DAY)
+    push(database, asset, [dict.fromkeys(range(0, 6000, 10), 1.0)], DAY)
     packing.Packer(database).tick(DAY)
     push(database, asset, [dict.fromkeys(range(700), 2.0)], DAY + 1)
+    packing.Packer(database).tick(DAY)
 
     def orphans():
         queries = (table.select().where(table.c.series_key.not_in(sa.select(series.c.key))) for table in BY_SERIES)
@@ -172,3 +174,43 @@ def test_a_replay_and_as_of_see_what_was_held_before_a_correction_of_packed_read
     assert replay(history.now - DAY) != before[history.now - DAY]
     assert readings(as_of=imported[99]["time"]) == readings()[:100]
     assert "future" in refused(api.get(f"{fed}/readings", params={"as_of": "2090-01-01"}), 422)
+
+
+def test_the_cache_of_condensed_readings_equals_condensing_afresh_whatever_changes(database, monkeypatch):
+    monkeypatch.setattr(condensed, "READ_AT_ONCE", 5000)
+    asset, packer, chance = new_asset(database), packing.Packer(database), np.random.default_rng(0)
+    times, now = np.arange(DAY + 777, 4 * DAY + 5000, 10), 20 * DAY
+
+    def check():
+        periods = [(0, now), *np.sort(chance.integers(DAY, 5 * DAY, (4, 2))).tolist()]
+        with database.read() as connection:
+            for (start, end), as_of in product(periods, (None, now)):
+                raw = store.load_readings(connection, asset, 0, end, as_of=as_of)["load"]
+                expected = condensing.condensed("load", raw, asset.site).between(start, end)
+                found = condensed.load_condensed(connection, asset, start, end, step=900, as_of=as_of)
+                np.testing.assert_equal(vars(found.get("load", NO_SERIES)), vars(expected))
+
+    def cached_days():
+        with database.read() as connection:
+            key = store.series_keys(connection, asset)["load"]
+            return len(connection.execute(condensed_days.select().filter_by(series_key=key)).all())
+
+    def check_before_and_after_the_worker(days_before):
+        assert cached_days() == days_before
+        check()
+        packer.tick(now)
+        assert cached_days() == 4
+        check()
+
+    push(database, asset, [dict(zip(times.tolist(), chance.normal(100, 5, len(times)), strict=True))], now)
+    check_before_and_after_the_worker(0)
+    push(database, asset, [{2 * DAY + 7: 110.0, 2 * DAY + 12: 111.0}], now + 1)
+    check_before_and_after_the_worker(3)
+    with database.write() as connection:
+        store.delete_readings(connection, asset, 3 * DAY - 100, 3 * DAY + 1000, [])
+    check_before_and_after_the_worker(2)
+    with database.write() as connection:
+        as_energy = SITE.changed(unit="MWh").model_dump_json()
+        connection.execute(assets.update().filter_by(key=asset.key).values(settings=as_energy))
+        [asset] = assets_named(connection, [asset.id])
+    check_before_and_after_the_worker(4)

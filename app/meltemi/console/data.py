@@ -13,12 +13,14 @@ from meltemi.measurements.actuals import actuals
 from meltemi.measurements.analysis.quality import quality_of
 from meltemi.measurements.analysis.studies import curve_of, studied
 from meltemi.measurements.availability.store import list_entries
+from meltemi.measurements.readings.condensed import is_condensed
 from meltemi.measurements.readings.store import last_time, series_keys, target_extent
 from meltemi.measurements.weather.runs import issued, list_runs
 from meltemi.problems import Conflict, Invalid
 from meltemi.training.usage import usage_of
 from meltemi.web import Document, instant
-from meltemi_models.basics.periods import DAY, EARLIEST, LATEST, Period
+from meltemi_models.basics.periods import DAY, EARLIEST, LATEST, MINUTE, Period
+from meltemi_models.data.condensing import mean_seconds
 from meltemi_models.data.history import History
 
 SHOWN_INTERVALS, MAX_INTERVALS = 1500, 40_000
@@ -63,13 +65,12 @@ def data_view(
             chart("Readings", traces, along, target_axis(site), shapes=shapes) | {"wide": True},
             *_curve(history, period),
         ]
-    quality = (
-        None
-        if asset.parts
-        else quality_of(
-            connection, asset, stations, period.start, period.end, used=usage_of(connection, asset, now), now=now
-        )
-    )
+    if asset.parts:
+        return view | {"charts": charts, "quality": None}
+    if is_condensed(connection, asset, period.start, period.end):
+        view["mean_minutes"] = mean_seconds(site) // MINUTE
+    step, used = site.step if "mean_minutes" in view else 1, usage_of(connection, asset, now)
+    quality = quality_of(connection, asset, stations, period.start, period.end, used=used, now=now, step=step)
     return view | {"charts": charts, "quality": quality}
 
 

@@ -8,8 +8,9 @@ import sqlalchemy as sa
 
 from meltemi.assets.store import Asset, stations_of
 from meltemi.measurements.availability.store import load_outages
+from meltemi.measurements.readings.condensed import load_condensed
 from meltemi.measurements.readings.points import too_long
-from meltemi.measurements.readings.store import cleaning_margin, load_readings
+from meltemi.measurements.readings.store import cleaning_margin
 from meltemi.measurements.weather.store import load_weather
 from meltemi_models.basics.arrays import Floats
 from meltemi_models.basics.periods import DAY, Period
@@ -32,8 +33,12 @@ def history_around(
     wanted: Callable[[str], bool] = lambda _: False,
     most: int = 2**30,
     as_of: int | None = None,
+    step: int | None = None,
 ) -> History:
-    """Of the target, and of any other variables that are wanted, each of which may have `most` rows in the period."""
+    """Of the target, and of any other variables that are wanted, each of which may have `most` rows in the period.
+
+    They are fine enough for intervals of `step` seconds, by default the asset's.
+    """
     site, margin, runs = asset.site, cleaning_margin(asset), Runs()
     earliest = start - max(margin, HABIT_SECONDS)
 
@@ -46,7 +51,8 @@ def history_around(
         return wanted(name) and not judges_target(name)
 
     # No series has more than a row a second.
-    load = partial(load_readings, connection, asset, most=most + start - earliest + margin, as_of=as_of)
+    most_loaded = most + start - earliest + margin
+    load = partial(load_condensed, connection, asset, step=step or site.step, most=most_loaded, as_of=as_of)
     readings = load(earliest, end + margin, wanted=judges_target) | load(start - margin, end + margin, wanted=is_other)
     if any(len(series.between(start, end)) >= most for series in readings.values()):
         raise too_long()
@@ -80,8 +86,9 @@ def actuals_and_invalid_share(
 ) -> tuple[Floats, float | None]:
     """With the share of readings that were left out as invalid; for a portfolio, the greatest of its members'."""
     total, shares = np.zeros(len(period)), []
+    step = period.grid.step.length
     for part, weight in asset.parts or [(asset, 1)]:
-        history = history_around(connection, part, period.start, period.end, now=now, as_of=as_of)
+        history = history_around(connection, part, period.start, period.end, now=now, as_of=as_of, step=step)
         total += weight * history.measured(part.site.target, period, typical=typical)
         shares.append(history.invalid_share(period))
     return total, max((share for share in shares if share is not None), default=None)

@@ -1,10 +1,12 @@
 """From the database to a `History`."""
 
+from functools import partial
+
 import sqlalchemy as sa
 
 from meltemi.assets.store import Asset, at_station, stations_of
 from meltemi.measurements.availability.store import load_outages
-from meltemi.measurements.readings.store import load_readings
+from meltemi.measurements.readings.condensed import load_condensed
 from meltemi.measurements.weather.archive import with_archive
 from meltemi.measurements.weather.store import load_weather
 from meltemi_models.basics.periods import EARLIEST
@@ -20,16 +22,19 @@ def load_history(
     live: bool = False,
     stations: list[Asset] | None = None,
     as_of: int | None = None,
+    step: int | None = None,
 ) -> History:
     """What was known at `now`, with each station's variables named `variable_STATION`. Default: all its stations.
 
-    Readings have their latest values, unless `as_of` asks for those that were held then.
+    Readings have their latest values, unless `as_of` asks for those that were held then. They are fine enough
+    for intervals of `step` seconds, by default the asset's.
     """
     site = asset.site
-    readings, delays = with_archive(load_readings(connection, asset, since, now, wanted=site.reads, as_of=as_of))
+    load = partial(load_condensed, connection, start=since, end=now, step=step or site.step, as_of=as_of)
+    readings, delays = with_archive(load(asset, wanted=site.reads))
     stations = stations_of(connection, asset) if stations is None else stations
     for station in stations:
-        measured, late = with_archive(load_readings(connection, station, since, now, as_of=as_of))
+        measured, late = with_archive(load(station))
         for name, series in measured.items():
             if site.is_input(ours := at_station(station.id, name)) and ours not in readings:
                 readings[ours], delays[ours] = series, late.get(name, station.site.reading_delay)

@@ -1,5 +1,6 @@
 """One variable as it was sent, and how its values combine into the intervals of a grid."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -45,6 +46,11 @@ class Series:
 
 
 NO_SERIES = Series(np.empty(0, np.int64), np.empty(0))
+
+
+def concatenated(parts: Sequence[Series]) -> Series:
+    every = [NO_SERIES, *parts]
+    return Series(np.concatenate([each.times for each in every]), np.concatenate([each.values for each in every]))
 
 
 def usual_gap(times: Ints) -> int:

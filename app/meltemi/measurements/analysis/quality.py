@@ -67,9 +67,10 @@ def quality_of(
     *,
     used: Callable[[str], bool],
     now: int,
+    step: int = 1,
 ) -> Quality:
     history = replace(
-        stored_history(connection, asset, start, end),
+        stored_history(connection, asset, start, end, step=step),
         now=now,
         runs=load_weather(connection, asset, stations, start, now),
     )

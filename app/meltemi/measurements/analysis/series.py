@@ -8,21 +8,29 @@ from meltemi.measurements.actuals import actuals, history_around
 from meltemi.measurements.readings.points import MAX_CELLS, as_points, filled_points, too_long
 from meltemi.measurements.readings.store import series_keys, target_extent
 from meltemi.web import Document
-from meltemi_models.basics.periods import LATEST
+from meltemi_models.basics.periods import LATEST, step_of
 from meltemi_models.basics.quantities import OTHER
 from meltemi_models.data.cleaning import Flag
 from meltemi_models.data.history import History
-from meltemi_models.data.series import ends_of
+from meltemi_models.data.series import concatenated, ends_of
 
 MAX_VALUES_READ = 20_000_000
 
 
 def stored_history(
-    connection: sa.Connection, asset: Asset, start: int, end: int, most: int = MAX_VALUES_READ, as_of: int | None = None
+    connection: sa.Connection,
+    asset: Asset,
+    start: int,
+    end: int,
+    most: int = MAX_VALUES_READ,
+    as_of: int | None = None,
+    step: int = 1,
 ) -> History:
-    """Every variable over a period, rows that are dated in the future too."""
+    """Every variable over a period, rows that are dated in the future too. A longer `step` lets them be condensed."""
     most //= max(len(series_keys(connection, asset)), 1)
-    return history_around(connection, asset, start, end, now=LATEST, wanted=lambda _: True, most=most, as_of=as_of)
+    return history_around(
+        connection, asset, start, end, now=LATEST, wanted=lambda _: True, most=most, as_of=as_of, step=step
+    )
 
 
 def points_of(
@@ -47,9 +55,8 @@ def points_of(
 def _raw_points(connection: sa.Connection, asset: Asset, start: int, end: int, as_of: int | None) -> list[Document]:
     history = stored_history(connection, asset, start, end, 2 * MAX_CELLS, as_of)
     inside = {name: (series.times >= start) & (series.times < end) for name, series in history.readings.items()}
-    times = np.unique(
-        np.concatenate([np.empty(0, np.int64), *(history.readings[name].times[rows] for name, rows in inside.items())])
-    )
+    every = np.sort(concatenated([history.readings[name][rows] for name, rows in inside.items()]).times, kind="stable")
+    times = every[np.diff(every, prepend=every[:1] - 1) > 0]
     if len(times) * len(inside) > MAX_CELLS:
         raise too_long()
     columns, flagged = {}, []
@@ -71,7 +78,8 @@ def _clean_points(
     connection: sa.Connection, asset: Asset, start: int, end: int, resolution: str, as_of: int | None
 ) -> list[Document]:
     """Intervals in which no variable has a value are left out."""
-    history = stored_history(connection, asset, start, end, as_of=as_of).resampled(resolution)
+    step = step_of(resolution).length
+    history = stored_history(connection, asset, start, end, as_of=as_of, step=step).resampled(resolution)
     if not history.readings:
         return []
     grid = history.site.grid

@@ -9,7 +9,7 @@ from meltemi.measurements.readings.points import MAX_CELLS, too_long
 from meltemi.measurements.readings.store import cleaning_margin
 from meltemi.problems import Conflict
 from meltemi.web import Document
-from meltemi_models.basics.periods import Period
+from meltemi_models.basics.periods import Period, step_of
 from meltemi_models.basics.statistics import lag_correlations, summary
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.history import History
@@ -28,7 +28,8 @@ def studied(
     now: int,
 ) -> tuple[History, Period]:
     """The history, and the part of the period that has any readings."""
-    history = load_history(connection, asset, now, start - cleaning_margin(asset), live=True, stations=stations)
+    since, step = start - cleaning_margin(asset), step_of(resolution or asset.site.resolution).length
+    history = load_history(connection, asset, now, since, live=True, stations=stations, step=step)
     history = history.resampled(resolution or asset.site.resolution)
     grid, each = history.site.grid, history.readings.items()
     first = min((int(series.times[0]) for _, series in each), default=end)

@@ -17,7 +17,9 @@ from meltemi.measurements.readings.encoding import (
     outside,
     within,
 )
+from meltemi.measurements.readings.tables import condensed_days
 from meltemi.measurements.readings.tables import reading_chunks as chunks
+from meltemi_models.basics.periods import DAY
 from meltemi_models.data.series import Series
 
 _OF_SERIES = chunks.c.series_key == sa.bindparam("series")
@@ -77,6 +79,7 @@ def write_packed(connection: sa.Connection, key: int, sent: Series, now: int) ->
         merged, former = _merged(held, theirs)
         if count := len(merged) - len(held) + len(former):
             _rewrite(connection, key, held, merged)
+            _forget_condensed(connection, key, int(theirs["time"][0]), int(theirs["time"][-1]) + 1)
             changed += count
             replaced.append(former)
     return changed, joined(replaced)
@@ -93,6 +96,7 @@ def _merged(held: Readings, sent: Readings) -> tuple[Readings, Readings]:
 
 def delete_packed(connection: sa.Connection, key: int, start: int, end: int) -> int:
     """Only the chunks at the two ends are opened."""
+    _forget_condensed(connection, key, start, end)
     inside = (chunks.c.series_key == key, chunks.c.first_time >= start, chunks.c.last_time < end)
     deleted: int = sum(connection.scalars(chunks.delete().where(*inside).returning(chunks.c["count"])))
     for chunk in connection.execute(_BETWEEN, {"series": key, "start": start, "end": end}).all():
@@ -100,6 +104,12 @@ def delete_packed(connection: sa.Connection, key: int, start: int, end: int) -> 
         _rewrite(connection, key, held, kept)
         deleted += len(held) - len(kept)
     return deleted
+
+
+def _forget_condensed(connection: sa.Connection, key: int, start: int, end: int) -> None:
+    days = condensed_days.c
+    touched = (days.series_key == key, days.start_time > start - DAY, days.start_time < end)
+    connection.execute(condensed_days.delete().where(*touched))
 
 
 def _rewrite(connection: sa.Connection, key: int, old: Readings, new: Readings) -> None:

@@ -1,12 +1,13 @@
 """The readings that corrections replaced, kept by batch, for whoever asks what the service held at some time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import sqlalchemy as sa
 
 from meltemi.measurements.readings.encoding import Readings, decode, encode, in_chunks, outside
 from meltemi.measurements.readings.tables import replaced_readings as replaced
+from meltemi_models.basics.periods import LATEST
 
 
 def keep_replaced(connection: sa.Connection, batches: Iterable[tuple[int, Readings]], now: int) -> None:
@@ -27,21 +28,28 @@ def _overlapping(key: int, start: int, end: int) -> sa.ColumnElement[bool]:
     return (replaced.c.series_key == key) & (replaced.c.first_time < end) & (replaced.c.last_time >= start)
 
 
-def _replaced_since(connection: sa.Connection, key: int, start: int, end: int, moment: int) -> Iterator[Readings]:
-    stood = (replaced.c.first_arrival <= moment, replaced.c.replaced_at > moment)
-    for record in connection.execute(replaced.select().where(_overlapping(key, start, end), *stood)).all():
-        former = decode(record)
-        yield former[former["arrived_at"] <= moment]
+def _stood_at(key: int, moment: int) -> sa.ColumnElement[bool]:
+    return (replaced.c.series_key == key) & (replaced.c.first_arrival <= moment) & (replaced.c.replaced_at > moment)
 
 
-def undo_corrections(connection: sa.Connection, key: int, latest: Readings, moment: int) -> None:
-    """Put back the values that were held at a moment. Those that first came later stay at their best."""
-    if not len(times := latest["time"].copy()):
-        return
-    for former in _replaced_since(connection, key, int(times[0]), int(times[-1]) + 1, moment):
+def first_corrected(connection: sa.Connection, key: int, moment: int) -> int:
+    """No reading from before this time had another value at the moment."""
+    first: int | None = connection.scalar(sa.select(sa.func.min(replaced.c.first_time)).where(_stood_at(key, moment)))
+    return LATEST if first is None else first
+
+
+def as_held(connection: sa.Connection, key: int, latest: Readings, moment: int | None) -> Readings:
+    """With the values that were held at a moment. Those that first came later are at their best, if dated by then."""
+    if moment is None or not len(latest):
+        return latest
+    held, times = latest.copy(), latest["time"].copy()
+    query = replaced.select().where(_stood_at(key, moment), _overlapping(key, int(times[0]), int(times[-1]) + 1))
+    for former in map(decode, connection.execute(query).all()):
         places = times.searchsorted(former["time"]).clip(max=len(times) - 1)
-        found = times[places] == former["time"]
-        latest[places[found]] = former[found]
+        stood = (times[places] == former["time"]) & (former["arrived_at"] <= moment)
+        held[places[stood]] = former[stood]
+    known: Readings = held[(times <= moment) | (held["arrived_at"] <= moment)]
+    return known
 
 
 def delete_replaced(connection: sa.Connection, key: int, start: int, end: int) -> None:

@@ -19,7 +19,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from meltemi_models.basics.arrays import Floats, Ints
-from meltemi_models.data.series import usual_gap
+from meltemi_models.data.series import Series, usual_gap
 
 READING = np.dtype([("time", np.int64), ("value", np.float64), ("arrived_at", np.int64)])
 Readings = NDArray[np.void]
@@ -76,8 +76,13 @@ def decode(chunk: Chunk) -> Readings:
     return readings
 
 
+def as_series(readings: Readings) -> Series:
+    return Series(readings["time"].copy(), readings["value"].copy())
+
+
 def joined(parts: Iterable[Readings]) -> Readings:
-    return np.concatenate([np.empty(0, READING), *parts])
+    """As bytes, since NumPy would copy them field by field."""
+    return np.frombuffer(bytearray().join(part.data for part in parts), READING)
 
 
 def in_order(readings: Readings) -> Readings:

@@ -1,4 +1,4 @@
-"""The worker's chore of moving rows into chunks, and of clearing away the readings of deleted series."""
+"""The worker's chore: it moves rows into chunks, condenses dense ones, and clears away what deleted series held."""
 
 import random
 import time
@@ -6,17 +6,21 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import sqlalchemy as sa
 
-from meltemi.assets.store import asset_by_key
+from meltemi.assets.store import Asset, asset_by_key
 from meltemi.assets.tables import assets
 from meltemi.database import Database, among
 from meltemi.measurements.readings.chunks import append_packed
+from meltemi.measurements.readings.condensed import condense_day, days_to_condense
 from meltemi.measurements.readings.encoding import CHUNK_VALUES
 from meltemi.measurements.readings.rows import delete_rows, last_row_time, load_rows
-from meltemi.measurements.readings.tables import BY_SERIES, dropped_series, readings, series
+from meltemi.measurements.readings.tables import BY_SERIES, dropped_series, reading_chunks, readings, series
 from meltemi.problems import NotFound
+from meltemi_models.basics.periods import DAY, EARLIEST
+from meltemi_models.data.condensing import LONGEST_MEAN, MIN_CONDENSED
 
 # The newest stay rows: they are the likeliest to be sent again, and tell how a feed is doing.
 ROWS_KEPT = 16
@@ -25,6 +29,10 @@ MIN_PACKED = 64
 # What one transaction takes on, so that a push waits some hundredths of a second at most.
 CHUNKS_AT_ONCE = 16
 ROWS_AT_ONCE = CHUNKS_AT_ONCE * CHUNK_VALUES
+# A change of older readings counts among an asset's `values_revised`.
+RECENT = 7 * DAY
+Marks = sa.Row[*tuple[Any, ...]]
+_MARKS = sa.select(assets.c.key, assets.c.readings_written, assets.c.values_revised, assets.c.settings)
 
 
 @dataclass
@@ -32,38 +40,59 @@ class Packer:
     """Any number can run at once, since each step locks the asset and then looks at what is there."""
 
     database: Database
-    _written: dict[int, int] = field(default_factory=dict)
-    """How many values each asset had been sent when it was last packed."""
+    _seen: dict[int, Marks] = field(default_factory=dict)
+    """What each asset was like when it was last attended to."""
 
     def tick(self, now: int) -> None:
         with self.database.read() as connection:
             dropped = connection.scalars(dropped_series.select()).all()
-            written = dict(connection.execute(sa.select(assets.c.key, assets.c.readings_written)).all())
-            grown = [key for key, count in written.items() if count != self._written.get(key, 0)]
-            due = list(connection.execute(_with_rows_to_pack(grown, now))) if grown else []
+            fleet = {marks.key: marks for marks in connection.execute(_MARKS)}
+            changed = [key for key, marks in fleet.items() if marks != self._seen.get(key)]
+            due = list(connection.execute(_with_rows_to_pack(changed, now))) if changed else []
         for key in dropped:
             self._in_steps(partial(clear_away, key=key))
         # In its own order, so that workers share the work.
         random.shuffle(due)
         for asset_key, key in due:
-            with suppress(NotFound):
-                self._in_steps(partial(pack, asset_key=asset_key, key=key, now=now))
-        self._written = written
+            self._in_steps(partial(pack, asset_key=asset_key, key=key, now=now))
+        revised = {key for key in changed if key not in self._seen or fleet[key][2:] != self._seen[key][2:]}
+        for asset_key, key, start in self._days_to_condense(changed, revised, now):
+            self._in_steps(partial(condense_day, asset_key=asset_key, key=key, start=start))
+        self._seen = fleet
 
-    def _in_steps(self, step: Callable[[sa.Connection], bool]) -> None:
+    def _days_to_condense(self, changed: list[int], revised: set[int], now: int) -> list[tuple[int, int, int]]:
+        """Only the last days are looked at, unless an asset's past or its settings have changed."""
+        due = []
+        with self.database.read() as connection:
+            for row in connection.execute(_with_dense_chunks(changed, revised, now)).all() if changed else ():
+                asset = Asset.of(row)
+                since = EARLIEST if asset.key in revised else now - RECENT
+                due += [(asset.key, *day) for day in days_to_condense(connection, asset, since)]
+        return due
+
+    def _in_steps(self, step: Callable[[sa.Connection], bool | None]) -> None:
         """It rests for as long as it worked, since SQLite's other writers only look now and then for their turn."""
-        has_more = True
-        while has_more:
-            with self.database.write() as connection:
-                started = time.monotonic()
-                has_more = step(connection)
-            time.sleep(time.monotonic() - started)
+        has_more: bool | None = True
+        with suppress(NotFound):
+            while has_more:
+                with self.database.write() as connection:
+                    started = time.monotonic()
+                    has_more = step(connection)
+                time.sleep(time.monotonic() - started)
 
 
 def _with_rows_to_pack(asset_keys: list[int], now: int) -> sa.Select[int, int]:
     past = sa.select(readings.c.time).where(readings.c.series_key == series.c.key, readings.c.time < now)
     enough = past.order_by(readings.c.time.desc()).offset(ROWS_KEPT + MIN_PACKED - 1).limit(1).scalar_subquery()
     return sa.select(series.c.asset_key, series.c.key).where(among(series.c.asset_key, asset_keys), enough.is_not(None))
+
+
+def _with_dense_chunks(changed: list[int], revised: set[int], now: int) -> sa.Select[*tuple[Any, ...]]:
+    """One query passes over all the assets whose readings come by the minute or more slowly."""
+    since = sa.case((among(assets.c.key, revised), EARLIEST), else_=now - RECENT)
+    ours = (series.c.asset_key == assets.c.key, reading_chunks.c.series_key == series.c.key)
+    dense = (reading_chunks.c.first_time >= since, reading_chunks.c.step.between(1, LONGEST_MEAN // MIN_CONDENSED))
+    return assets.select().where(among(assets.c.key, changed), sa.exists().where(*ours, *dense))
 
 
 def pack(connection: sa.Connection, asset_key: int, key: int, now: int) -> bool:

@@ -9,8 +9,8 @@ import sqlalchemy as sa
 
 from meltemi.assets.store import Asset, lock_assets, record_readings, record_write
 from meltemi.measurements.readings.chunks import delete_packed, last_packed, load_packed, write_packed
-from meltemi.measurements.readings.corrections import delete_replaced, keep_replaced, undo_corrections
-from meltemi.measurements.readings.encoding import Readings, joined, within
+from meltemi.measurements.readings.corrections import as_held, delete_replaced, keep_replaced
+from meltemi.measurements.readings.encoding import Readings, as_series, joined, within
 from meltemi.measurements.readings.rows import delete_rows, last_row_time, load_rows, write_rows
 from meltemi.measurements.readings.tables import reading_chunks, readings, series
 from meltemi.problems import Invalid
@@ -117,14 +117,16 @@ def load_readings(
     loaded = {}
     for name, key in series_keys(connection, asset).items():
         if wanted(name):
-            held = last_time(connection, key, start + 1) if variable(name).quantity.extent == "held" else None
-            rows = load_series(connection, key, start if held is None else held, end, most)
-            if as_of is not None:
-                undo_corrections(connection, key, rows, as_of)
-                rows = rows[(rows["time"] <= as_of) | (rows["arrived_at"] <= as_of)]
-            if len(rows):
-                loaded[name] = Series(rows["time"].copy(), rows["value"].copy())
+            latest = load_series(connection, key, start_for(connection, key, name, start), end, most)
+            if len(rows := as_held(connection, key, latest, as_of)):
+                loaded[name] = as_series(rows)
     return loaded
+
+
+def start_for(connection: sa.Connection, key: int, name: str, start: int) -> int:
+    """For a held rate, the time of the value that it had at the start."""
+    held = last_time(connection, key, start + 1) if variable(name).quantity.extent == "held" else None
+    return start if held is None else held
 
 
 def load_series(connection: sa.Connection, key: int, start: int, end: int, most: int = ALL) -> Readings:

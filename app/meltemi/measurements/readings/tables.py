@@ -55,9 +55,20 @@ replaced_readings = sa.Table(
     sa.PrimaryKeyConstraint("series_key", "replaced_at", "first_time"),
 )
 
+# A cache: the days of series that come every few seconds, as models get them.
+condensed_days = sa.Table(
+    "condensed_days",
+    metadata,
+    sa.Column("series_key", RowId, primary_key=True),
+    sa.Column("start_time", sa.BigInteger, primary_key=True),
+    sa.Column("end_time", sa.BigInteger, nullable=False),
+    sa.Column("basis", sa.Text, nullable=False),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
+
 # These have no foreign key, which would be checked for every value stored and make a deletion one long transaction.
 # A trigger lists each deleted series in `dropped_series` instead, and the worker clears away what it held.
-BY_SERIES = (readings, reading_chunks, replaced_readings)
+BY_SERIES = (readings, reading_chunks, replaced_readings, condensed_days)
 dropped_series = sa.Table(
     "dropped_series", metadata, sa.Column("series_key", RowId, primary_key=True, autoincrement=False)
 )
