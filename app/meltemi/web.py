@@ -4,7 +4,7 @@ import csv
 import hashlib
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -136,12 +136,15 @@ def table(request: Request, document: Mapping[str, Any], rows: str, status: int 
     return Response(as_csv(document[rows]), status, media_type="text/csv")
 
 
-def as_csv(rows: Sequence[Mapping[str, Any]]) -> bytes:
-    flat = [_flattened(row) for row in rows]
-    names = list(dict.fromkeys(name for row in flat for name in row))
-    text = io.StringIO()
-    csv.writer(text).writerows([map(_cell, names), *([_cell(row.get(name)) for name in names] for row in flat)])
-    return text.getvalue().encode()
+def as_csv(rows: Iterable[Mapping[str, Any]]) -> bytes:
+    """The rows are gone through twice, and not kept."""
+    names = list({name: None for row in map(_flattened, rows) for name in row})
+    text = io.TextIOWrapper(content := io.BytesIO(), "utf-8", newline="")
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, names))
+    writer.writerows([_cell(row.get(name)) for name in names] for row in map(_flattened, rows))
+    text.flush()
+    return content.getvalue()
 
 
 def _flattened(row: Mapping[str, Any]) -> Document:

@@ -1,5 +1,6 @@
 """How good forecasts were."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -44,7 +45,8 @@ class Outcomes:
         return Outcomes(*(getattr(self, f.name)[rows] for f in fields(self)))
 
     def known(self) -> "Outcomes":
-        return self[np.isfinite(self.actual)]
+        has_actual = np.isfinite(self.actual)
+        return self if has_actual.all() else self[has_actual]
 
     def latest(self) -> "Outcomes":
         """In order of time. Where forecasts overlap, the last one."""
@@ -64,35 +66,76 @@ def pinball(actual: Floats, quantiles: Floats) -> Floats:
     return losses
 
 
-def score(outcomes: Outcomes, site: Site) -> Scores:
-    """Every score of the rows that have an actual. One that is undefined is None."""
-    rows = outcomes.known()
-    if not len(rows):
-        return {"n": 0, "mape_skipped": 0} | dict.fromkeys(NAMES)
+@dataclass(frozen=True)
+class Tally:
+    """What scores need of outcomes that have an actual: a fifth of their bytes, since bands only count by sums."""
+
+    times: Ints
+    actual: Floats
+    value: Floats
+    sums: Floats
+    """The median's and the baseline's absolute errors, the pinball loss, and the hits of the 80 and 95 % bands."""
+
+    @staticmethod
+    def of(outcomes: Outcomes, site: Site) -> "Tally":
+        rows = outcomes.known()
+        return Tally(rows.times, rows.actual, rows.value, summands(rows, site).sum(axis=1))
+
+    @staticmethod
+    def join(parts: Sequence["Tally"]) -> "Tally":
+        columns = (np.concatenate([getattr(part, name) for part in parts]) for name in ("times", "actual", "value"))
+        times, actual, value = columns
+        return Tally(times, actual, value, np.sum([part.sums for part in parts], axis=0))
+
+    def scores(self, site: Site) -> Scores:
+        """One that is undefined is None."""
+        actual, value = self.actual, self.value
+        if not len(actual):
+            return {"n": 0, "mape_skipped": 0} | dict.fromkeys(NAMES)
+        error = value - actual
+        mse, mae = np.mean(error**2), np.mean(np.abs(error))
+        sizeable = (np.abs(actual) >= 0.01 * np.abs(actual.mean())) & (actual != 0)
+        changes_sign = actual.min() < 0 < actual.max()
+        has_mape = {"always": True, "unless_sign_changes": not changes_sign, "never": False}[site.traits.mape]
+        shares = np.abs(error[sizeable] / actual[sizeable])
+        varies = np.ptp(actual) > 0
+        mae_median, baseline_mae, loss, coverage80, coverage95 = self.sums / len(actual)
+        is_baseline = np.isclose(mae, baseline_mae, rtol=1e-12, atol=0)
+        scores = {
+            "mape": 100 * np.mean(shares) if has_mape and sizeable.any() else np.nan,
+            "mse": mse,
+            "rmse": np.sqrt(mse),
+            "mae": mae,
+            "mae_median": mae_median,
+            "bias": error.mean(),
+            "nmae": 100 * np.mean(np.abs(error) / site.capacity_at(self.times)),
+            "r": np.corrcoef(value, actual)[0, 1] if varies and np.ptp(value) > 0 else np.nan,
+            "nse": 1 - mse / actual.var() if varies else np.nan,
+            "pinball": loss,
+            "coverage80": coverage80,
+            "coverage95": coverage95,
+            "skill": (0 if is_baseline else 1 - mae / baseline_mae) if baseline_mae > 0 else np.nan,
+        }
+        counts: Scores = {"n": len(actual), "mape_skipped": int((~sizeable).sum()) if has_mape else 0}
+        return counts | {name: float(each) if np.isfinite(each) else None for name, each in scores.items()}
+
+
+def summands(rows: Outcomes, site: Site) -> Floats:
+    """What each outcome adds to the sums of a tally, with a row for each sum."""
     actual, quantiles = rows.actual, rows.quantiles
-    error = rows.value - actual
-    mse, mae = np.mean(error**2), np.mean(np.abs(error))
-    sizeable = (np.abs(actual) >= 0.01 * np.abs(actual.mean())) & (actual != 0)
-    changes_sign = actual.min() < 0 < actual.max()
-    has_mape = {"always": True, "unless_sign_changes": not changes_sign, "never": False}[site.traits.mape]
     # An idle turbine draws a little power, which no band that starts at zero should be blamed for.
     banded = np.where((quantiles[:, 0] == 0) | (site.traits.bounds == "capacity"), np.maximum(actual, 0), actual)
-    varies = np.ptp(actual) > 0
-    baseline_mae = np.mean(np.abs(rows.baseline - actual))
-    scores = {
-        "mape": 100 * np.mean(np.abs(error[sizeable] / actual[sizeable])) if has_mape and sizeable.any() else np.nan,
-        "mse": mse,
-        "rmse": np.sqrt(mse),
-        "mae": mae,
-        "mae_median": np.mean(np.abs(quantiles[:, MEDIAN] - actual)),
-        "bias": error.mean(),
-        "nmae": 100 * np.mean(np.abs(error) / site.capacity_at(rows.times)),
-        "r": np.corrcoef(rows.value, actual)[0, 1] if varies and np.ptp(rows.value) > 0 else np.nan,
-        "nse": 1 - mse / actual.var() if varies else np.nan,
-        "pinball": pinball(actual, quantiles).mean(),
-        "coverage80": np.mean((quantiles[:, 1] <= banded) & (banded <= quantiles[:, -2])),
-        "coverage95": np.mean((quantiles[:, 0] <= banded) & (banded <= quantiles[:, -1])),
-        "skill": 1 - mae / baseline_mae if baseline_mae > 0 else np.nan,
-    }
-    counts: Scores = {"n": len(rows), "mape_skipped": int((~sizeable).sum()) if has_mape else 0}
-    return counts | {name: float(value) if np.isfinite(value) else None for name, value in scores.items()}
+    return np.array(
+        [
+            np.abs(quantiles[:, MEDIAN] - actual),
+            np.abs(rows.baseline - actual),
+            pinball(actual, quantiles),
+            (quantiles[:, 1] <= banded) & (banded <= quantiles[:, -2]),
+            (quantiles[:, 0] <= banded) & (banded <= quantiles[:, -1]),
+        ]
+    )
+
+
+def score(outcomes: Outcomes, site: Site) -> Scores:
+    """Every score of the rows that have an actual. One that is undefined is None."""
+    return Tally.of(outcomes, site).scores(site)

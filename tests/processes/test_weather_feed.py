@@ -169,6 +169,19 @@ def test_a_corrected_place_replaces_the_feed_s_runs_and_no_others(api, sqlite_in
     assert (len(points), {point["temperature"] for point in points}) == (25 * 24 + 1, {10, 11, 12})
 
 
+def test_a_backfill_that_takes_long_delays_no_other_asset_s_newest_run(api, sqlite_installation, stand_in):
+    released = threading.Event()
+    stand_in.refusal = lambda query: "start_date" in query and not released.wait(50)
+    old, new = api.new_asset(SITE), api.new_asset(SITE)
+    ok(api.post(f"{old}/readings", json={"time": "2026-10-01", "load": 1}))
+    ok(api.patch(old, json={"weather_feed": "open-meteo"}))
+    wait_for(lambda: any("start_date" in query for query in stand_in.queries))
+    assert fetched(api, sqlite_installation, new)["status"] == "succeeded"
+    assert len(ok(api.get(f"{old}/weather-runs"))["items"]) == 1
+    released.set()
+    wait_for(lambda: len(ok(api.get(f"{old}/weather-runs"))["items"]) > 1)
+
+
 def test_a_plan_without_the_past_gets_live_runs_and_is_told_why(api, sqlite_installation, stand_in):
     stand_in.refusal = lambda query: "start_date" in query and (403, {"error": True, "reason": "Not for paid-key"})
     asset = api.new_asset(SITE)

@@ -201,6 +201,17 @@ def test_after_a_change_of_tags_readings_are_held_until_the_feed_is_accepted(api
     refused(api.delete(f"{asset}/held-feeds/{held['3']}"), 404)
 
 
+def test_a_held_feed_raises_an_alert_until_it_is_settled(api, asset):
+    def kinds():
+        return [alert["kind"] for alert in ok(api.get("/alerts", params={"asset": name_of(asset)}))["items"]]
+
+    send(api, asset, "modbus,slave_id=1 load=1", "modbus,slave_id=2 load=2")
+    assert "held_feed" in kinds()
+    (feed,) = ok(api.get(f"{asset}/quality"))["held_feeds"]
+    ok(api.delete(f"{asset}/held-feeds/{feed['id']}"))
+    assert "held_feed" not in kinds()
+
+
 def test_a_tag_that_changes_on_every_line_does_not_use_up_the_asset_s_variables(api, asset):
     assert send(api, asset, *(f"m,sequence={n} load=1" for n in range(30))).status_code == 400
     assert len(ok(api.get(f"{asset}/quality"))["held_feeds"]) == 10

@@ -6,6 +6,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from meltemi.access.keys import Caller
+from meltemi.allowance import make_room
 from meltemi.assets.store import Asset, stations_of
 from meltemi.charts import BLUE, axis, band, chart, line, readings_line, target_axis, time_axis, wall_times
 from meltemi.console.timeline import extent_of, flag_marks, input_charts, outage_shapes
@@ -25,6 +26,8 @@ from meltemi_models.data.history import History
 
 SHOWN_INTERVALS, MAX_INTERVALS = 1500, 40_000
 SHOWN_RUNS = 10
+# The memory that one point of a chart takes.
+DRAWN_BYTES = 200
 
 
 def data_view(
@@ -56,6 +59,7 @@ def data_view(
     if not len(period):
         return view
     view["until"] = site.clock.text(period.end)
+    make_room(len(period) * (len(history.readings) + len(history.runs.names)) * DRAWN_BYTES)
     charts = input_charts(history, period)
     if extent:
         actual = actuals(connection, asset, period, now=now)

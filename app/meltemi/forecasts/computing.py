@@ -6,9 +6,11 @@ from functools import partial
 
 import sqlalchemy as sa
 
+from meltemi.allowance import make_room
 from meltemi.assets.store import Asset, stations_of
 from meltemi.deployment import Deployment
 from meltemi.forecasts.answering_model import AnsweringModel
+from meltemi.forecasts.packing import as_kept
 from meltemi.forecasts.records import IssuedForecast, Source
 from meltemi.measurements.histories import load_history
 from meltemi.measurements.readings.store import last_time, series_keys
@@ -23,6 +25,9 @@ from meltemi_models.evaluation.champion import BASELINE
 from meltemi_models.forecasts.forecast import Method
 from meltemi_models.forecasts.joint_errors import USUAL_ERROR_MEMORY
 from meltemi_models.issuing import issue, looks_back_to
+
+# The memory that a model takes for each interval that it forecasts.
+INTERVAL_BYTES = 4000
 
 
 @dataclass(frozen=True)
@@ -49,11 +54,12 @@ class Issuer:
         return Issuer(asset, model, history, source, outdated_at, credits)
 
     def forecast(self, period: Period) -> IssuedForecast:
+        make_room(len(period) * INTERVAL_BYTES)
         made = issue(self.model.method, self.history, period, fallback=self.model.fallback)
         champion = Champion(BASELINE, None) if made.status == "fallback" else self.model.champion
         if fault := self.asset.invalid_setting:
             made = replace(made, forecast=made.forecast.noting(fault, degraded=True))
-        forecast = made.forecast.noting(*self.model.reasons, *self.credits)
+        forecast = as_kept(made.forecast).noting(*self.model.reasons, *self.credits)
         memory = champion.version.validation["error_memory"] if champion.version else USUAL_ERROR_MEMORY
         return IssuedForecast(
             None,

@@ -7,6 +7,7 @@ import numpy as np
 import orjson
 from cachetools import LRUCache, cached
 
+from meltemi.allowance import make_room
 from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
 from meltemi.forecasts import records
@@ -23,6 +24,8 @@ from meltemi_models.site import Site
 
 # A stored forecast never changes, so its answers are kept as bytes.
 CACHED_BYTES = 8 * 2**20
+# The memory that one interval takes on its way into an answer.
+POINT_BYTES = 2000
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ def _tiling(grid: Grid, start: int, end: int) -> Period:
 
 def render(asset: Asset, record: IssuedForecast, view: Presentation, unaltered: IssuedForecast | None = None) -> bytes:
     """With `unaltered`, the record is a scenario, and each point shows its change."""
+    make_room(len(view.shown) * POINT_BYTES)
     forecast, text = view.part_of(asset.site, record), asset.site.clock.text
 
     names, columns = (

@@ -8,8 +8,10 @@ from itertools import pairwise
 import numpy as np
 import sqlalchemy as sa
 
+from meltemi.allowance import make_room
 from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
+from meltemi.forecasts.packing import as_kept
 from meltemi.forecasts.records import IssuedForecast
 from meltemi.measurements.actuals import actuals
 from meltemi.problems import Conflict, Invalid
@@ -26,7 +28,7 @@ from meltemi_models.forecasts.resampling import mean_over, resample, total_over
 from meltemi_models.issuing import Status, check_period
 
 MODEL = {"name": "portfolio", "method": "portfolio", "version": None}
-MAX_MEMBER_INTERVALS = 2_000_000
+MAX_MEMBER_INTERVALS, MEMBER_INTERVAL_BYTES = 2_000_000, 400
 # Worst first. Nothing here names a member, since a key may see the portfolio alone.
 TROUBLES: dict[Status, tuple[Code, str]] = {
     "fallback": ("members_fell_back", "fell back to the baseline"),
@@ -46,8 +48,9 @@ def summed_record(
     periods = [member.site.grid.covering(period.start, period.end) for member in members]
     for member, own in zip(members, periods, strict=True):
         check_period(member.site, moment, own)
-    if sum(max(len(own), len(period)) for own in periods) > MAX_MEMBER_INTERVALS:
+    if (intervals := sum(max(len(own), len(period)) for own in periods)) > MAX_MEMBER_INTERVALS:
         raise Invalid.field("end", f"members' intervals can number {MAX_MEMBER_INTERVALS:,}: ask for a shorter period")
+    make_room(intervals * MEMBER_INTERVAL_BYTES)
     try:
         made = [forecast(member, own) for member, own in zip(members, periods, strict=True)]
     except NotEnoughHistoryError:
@@ -60,7 +63,7 @@ def summed_record(
         [resample(record.forecast, period, record.error_memory, summed=is_amount) for record in made],
         total_over if is_amount else mean_over,
     )
-    total = weighted_sum(parts, weights, correlations(errors, period.grid))
+    total = as_kept(weighted_sum(parts, weights, correlations(errors, period.grid)))
 
     if period.first < period.grid.number(moment):
         message = "What has passed of the period is taken from the members' readings, with any gaps filled."

@@ -1,7 +1,8 @@
 """A forecast with all that is told about it, and how it is stored. A stored forecast never changes."""
 
 import uuid
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ import sqlalchemy as sa
 
 from meltemi.assets.store import Asset, Weights
 from meltemi.database import among
+from meltemi.forecasts.packing import pack, unpack
 from meltemi.forecasts.tables import forecasts
 from meltemi.problems import NotFound
 from meltemi.web import Document
@@ -47,14 +49,9 @@ class IssuedForecast:
 def store(connection: sa.Connection, asset: Asset, record: IssuedForecast, occasion: Occasion) -> str:
     """`asset` must be locked, and have been read before the data that the forecast rests on."""
     forecast, forecast_id = record.forecast, uuid.uuid4().hex
-    columns = dict(zip(QUANTILES, forecast.quantiles.T, strict=True)) | {
-        "value": forecast.value,
-        "baseline": record.baseline,
-    }
     content = {"model": record.model, "error_memory": record.error_memory}
     content |= {"weights": asset.weights} if asset.parts else {}
-    content |= {name: _single(column) for name, column in columns.items()}
-    content["extras"] = {name: _single(column) for name, column in forecast.extras.items()}
+    content |= {"extras": list(forecast.extras)} if forecast.extras else {}
     connection.execute(
         forecasts.insert(),
         {
@@ -72,6 +69,7 @@ def store(connection: sa.Connection, asset: Asset, record: IssuedForecast, occas
             "model": record.model["name"],
             "reasons": forecast.reasons,
             "content": orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
+            "packed": pack(forecast, record.baseline),
         },
     )
     return forecast_id
@@ -81,13 +79,9 @@ def reasons_in(stored: list[Document] | None) -> tuple[Reason, ...]:
     return tuple(Reason(**each) for each in stored or ())
 
 
-def _single(values: Floats) -> Floats:
-    return np.ascontiguousarray(values, np.float32)
-
-
 def rounded(values: Floats) -> Any:
     """As lists of numbers with the seven or so digits that single precision holds."""
-    return orjson.loads(orjson.dumps(_single(values), option=orjson.OPT_SERIALIZE_NUMPY))
+    return orjson.loads(orjson.dumps(np.ascontiguousarray(values, np.float32), option=orjson.OPT_SERIALIZE_NUMPY))
 
 
 _BY_ID = forecasts.select().filter_by(id=sa.bindparam("id"), asset_key=sa.bindparam("asset"), grid=sa.bindparam("grid"))
@@ -99,11 +93,10 @@ def load(connection: sa.Connection, asset: Asset, forecast_id: str) -> IssuedFor
         raise NotFound(f"{asset.id} has no such forecast, or has it no more")
     content = orjson.loads(row.content)
     period = asset.site.grid.covering(row.start_time, row.end_time)
-    quantiles = np.array([content[name] for name in QUANTILES], float).T
-    extras = {name: np.array(column, float) for name, column in content.get("extras", {}).items()}
+    value, quantiles, baseline, others = _numbers([(content, row.packed, len(period))])
+    extras = dict(zip(content.get("extras", ()), others, strict=True))
     reasons = (*reasons_in(row.reasons), *(Reason("uncoded", note) for note in content.get("notes", ())))
-    forecast = Forecast(period, np.array(content["value"], float), quantiles, reasons, extras=extras)
-    baseline = np.array(content["baseline"], float)
+    forecast = Forecast(period, value, quantiles, reasons, extras=extras)
     return IssuedForecast(
         row.id,
         row.source,
@@ -114,8 +107,46 @@ def load(connection: sa.Connection, asset: Asset, forecast_id: str) -> IssuedFor
         baseline,
         content["error_memory"],
         row.outdated_at,
-        weights=tuple(map(tuple, content.get("weights", ()))),
+        weights=_weights(content),
     )
+
+
+def _weights(content: Document) -> Weights:
+    return tuple(map(tuple, content.get("weights", ())))
+
+
+def _numbers(alike: Sequence[tuple[Document, bytes | None, int]]) -> tuple[Floats, Floats, Floats, Floats]:
+    """As `unpack` gives them, from the content, the packed bytes and the length of forecasts that are stored alike."""
+    contents, packed, lengths = zip(*alike, strict=True)
+    if packed[0] is not None:
+        return unpack(packed, lengths, len(contents[0].get("extras", ())))
+    lists = [
+        [*(content[name] for name in ("value", "baseline", *QUANTILES)), *content.get("extras", {}).values()]
+        for content in contents
+    ]
+    columns = np.hstack([np.array(each, float) for each in lists])
+    return columns[0], columns[2 : 2 + len(QUANTILES)].T, columns[1], columns[2 + len(QUANTILES) :]
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Of some stored forecasts, end to end. They have the same weights."""
+
+    weights: Weights
+    value: Floats
+    quantiles: Floats
+    baseline: Floats
+
+
+def load_numbers(connection: sa.Connection, lengths: Mapping[int, int]) -> Iterator[tuple[list[int], Numbers]]:
+    """Many at once, from each one's key and number of intervals. Each group comes with its keys."""
+    query = sa.select(_stored.key, _stored.content, _stored.packed).where(among(_stored.key, lengths))
+    groups: dict[tuple[Weights, bool, int], dict[int, tuple[Document, bytes | None, int]]] = defaultdict(dict)
+    for key, text, packed in connection.execute(query).all():
+        content = orjson.loads(text)
+        groups[_weights(content), packed is None, len(content.get("extras", ()))][key] = content, packed, lengths[key]
+    for (weights, *_), alike in groups.items():
+        yield list(alike), Numbers(weights, *_numbers(list(alike.values()))[:3])
 
 
 SERVED = (_stored.source == sa.literal_column("'live'")) & (_stored.occasion != "named")

@@ -49,7 +49,8 @@ def fulfil(
     with deployment.database.write() as connection:
         lock_assets(connection, [asset])
         forecast_id = records.store(connection, asset, record, "named" if request.model or is_stopgap else "asked")
-    return render(asset, replace(record, id=forecast_id), view)
+        stored = records.load(connection, asset, forecast_id)
+    return render(asset, stored, view)
 
 
 def supposing(deployment: Deployment, issuer: Issuer, scenario: Scenario, asset: Asset, caller: Caller) -> Issuer:

@@ -22,8 +22,9 @@ forecasts = sa.Table(
     sa.Column("model", sa.Text, nullable=False),
     # Why it is as it is. A forecast that has none here has bare notes in its content.
     sa.Column("reasons", sa.JSON(none_as_null=True)),
-    # JSON: the model, and a list for the value, each quantile and the baseline.
+    # JSON: the model and, where `packed` is null, a list for the value, each quantile, the baseline and each extra.
     sa.Column("content", sa.Text, nullable=False),
+    sa.Column("packed", sa.LargeBinary),
     sa.Index("ix_forecasts_issued", "asset_key", "source", "issued_at"),
     sa.Index("ix_forecasts_reach", "asset_key", "source", "end_time"),
     sqlite_autoincrement=True,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import sqlalchemy as sa
 
 from meltemi.access.keys import Caller
+from meltemi.allowance import make_room
 from meltemi.assets.store import Asset
 from meltemi.assets.tables import assets
 from meltemi.jobs.tables import jobs, workers
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 # Each kind has a queue of its own, so that a long fit never delays a gate.
 Kind = Literal["train", "refit", "forecast", "backtest", "weather"]
+Queue = Kind | Literal["backfill"]
 WORKFLOW = "run_job"
 # Constant, since DBOS's default is a hash of the code, which would strand queued jobs at an upgrade.
 APPLICATION_VERSION = "1"
@@ -59,12 +61,14 @@ def submit_together(
     return ids
 
 
-def enqueue(connection: sa.Connection, kind: Kind, *job_ids: str, deadline: int | None = None) -> None:
+def enqueue(
+    connection: sa.Connection, queue: Queue, *job_ids: str, deadline: int | None = None, workflow: str | None = None
+) -> None:
     """Of the jobs that have a deadline, the earliest goes first."""
     options: EnqueueOptions = {
         "workflow_name": WORKFLOW,
-        "queue_name": kind,
-        "workflow_id": job_ids[0],
+        "queue_name": queue,
+        "workflow_id": workflow or job_ids[0],
         "app_version": APPLICATION_VERSION,
     }
     if deadline is not None:
@@ -111,6 +115,9 @@ def list_jobs(
     columns = {"asset": assets.c.id, "kind": jobs.c.kind, "status": jobs.c.status}
     query = _visible(caller).where(*(columns[name] == value for name, value in wanted.items() if value))
     query = query.order_by(jobs.c.created_at.desc(), jobs.c.id).limit(limit).offset(offset)
+    # A backtest's result is long, and takes ten times its text once it is parsed.
+    lengths = query.with_only_columns(sa.func.length(sa.cast(jobs.c.result, sa.Text)))
+    make_room(10 * sum(length or 0 for length in connection.scalars(lengths)))
     return [_document(row) for row in connection.execute(query)]
 
 

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 import psutil
 import sqlalchemy as sa
@@ -19,7 +19,7 @@ from meltemi import clock, logs
 from meltemi.assets.store import Asset, asset_by_key
 from meltemi.database import DATABASE_AWAY
 from meltemi.deployment import Deployment
-from meltemi.jobs.queue import UNFINISHED, finish
+from meltemi.jobs.queue import UNFINISHED, Queue, enqueue, finish
 from meltemi.jobs.tables import jobs
 from meltemi.problems import Problem
 from meltemi.web import Document
@@ -52,6 +52,10 @@ class JobCancelled(BaseException):
     """Not an `Exception`, so that a job which carries on after one model's failure still stops."""
 
 
+class JobMoved(BaseException):
+    """The job is unfinished, and goes on in another queue."""
+
+
 @dataclass(frozen=True)
 class Job:
     id: str
@@ -64,6 +68,20 @@ class Job:
             connection.execute(
                 jobs.update().where(jobs.c.id == self.id, UNFINISHED).values(progress=round(progress, 3))
             )
+
+    def move(self, queue: Queue, **arguments: object) -> NoReturn:
+        """Its handler is called again from another queue, with some more arguments."""
+        from dbos import DBOS  # slow to import
+
+        def hand_over() -> None:
+            waiting = {"arguments": self.arguments | arguments, "status": "queued", "attempts": 0}
+            with self.deployment.database.write() as connection:
+                if connection.execute(jobs.update().where(jobs.c.id == self.id, UNFINISHED).values(waiting)).rowcount:
+                    enqueue(connection, queue, self.id, workflow=f"{self.id}-{queue}")
+
+        # Within a workflow, DBOS lets only a step queue another.
+        DBOS.run_step({"name": "move"}, hand_over)
+        raise JobMoved
 
     def isolated(self, work: Callable[[], Result]) -> Result:
         """Run in a child process, which is ended if it takes too long or too much memory, or the job is cancelled."""
@@ -160,7 +178,7 @@ def _run(deployment: Deployment, job_id: str, handlers: Handlers, *, counted: bo
         if row.attempts > MAX_ATTEMPTS:
             raise JobFailed(f"the worker stopped {MAX_ATTEMPTS} times while it ran this job")
         result = handlers[row.kind](job)
-    except JobCancelled:
+    except (JobCancelled, JobMoved):
         return
     except DATABASE_AWAY:
         raise

@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 import sqlalchemy as sa
 
+from meltemi.allowance import make_room
 from meltemi.assets.store import Asset, stations_of
 from meltemi.measurements.availability.store import load_outages
 from meltemi.measurements.readings.condensed import load_condensed
 from meltemi.measurements.readings.points import too_long
 from meltemi.measurements.readings.store import cleaning_margin
-from meltemi.measurements.weather.store import load_weather
+from meltemi.measurements.weather.loading import load_weather
 from meltemi_models.basics.arrays import Floats
 from meltemi_models.basics.periods import DAY, Period
 from meltemi_models.basics.variables import variable
@@ -21,6 +22,8 @@ from meltemi_models.data.weather_runs import Runs
 
 # The target's habits, and a change of its level, take three weeks to show.
 HABIT_SECONDS = 22 * DAY
+# What it takes to put readings on one interval of a grid.
+INTERVAL_BYTES = 150
 
 
 def history_around(
@@ -57,7 +60,8 @@ def history_around(
     if any(len(series.between(start, end)) >= most for series in readings.values()):
         raise too_long()
     if site.inputs or variable(site.target).quantity.cleaning.follows_wind:
-        runs = load_weather(connection, asset, stations_of(connection, asset), earliest, min(now, end + margin))
+        stations = stations_of(connection, asset)
+        runs = load_weather(connection, asset, stations, earliest, min(now, end + margin), until=end + margin)
     outages = load_outages(connection, asset)
     return History.known_at(now, site, dict(sorted(readings.items())), runs, outages, live=True)
 
@@ -85,6 +89,7 @@ def actuals_and_invalid_share(
     as_of: int | None = None,
 ) -> tuple[Floats, float | None]:
     """With the share of readings that were left out as invalid; for a portfolio, the greatest of its members'."""
+    make_room(len(period) * INTERVAL_BYTES)
     total, shares = np.zeros(len(period)), []
     step = period.grid.step.length
     for part, weight in asset.parts or [(asset, 1)]:

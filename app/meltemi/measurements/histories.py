@@ -8,7 +8,7 @@ from meltemi.assets.store import Asset, at_station, stations_of
 from meltemi.measurements.availability.store import load_outages
 from meltemi.measurements.readings.condensed import load_condensed
 from meltemi.measurements.weather.archive import with_archive
-from meltemi.measurements.weather.store import load_weather
+from meltemi.measurements.weather.loading import NO_CUTS, Cuts, load_weather
 from meltemi_models.basics.periods import EARLIEST
 from meltemi_models.data.history import History
 
@@ -23,11 +23,13 @@ def load_history(
     stations: list[Asset] | None = None,
     as_of: int | None = None,
     step: int | None = None,
+    cuts: Cuts | None = None,
 ) -> History:
     """What was known at `now`, with each station's variables named `variable_STATION`. Default: all its stations.
 
     Readings have their latest values, unless `as_of` asks for those that were held then. They are fine enough
-    for intervals of `step` seconds, by default the asset's.
+    for intervals of `step` seconds, by default the asset's. Without `cuts`, it has the weather that validation needs,
+    or that of the present if it is live.
     """
     site = asset.site
     load = partial(load_condensed, connection, start=since, end=now, step=step or site.step, as_of=as_of)
@@ -38,5 +40,6 @@ def load_history(
         for name, series in measured.items():
             if site.is_input(ours := at_station(station.id, name)) and ours not in readings:
                 readings[ours], delays[ours] = series, late.get(name, station.site.reading_delay)
-    runs = load_weather(connection, asset, stations, since, now)
+    cuts = cuts or (NO_CUTS if live else Cuts.for_fit(site))
+    runs = load_weather(connection, asset, stations, since, now, cuts=cuts)
     return History.known_at(now, site, readings, runs, load_outages(connection, asset), delays=delays, live=live)

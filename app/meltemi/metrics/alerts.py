@@ -25,6 +25,7 @@ Kind = Literal[
     "invalid_setting",
     "suspect_data",
     "invalid_readings",
+    "held_feed",
 ]
 CRITICAL: tuple[Kind, ...] = ("no_worker", "missed_gate")
 SUSPECT: tuple[Code, ...] = (
@@ -64,6 +65,10 @@ def _troubles(state: State, now: int) -> Iterator[tuple[Kind, str]]:
     asset, site = state.asset, state.asset.site
     if asset.invalid_setting:
         yield "invalid_setting", asset.invalid_setting.note
+    if state.held_feeds:
+        feeds = "A feed is" if len(state.held_feeds) == 1 else f"{len(state.held_feeds)} feeds are"
+        cause = "held back, since another feed with other tags writes the same variables"
+        yield "held_feed", f"{feeds} {cause}. Accept or discard what is held under Settings."
     if site.is_station:
         return
     text, ended = site.clock.text, state.readings_end

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from meltemi.access.guards import Reader
 from meltemi.access.keys import Caller
+from meltemi.allowance import make_room
 from meltemi.assets.guards import ReadableAsset, Tags
 from meltemi.assets.store import Asset, find_asset, list_assets, stations_of, with_parts
 from meltemi.forecasts.records import Source
@@ -19,6 +20,7 @@ from meltemi.training.usage import usage_of
 from meltemi.web import Listing, Name, Now, Paging, Service, Time, bounds, table
 
 router = APIRouter(tags=["Metrics"])
+ITEM_BYTES = 4000
 
 
 class RivalComparison(BaseModel):
@@ -78,7 +80,10 @@ def show_metrics(
         if wants_exposition(accept):
             return exposition(connection, found, caller, accept, now)
         shown = page.of(found) if asset else [with_parts(connection, each) for each in page.of(found)]
-        items = [item for each in shown for item in metrics_of(connection, each, question, now=now)]
+        items = []
+        for each in shown:
+            items += metrics_of(connection, each, question, now=now)
+            make_room(len(items) * ITEM_BYTES)
     return page.answer(items, total=len(found))
 
 

@@ -1,20 +1,22 @@
 """Scoring the stored forecasts of one asset against its readings."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import groupby
-from typing import Any, Literal
+from itertools import accumulate, groupby, pairwise
+from operator import itemgetter
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 
+from meltemi.allowance import make_room, rows_within
 from meltemi.assets.store import Asset, Weights, as_weighted
 from meltemi.forecasts import records
 from meltemi.forecasts.records import SERVED, Source, standing_at_gates
 from meltemi.forecasts.tables import forecasts
-from meltemi.measurements.actuals import actuals_and_invalid_share
+from meltemi.measurements.actuals import INTERVAL_BYTES, actuals_and_invalid_share
 from meltemi.measurements.rivals.store import rival_values
 from meltemi.problems import Invalid
 from meltemi.training.champion import champion_at
@@ -28,6 +30,10 @@ from meltemi_models.scores import Outcomes, score
 By = Literal["month", "day", "hour", "lead", "model"]
 Stored = sa.Row[*tuple[Any, ...]]
 MAX_INTERVALS = 2_000_000
+# The memory for a forecast that is listed, for a value that is tallied, and for one that is held with its band.
+FORECAST_BYTES, TALLIED_BYTES, OUTCOME_BYTES = 800, 32, 400
+# Enough for NumPy to work well, and few enough to stay in the processor's cache.
+INTERVALS_AT_ONCE = 30_000
 _stored = forecasts.c
 
 
@@ -123,14 +129,22 @@ def _why_unscored(scoring: "Scoring", question: ScoreQuery, was_forecast: np.boo
 def _overlapping(connection: sa.Connection, asset: Asset, period: Period, question: ScoreQuery) -> Sequence[Stored]:
     """In the order of issue. A live forecast by a named model was never served, so only `by=model` counts it."""
     query = (
-        sa.select(_stored.id, _stored.issued_at, _stored.start_time, _stored.end_time, _stored.status, _stored.model)
+        sa.select(_stored.key, _stored.issued_at, _stored.start_time, _stored.end_time, _stored.status, _stored.model)
         .where(_stored.asset_key == asset.key, _stored.source == question.source, _stored.grid == asset.grid)
         .where(_stored.end_time > period.start, _stored.start_time < period.end)
         .order_by(_stored.issued_at + 0, _stored.key)
     )
     if question.source == "live" and question.by != "model":
         query = query.where(SERVED)
-    return connection.execute(query).all()
+    return rows_within(lambda most: connection.execute(query.limit(most)).all(), FORECAST_BYTES)
+
+
+class Claim(NamedTuple):
+    """The rows of a period that a forecast is scored on."""
+
+    row: Stored
+    first: int
+    stop: int
 
 
 @dataclass(frozen=True)
@@ -148,6 +162,7 @@ class Scoring:
     @staticmethod
     def of(connection: sa.Connection, asset: Asset, question: ScoreQuery, now: int) -> "Scoring":
         period = question.period(asset, now)
+        make_room(len(period) * INTERVAL_BYTES)
 
         @cache
         def actual(weights: Weights) -> tuple[Floats, float | None]:
@@ -162,26 +177,54 @@ class Scoring:
         return Scoring(connection, asset, period, gates(days), actual, stored)
 
     def by_gate(self, stored: Sequence[Stored]) -> Outcomes:
-        """With the intervals that have no actual."""
-        return self._standing(stored, slice(0, None), self.gates)
-
-    def every(self) -> Outcomes:
-        """Every interval that had not begun at its issue. Of two forecasts with one issue time, the last counts."""
-        parts, starts = [], self.period.starts
-        for _, group in groupby(self.stored, lambda row: row.issued_at):
-            rows = list(group)
-            reach = [min(row.start_time for row in rows), max(row.end_time for row in rows)]
-            parts.append(self._standing(rows, slice(*starts.searchsorted(reach)), starts))
-        return Outcomes.join(parts)
-
-    def _standing(self, stored: Sequence[Stored], part: slice, deadlines: Ints) -> Outcomes:
+        """In order of time, with the intervals that have no actual."""
         starts = self.period.starts
-        owners = standing_at_gates(stored, starts[part], deadlines[part])
-        served, parts = np.flatnonzero(owners >= 0), []
-        for owned in np.split(served, np.flatnonzero(np.diff(owners[served])) + 1) if len(served) else ():
-            record, rows = records.load(self.connection, self.asset, stored[owners[owned[0]]].id), owned + part.start
-            places = rows + self.period.first - record.forecast.period.first
-            forecast, issued = record.forecast, np.full(len(rows), record.issued_at)
-            columns = (forecast.value[places], record.baseline[places], forecast.quantiles[places])
-            parts.append(Outcomes(issued, starts[rows], self.actual(record.weights)[0][rows], *columns))
-        return Outcomes.join(parts)
+        claims = _claims(stored, starts, self.gates)
+        make_room(sum(each.stop - each.first for each in claims) * OUTCOME_BYTES)
+        outcomes = Outcomes.join(list(self._outcomes(claims)))
+        return outcomes[np.argsort(outcomes.times, kind="stable")]
+
+    def every(self) -> Iterator[Outcomes]:
+        """In pieces, every interval that had not begun at its issue. Of two with one issue time, the last counts."""
+        starts, claims = self.period.starts, []
+        edges = np.array([(row.issued_at, row.start_time, row.end_time) for row in self.stored]).reshape(-1, 3)
+        reaches = zip(self.stored, starts.searchsorted(edges).tolist(), edges[:, 0].tolist(), strict=True)
+        for _, group in groupby(reaches, itemgetter(2)):
+            own = [Claim(row, max(issued, first), stop) for row, (issued, first, stop), _ in group]
+            if len(own) > 1:
+                part = slice(min(each.first for each in own), max(each.stop for each in own))
+                own = _claims([each.row for each in own], starts[part], starts[part], offset=part.start)
+            claims += [each for each in own if each.first < each.stop]
+        make_room(sum(each.stop - each.first for each in claims) * TALLIED_BYTES + len(claims) * FORECAST_BYTES)
+        return self._outcomes(claims)
+
+    def _outcomes(self, claims: Sequence[Claim]) -> Iterator[Outcomes]:
+        if not claims:
+            return
+        facts = np.array([(row.key, row.issued_at, row.start_time, row.end_time, *rows) for row, *rows in claims])
+        grid, starts = self.period.grid, self.period.starts
+        # From here on, a forecast's start and end are rows of the period too.
+        facts[:, 2:4] = grid.number(facts[:, 2:4]) - self.period.first
+        pieces = np.cumsum(facts[:, 3] - facts[:, 2]) // INTERVALS_AT_ONCE
+        for piece in np.split(facts, np.flatnonzero(np.diff(pieces)) + 1):
+            lengths = dict(zip(piece[:, 0].tolist(), (piece[:, 3] - piece[:, 2]).tolist(), strict=True))
+            for loaded, numbers in records.load_numbers(self.connection, lengths):
+                offsets = dict(zip(loaded, accumulate((lengths[key] for key in loaded), initial=0), strict=False))
+                keys, issued, start, _, first, stop = piece[np.isin(piece[:, 0], loaded)].T
+                counts = stop - first
+                rows = np.arange(counts.sum()) + np.repeat(stop - np.cumsum(counts), counts)
+                places = rows + np.repeat([offsets[key] for key in keys.tolist()] - start, counts)
+                columns = (numbers.value[places], numbers.baseline[places], numbers.quantiles.T[:, places].T)
+                actual = self.actual(numbers.weights)[0]
+                yield Outcomes(np.repeat(issued, counts), starts[rows], actual[rows], *columns)
+
+
+def _claims(stored: Sequence[Stored], starts: Ints, deadlines: Ints, offset: int = 0) -> list[Claim]:
+    """Each interval goes to the last forecast that was issued by its deadline."""
+    owners = standing_at_gates(stored, starts, deadlines)
+    edges = np.flatnonzero(np.diff(owners, prepend=-2, append=-2)).tolist()
+    return [
+        Claim(stored[owners[first]], first + offset, stop + offset)
+        for first, stop in pairwise(edges)
+        if owners[first] >= 0
+    ]

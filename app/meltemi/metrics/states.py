@@ -17,6 +17,7 @@ from meltemi.forecasts.records import covers, last_served, reasons_in
 from meltemi.forecasts.tables import forecasts
 from meltemi.jobs.tables import jobs
 from meltemi.measurements.readings.chunks import last_packed
+from meltemi.measurements.readings.held_feeds import holder_of
 from meltemi.measurements.readings.tables import readings, series
 from meltemi.measurements.weather.tables import weather_runs
 from meltemi.metrics.scorecards import scorecards_of
@@ -70,6 +71,7 @@ class State:
     forecast: Issued | None = None
     """The newest of tomorrow."""
     met_gate: bool = False
+    held_feeds: set[str] = field(default_factory=set)
 
     @property
     def readings_end(self) -> int | None:
@@ -89,7 +91,7 @@ def states_of(connection: sa.Connection, fleet: Sequence[Asset], caller: Caller,
         )
         for asset in fleet
     }
-    for add in (_add_readings, _add_training, _add_forecasts):
+    for add in (_add_readings, _add_held_feeds, _add_training, _add_forecasts):
         add(connection, states, now)
     _add_weather(connection, states, caller, now)
     return list(states.values())
@@ -131,6 +133,15 @@ def _add_readings(connection: sa.Connection, states: dict[int, State], now: int)
             lasts += packed[: ROWS_FOR_SPACING - len(lasts)].tolist()
         if name == state.asset.site.target and lasts:
             state.last_reading, state.spacing = lasts[0], usual_gap(np.array(lasts)) or state.asset.site.step
+
+
+def _add_held_feeds(connection: sa.Connection, states: dict[int, State], now: int) -> None:
+    held = series.c.variable.startswith("held_") & among(series.c.asset_key, states)
+    for key, name, tags in connection.execute(
+        sa.select(series.c.asset_key, series.c.variable, series.c.tags).where(held)
+    ):
+        if tags and (feed := holder_of(name)):
+            states[key].held_feeds.add(feed)
 
 
 def _add_weather(connection: sa.Connection, states: dict[int, State], caller: Caller, now: int) -> None:

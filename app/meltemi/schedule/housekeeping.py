@@ -13,6 +13,7 @@ from meltemi.assets.tables import assets
 from meltemi.deployment import Deployment
 from meltemi.forecasts.retention import delete_superseded
 from meltemi.jobs.tables import jobs
+from meltemi.measurements.weather.store import describe_batches
 from meltemi.problems import NotFound
 from meltemi.training.pruning import drop_old_fits
 from meltemi_models.basics.periods import DAY, HOUR
@@ -28,6 +29,7 @@ def keep_house(deployment: Deployment, now: int) -> None:
         with database.write() as connection:
             connection.execute(jobs.delete().where(jobs.c.kind == kind, jobs.c.finished_at < now - seconds))
     drop_old_fits(database, now)
+    describe_batches(database)
     with database.read() as connection:
         keys = connection.scalars(sa.select(assets.c.key)).all() if days else ()
     for key in keys:

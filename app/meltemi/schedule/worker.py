@@ -54,7 +54,7 @@ HANDLERS: Mapping[str, Callable[[Job], Document]] = {
 }
 # Within a container's CPU limit.
 CORES = joblib.cpu_count()
-AT_ONCE = {"train": CORES, "refit": CORES, "forecast": 3, "backtest": 1, "weather": 1}
+AT_ONCE = {"train": CORES, "refit": CORES, "forecast": 3, "backtest": 1, "weather": 1, "backfill": 1}
 HEARTBEAT_SECONDS = 5
 
 

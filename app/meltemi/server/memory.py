@@ -1,16 +1,33 @@
-"""Gives memory back after a large request. glibc would keep it, and in a heap for each thread."""
+"""Bounds the memory that reading takes, and gives it back after a large request."""
 
 import ctypes
 import time
+from contextlib import nullcontext
 
 from starlette.types import ASGIApp, Receive, Scope, Send
+
+from meltemi.allowance import limited
 
 LARGE_SECONDS = 0.05
 _M_ARENA_MAX = -8
 _libc = ctypes.CDLL(None)
 
 
+class ReadAllowance:
+    """For all that a read key can ask for. A scenario is the one such POST that reads stored data."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        reads = scope["type"] == "http" and (scope["method"] == "GET" or scope["path"].endswith("/forecasts"))
+        with limited() if reads else nullcontext():
+            await self.app(scope, receive, send)
+
+
 class GiveBack:
+    """glibc would keep freed memory, and in a heap for each thread."""
+
     def __init__(self, app: ASGIApp) -> None:
         self.app, self.is_glibc = app, hasattr(_libc, "malloc_trim")
         if self.is_glibc:

@@ -11,6 +11,7 @@ from meltemi.assets.store import Asset
 from meltemi.jobs.running import Job, JobFailed
 from meltemi.measurements.histories import load_history
 from meltemi.measurements.readings.store import target_extent
+from meltemi.measurements.weather.loading import Cuts
 from meltemi.problems import Invalid
 from meltemi.training.registry import check_named, registered, unfitted
 from meltemi.web import Body, Document, Name, Time, bounds, instant
@@ -70,7 +71,9 @@ def run_backtest(job: Job) -> Document:
     folds = request.folds(site, now)
     with job.deployment.database.read() as connection:
         methods = request.methods(connection, job.asset)
-        history = load_history(connection, job.asset, now)
+        ahead = max((fold.period.end - fold.issued_at for fold in folds), default=0)
+        cuts = Cuts.for_fit(site, methods.values()).with_forecasts((fold.issued_at for fold in folds), ahead)
+        history = load_history(connection, job.asset, now, cuts=cuts)
     if request.weather == "measured":
         history = history.with_measured_weather()
     records = backtest(history, methods, folds, execute=job.isolated, report=job.report, cores=cpu_count())

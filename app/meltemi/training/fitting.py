@@ -12,6 +12,7 @@ from meltemi.database import upsert
 from meltemi.deployment import Deployment
 from meltemi.jobs.running import Job, JobFailed
 from meltemi.measurements.histories import load_history
+from meltemi.measurements.weather.loading import Cuts
 from meltemi.training import model_store
 from meltemi.training.champion import automatic_choice
 from meltemi.training.findings import store_findings
@@ -27,6 +28,7 @@ from meltemi.training.registry import (
 from meltemi.training.tables import fitted, versions
 from meltemi.web import Document
 from meltemi_models.basics.errors import BadRequestError
+from meltemi_models.forecasts.forecast import Method
 from meltemi_models.training import Trained, train
 
 
@@ -35,13 +37,12 @@ def train_models(job: Job) -> Document:
     as_of = job.arguments["as_of"] if job.arguments.get("as_of") is not None else clock.now()
     with job.deployment.database.read() as connection:
         specs = registered(connection, job.asset)
-        history = load_history(connection, job.asset, as_of)
     names = [name for name in job.arguments.get("models") or specs if name in specs]
     made, errors = [], []
     for done, name in enumerate(names):
         job.report((done + 0.1) / len(names))
         try:
-            trained = job.isolated(partial(train, unfitted(name, specs, job.asset.site), history))
+            trained = trained_as_of(job, job.asset, unfitted(name, specs, job.asset.site), as_of)
         except (JobFailed, BadRequestError) as failure:
             errors.append(f"{name}: {failure}")
         else:
@@ -50,6 +51,12 @@ def train_models(job: Job) -> Document:
     if errors:
         raise JobFailed("; ".join(errors))
     return {"versions": made}
+
+
+def trained_as_of(job: Job, asset: Asset, method: Method, as_of: int) -> Trained:
+    with job.deployment.database.read() as connection:
+        history = load_history(connection, asset, as_of, cuts=Cuts.for_fit(asset.site, [method]))
+    return job.isolated(partial(train, method, history))
 
 
 def store_version(

@@ -5,7 +5,6 @@ Each keeps its number, and so its pin.
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 import orjson
 import sqlalchemy as sa
@@ -15,15 +14,13 @@ from meltemi.assets.store import Asset, lock_assets, record_write
 from meltemi.database import DATABASE_AWAY
 from meltemi.deployment import Deployment
 from meltemi.jobs.running import Job, JobFailed, explain
-from meltemi.measurements.histories import load_history
 from meltemi.measurements.weather.runs import saw_deleted_weather
 from meltemi.training import model_store
 from meltemi.training.champion import champion_at, versions_in_use
-from meltemi.training.fitting import Fit
+from meltemi.training.fitting import Fit, trained_as_of
 from meltemi.training.registry import ModelSpec, Version, members_of, registered, unfitted
 from meltemi.training.tables import versions
 from meltemi.web import Document
-from meltemi_models.training import train
 
 
 def versions_to_refit(connection: sa.Connection, deployment: Deployment, asset: Asset, now: int) -> list[Version]:
@@ -90,11 +87,10 @@ def _revive(job: Job, version: Version) -> None:
     asset = replace(job.asset, settings=orjson.dumps(version.settings).decode()) if version.settings else job.asset
     with job.deployment.database.read() as connection:
         specs = _specs_then(version) or registered(connection, asset)
-        history = load_history(connection, asset, version.as_of)
     specs[version.model] = ModelSpec(method=version.method, parameters=version.parameters)
     if version.members:
         specs[version.model].parameters = version.parameters | {"models": list(version.members)}
-    trained = job.isolated(partial(train, unfitted(version.model, specs, asset.site), history))
+    trained = trained_as_of(job, asset, unfitted(version.model, specs, asset.site), version.as_of)
     fit = Fit(job.deployment, asset, trained, model_store.pack(trained.method))
     renewal = {"members": members_of(trained.method, specs), "refitted_at": clock.now(), "fault": None}
     renewal["values_revised"] = job.asset.values_revised

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from meltemi_models.basics.variables import variable
 
 # Rows of a weather run that are further apart than this leave a gap, which an older run may fill.
 COARSEST_RUN = 6 * HOUR
+# Many stations are worked through a few columns at a time, which bounds the scratch arrays.
+CELLS_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True)
@@ -54,19 +57,50 @@ class Runs:
         first, stop = self.times.searchsorted([start, end])
         return self[first:stop]
 
-    def newest(self, allowed: Mask) -> tuple[Ints, Floats]:
-        """Each valid time, and for each name the newest value among the allowed rows."""
+    def newest(self, allowed: Mask, *, else_any: bool = False) -> tuple[Ints, Floats]:
+        """Each valid time, and for each name the newest value in its range among the allowed rows.
+
+        With `else_any`, a cell that no allowed row has is taken from the others.
+        """
         lasts = np.flatnonzero(np.diff(self.times, append=self.times[-1:] + 1))
-        source = last_true(np.isfinite(self.values) & allowed[:, None])[lasts]
+        values, width = np.empty((len(lasts), len(self.names))), max(CELLS_AT_ONCE // max(len(self.times), 1), 1)
+        for first in range(0, len(self.names), width):
+            columns = slice(first, first + width)
+            some = Runs(self.issued, self.times, self.values[:, columns], self.names[columns])
+            usable = in_range(some.names, some.values)
+            found, newest = some._last_of(usable & allowed[:, None], lasts)
+            if else_any and not allowed.all() and not found.all():
+                missed = np.repeat(~found, np.diff(lasts, prepend=-1), axis=0)
+                newest = np.where(found, newest, some._last_of(usable & missed, lasts)[1])
+            values[:, columns] = newest
+        return self.times[lasts], values
+
+    def _last_of(self, cells: Mask, lasts: Ints) -> tuple[Mask, Floats]:
+        """For each time, given by its last row: whether it has one of these cells, and the last one's value."""
+        source = last_true(cells)[lasts]
         found = source > np.concatenate([[-1], lasts[:-1]])[:, None]
         times, issued = self.times[lasts], self.issued[source]
+        values = np.where(found, np.take_along_axis(self.values, source, axis=0), np.nan)
         # Usually later times come from later runs, and then no run shows between the rows of another.
         mixed = (found & (issued < np.maximum.accumulate(np.where(found, issued, EARLIEST), axis=0))).any(axis=0)
         for n in np.flatnonzero(mixed):
             rows = np.flatnonzero(found[:, n])
             reach = np.inf if variable(self.names[n]).quantity.extent == "held" else COARSEST_RUN
-            found[rows[_superseded(times[rows], issued[rows, n], reach)], n] = False
-        return times, np.where(found, np.take_along_axis(self.values, source, axis=0), np.nan)
+            values[rows[_superseded(times[rows], issued[rows, n], reach)], n] = np.nan
+        return found, values
+
+
+def in_range(names: tuple[str, ...], values: Floats) -> Mask:
+    """Which cells hold a value that their column's quantity can have."""
+    low, high = _ranges(names)
+    possible: Mask = np.isfinite(values) & (values >= low) & (values <= high)
+    possible &= (values != -9999) & (values != -999)
+    return possible
+
+
+@lru_cache(maxsize=256)
+def _ranges(names: tuple[str, ...]) -> Floats:
+    return np.array([(variable(name).quantity.low, variable(name).quantity.high) for name in names]).reshape(-1, 2).T
 
 
 def _superseded(times: Ints, issued: Ints, reach: float) -> Mask:

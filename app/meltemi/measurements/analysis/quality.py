@@ -11,7 +11,7 @@ from meltemi.assets.store import Asset
 from meltemi.measurements.analysis.series import stored_history
 from meltemi.measurements.readings.held_feeds import HeldFeed, held_feeds
 from meltemi.measurements.readings.left_out import LeftOut, left_out_of
-from meltemi.measurements.weather.store import load_weather
+from meltemi.measurements.weather.loading import load_weather
 from meltemi.reader.instants import usual_spacing
 from meltemi_models.data.cleaning import Flag
 from meltemi_models.data.history import History
@@ -72,7 +72,7 @@ def quality_of(
     history = replace(
         stored_history(connection, asset, start, end, step=step),
         now=now,
-        runs=load_weather(connection, asset, stations, start, now),
+        runs=load_weather(connection, asset, stations, start, now, until=end),
     )
     variables = [
         _variable(history, name, start, end, used=used(name))

@@ -112,6 +112,6 @@ def show_readings(
         return Response(status_code=304, headers=tag)
     with service.database.read() as connection:
         points = points_of(connection, asset, *period, resolution, now=now, as_of=moment)
-    response = table(request, {"points": points}, "points")
+    response = points.answer(request)
     response.headers.update(tag)
     return response

@@ -3,7 +3,9 @@
 import numpy as np
 import sqlalchemy as sa
 
+from meltemi.allowance import make_room
 from meltemi.assets.store import Asset
+from meltemi.measurements.actuals import HABIT_SECONDS, INTERVAL_BYTES
 from meltemi.measurements.histories import load_history
 from meltemi.measurements.readings.points import MAX_CELLS, too_long
 from meltemi.measurements.readings.store import cleaning_margin
@@ -28,8 +30,9 @@ def studied(
     now: int,
 ) -> tuple[History, Period]:
     """The history, and the part of the period that has any readings."""
-    since, step = start - cleaning_margin(asset), step_of(resolution or asset.site.resolution).length
-    history = load_history(connection, asset, now, since, live=True, stations=stations, step=step)
+    margin, step = cleaning_margin(asset), step_of(resolution or asset.site.resolution).length
+    until = min(now, end + max(margin, HABIT_SECONDS))
+    history = load_history(connection, asset, until, start - margin, live=True, stations=stations, step=step)
     history = history.resampled(resolution or asset.site.resolution)
     grid, each = history.site.grid, history.readings.items()
     first = min((int(series.times[0]) for _, series in each), default=end)
@@ -37,6 +40,7 @@ def studied(
     period = grid.covering(max(start, first), min(end, last))
     if len(period) * len(each) > 10 * MAX_CELLS:
         raise too_long()
+    make_room(len(period) * (INTERVAL_BYTES + 32 * (len(each) + len(history.runs.names))))
     return history, period
 
 
@@ -54,6 +58,7 @@ def correlations_of(history: History, period: Period, max_lag: int) -> list[Docu
     target, lags = history.measured(history.site.target, period), range(max_lag + 1)
     change = np.diff(target, prepend=np.nan)[: len(target)]
     inputs = history.known_inputs(period) if len(period) else {}
+    make_room(len(inputs) * len(lags) * 400)
     return [
         {"variable": name, "lag": lag, "target": _number(level), "change": _number(move)}
         for name, values in sorted(inputs.items())

@@ -10,11 +10,20 @@ from importlib.metadata import version
 import numpy as np
 import sqlalchemy as sa
 
+from meltemi.allowance import hold, make_room
 from meltemi.assets.store import Asset, asset_by_key
 from meltemi.database import upsert
 from meltemi.measurements.readings.corrections import as_held, first_corrected
 from meltemi.measurements.readings.encoding import as_series
-from meltemi.measurements.readings.store import ALL, load_readings, load_series, series_keys, start_for
+from meltemi.measurements.readings.store import (
+    ALL,
+    CLEANING_BYTES,
+    HELD_BYTES,
+    load_readings,
+    load_series,
+    series_keys,
+    start_for,
+)
 from meltemi.measurements.readings.tables import condensed_days as days
 from meltemi.measurements.readings.tables import reading_chunks as chunks
 from meltemi.measurements.readings.tables import series
@@ -58,10 +67,12 @@ def load_condensed(
         first, parts, count = start_for(connection, keys[name], name, start), [], 0
         for part in _pieces(connection, asset.site, name, keys[name], first, end, as_of):
             parts.append(part)
+            make_room((count + len(part)) * CLEANING_BYTES)
             if (count := count + len(part)) >= most + HOUR:
                 break
         if len(found := _since(name, concatenated(parts), start)[:most]):
             loaded[name] = found
+            hold(found.values.base, len(found) * HELD_BYTES)
     return loaded
 
 

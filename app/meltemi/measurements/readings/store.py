@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
+from meltemi.allowance import hold, rows_within
 from meltemi.assets.store import Asset, lock_assets, record_readings, record_write
 from meltemi.measurements.readings.chunks import delete_packed, last_packed, load_packed, write_packed
 from meltemi.measurements.readings.corrections import as_held, delete_replaced, keep_replaced
@@ -20,6 +22,8 @@ from meltemi_models.data.series import Series
 
 MAX_VARIABLES = 500
 ALL = 2**62
+# The memory that a reading takes in a history, and while it is cleaned.
+HELD_BYTES, CLEANING_BYTES = 40, 150
 StoredSeries = sa.Row[*tuple[Any, ...]]
 
 _SERIES = sa.select(series.c.variable, series.c.key).where(series.c.asset_key == sa.bindparam("asset"))
@@ -120,6 +124,7 @@ def load_readings(
             latest = load_series(connection, key, start_for(connection, key, name, start), end, most)
             if len(rows := as_held(connection, key, latest, as_of)):
                 loaded[name] = as_series(rows)
+                hold(loaded[name].values, len(rows) * HELD_BYTES)
     return loaded
 
 
@@ -130,6 +135,10 @@ def start_for(connection: sa.Connection, key: int, name: str, start: int) -> int
 
 
 def load_series(connection: sa.Connection, key: int, start: int, end: int, most: int = ALL) -> Readings:
+    return rows_within(partial(_load_up_to, connection, key, start, end), CLEANING_BYTES, most)
+
+
+def _load_up_to(connection: sa.Connection, key: int, start: int, end: int, most: int) -> Readings:
     """Rows are read first, so that any which are packed meanwhile are found twice, and never missed."""
     rows = load_rows(connection, key, start, end, min(most, 2**31 - 1))
     packed = load_packed(connection, key, start, end, most)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import sqlalchemy as sa
 
+from meltemi.allowance import rows_within
 from meltemi.assets.store import Asset, lock_assets, record_write
 from meltemi.database import upsert
 from meltemi.measurements.rivals.tables import rival_forecasts
@@ -86,7 +87,8 @@ def delete_rival(connection: sa.Connection, asset: Asset, name: str) -> None:
 
 def _rows(connection: sa.Connection, asset: Asset, name: str, first: int, last: int) -> list[tuple[int, int, float]]:
     query = sa.select(_rivals.issued_at, _rivals.time, _rivals.value).filter_by(asset_key=asset.key, name=name)
-    return list(map(tuple, connection.execute(query.where(_rivals.time.between(first, last)))))
+    query = query.where(_rivals.time.between(first, last))
+    return rows_within(lambda most: list(map(tuple, connection.execute(query.limit(most)))), bytes_each=400)
 
 
 def rival_values(connection: sa.Connection, asset: Asset, period: Period, gates: Ints) -> dict[str, Floats]:

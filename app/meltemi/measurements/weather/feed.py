@@ -59,18 +59,31 @@ def credits_of(sources: list[Asset]) -> list[str]:
 
 
 def fetch_weather(job: Job) -> Document:
-    """A plan without the past is no failure, since trying again would not help."""
+    """The past is fetched in a queue of its own, where it delays no other asset's newest run.
+
+    A plan without the past is no failure, since trying again would not help.
+    """
     if not job.asset.site.weather_feed:
         return {}
     with job.deployment.database.read() as connection:
         past = Past.wanted_by(connection, job.asset, clock.now())
-    stored, notes = _fetch_latest(job), []
+    stored, notes = job.arguments.get("stored"), []
+    if stored is None:
+        stored = _fetch_latest(job)
+        if _lacks_past(job, past):
+            job.move("backfill", stored=stored)
     for fetch in (_fetch_past_runs, _fetch_archive):
         try:
             stored += fetch(job, past)
         except open_meteo.NotInPlan as refusal:
             notes.append(str(refusal))
     return {"stored": stored, "notes": notes, "credit": open_meteo.CREDIT}
+
+
+def _lacks_past(job: Job, past: Past) -> bool:
+    if _past_run_ends(job, past.runs_from) or _issues(job, _runs.fetched_for != _runs_for(job))[0] is not None:
+        return True
+    return any(_archive_needs(job, past))
 
 
 @contextmanager
@@ -128,13 +141,17 @@ def _fetch_past_runs(job: Job, past: Past) -> int:
     return stored
 
 
-def _past_runs(job: Job, first: int | None) -> Iterator[open_meteo.Rows]:
+def _past_run_ends(job: Job, first: int | None) -> range:
     """Backwards from the first day whose gate saw a run, so that an interrupted backfill goes on where it stopped."""
     site, now = job.asset.site, clock.now()
     oldest = _issues(job, _runs.fetched_for == _runs_for(job))[0] or now
     day = site.market.days.number(oldest) + 1
     stop = min(day + (site.market.gate_of(day) < oldest), site.market.days.number(now) + 1)
-    ends = range(stop, first, -RUN_DAYS_PER_REQUEST) if first is not None else range(0)
+    return range(stop, first, -RUN_DAYS_PER_REQUEST) if first is not None else range(0)
+
+
+def _past_runs(job: Job, first: int | None) -> Iterator[open_meteo.Rows]:
+    site, ends = job.asset.site, _past_run_ends(job, first)
     for done, end in enumerate(ends, 1):
         rows = open_meteo.past_runs(job.deployment.settings, site, max(end - RUN_DAYS_PER_REQUEST, ends.stop), end)
         if not any(np.isfinite(column).any() for column in rows.values.values()):
@@ -143,15 +160,23 @@ def _past_runs(job: Job, first: int | None) -> Iterator[open_meteo.Rows]:
         job.report(done / len(ends))
 
 
+def _archive_for(asset: Asset) -> str:
+    return f"{_place(asset)} {'hourly' if asset.site.step < DAY else asset.site.timezone}"
+
+
+def _archive_needs(job: Job, past: Past) -> tuple[bool, dict[tuple[int, int], list[str]]]:
+    """Whether what is stored must be replaced, and what is lacking."""
+    if past.archive_from is None:
+        return False, {}
+    with job.deployment.database.read() as connection:
+        replacing = bool(archive.outdated_series(connection, job.asset, _archive_for(job.asset)))
+        return replacing, _lacking(connection, job.asset, past.archive_from, past.measured, afresh=replacing)
+
+
 def _fetch_archive(job: Job, past: Past) -> int:
     """As with runs, a replacement is stored all at once."""
-    if past.archive_from is None:
-        return 0
-    asset = job.asset
-    fetched_for = f"{_place(asset)} {'hourly' if asset.site.step < DAY else asset.site.timezone}"
-    with job.deployment.database.read() as connection:
-        replacing = bool(archive.outdated_series(connection, asset, fetched_for))
-        lacking = _lacking(connection, asset, past.archive_from, past.measured, afresh=replacing)
+    asset, fetched_for = job.asset, _archive_for(job.asset)
+    replacing, lacking = _archive_needs(job, past)
     parts = (part for (start, end), names in lacking.items() for part in _measured(job, names, start, end))
     stored = 0
     for together in [list(parts) or [{}]] if replacing else ([part] for part in parts):

@@ -1,7 +1,5 @@
 """Weather from Open-Meteo (https://open-meteo.com, CC BY 4.0), for assets that ask for them."""
 
-import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -10,6 +8,7 @@ import httpx
 import numpy as np
 
 from meltemi.jobs.running import JobFailed
+from meltemi.measurements.weather.pacing import Pace
 from meltemi.settings import Settings
 from meltemi.web import Document
 from meltemi_models.basics.arrays import Floats, Ints
@@ -44,7 +43,7 @@ _OURS = {
 }
 _OF_THE_HOUR_BEFORE = ("shortwave_radiation", "precipitation", "et0_fao_evapotranspiration")
 _TO_OUR_UNIT = {"°C": 1, "%": 1, "hPa": 1, "W/m²": 1, "m/s": 1, "°": 1, "mm": 1, "km/h": 1 / 3.6}
-_one_at_a_time = threading.Lock()
+_pace = Pace()
 
 
 class NotInPlan(JobFailed):
@@ -167,14 +166,14 @@ def _get(
     }
     if key := settings.open_meteo_key and settings.open_meteo_key.get_secret_value():
         query["apikey"] = key
-    with _one_at_a_time:
+    # A long or wide request counts as several calls.
+    calls = max(len(names) / 10 * max(days / 14, 1), 1)
+    with _pace.call(settings.open_meteo_pause * calls, live=service == "forecast"):
         try:
             response = httpx.get(address(settings, service), params=query, timeout=60)
         except httpx.HTTPError as error:
             # Only the kind of error: its text can hold the address, with the key in it.
             raise JobFailed(f"Open-Meteo could not be reached ({type(error).__name__})") from None
-        # A long or wide request counts as several calls.
-        time.sleep(settings.open_meteo_pause * max(len(names) / 10 * max(days / 14, 1), 1))
     try:
         answer = response.json()
     except ValueError:

@@ -11,7 +11,7 @@ from meltemi.measurements.weather.points import weather_points
 from meltemi.measurements.weather.runs import Condition, delete_runs, issued, list_runs
 from meltemi.measurements.weather.schemas import DeletedRuns, Run
 from meltemi.problems import Invalid
-from meltemi.web import Listing, Now, Paging, Service, Time, bounds, instant, table
+from meltemi.web import Listing, Now, Paging, Service, Time, bounds, instant
 from meltemi_models.site import Line, VariableName
 
 router = APIRouter(tags=["Data"])
@@ -25,7 +25,7 @@ def show_weather(
     with service.database.read() as connection:
         stations = stations_of(connection, asset, caller)
         points = weather_points(connection, asset, stations, *bounds(start, end, asset.site.clock), now=now)
-    return table(request, {"points": points, "notes": credits_of([asset, *stations])}, "points")
+    return points.answer(request, notes=credits_of([asset, *stations]))
 
 
 @router.get("/assets/{id}/weather-runs", response_model=Listing[Run])

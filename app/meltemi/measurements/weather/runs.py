@@ -1,17 +1,20 @@
 """Listing and deleting weather runs. A run is all the batches of one issue time and source."""
 
-from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from itertools import groupby
 
+import numpy as np
 import orjson
 import sqlalchemy as sa
 
 from meltemi.assets.store import Asset, lock_assets, record_write, users_of
 from meltemi.assets.tables import assets
 from meltemi.database import among
+from meltemi.measurements.weather.batches import Batch, read_batches
 from meltemi.measurements.weather.schemas import DeletedRuns, Run
-from meltemi.measurements.weather.store import batch_row, cells_of
+from meltemi.measurements.weather.store import batch_row
 from meltemi.measurements.weather.tables import weather_deletions, weather_runs
+from meltemi_models.basics.arrays import Ints
 
 _runs = weather_runs.c
 Condition = sa.ColumnElement[bool]
@@ -31,24 +34,27 @@ def list_runs(
     total = connection.scalar(sa.select(sa.func.count()).select_from(every.subquery())) or 0
     shown = every.order_by(_runs.issued_at.desc(), _runs.source).limit(limit).offset(offset).subquery()
     same_run = (_runs.issued_at == shown.c.issued_at) & (_runs.source == shown.c.source)
-    batches = sa.select(_runs.issued_at, _runs.source, _runs["columns"]).join(shown, same_run).where(chosen)
-    bodies: dict[tuple[int, str], list[str]] = defaultdict(list)
-    for issued_at, source, body in connection.execute(batches.order_by(_runs.issued_at.desc(), _runs.source)):
-        bodies[issued_at, source].append(body)
-    return [_described(asset, *run, each) for run, each in bodies.items()], total
+    batches = sa.select(_runs.key, _runs.digest, _runs.issued_at, _runs.source).join(shown, same_run).where(chosen)
+    listed = {row.key: row for row in connection.execute(batches.order_by(_runs.issued_at.desc(), _runs.source))}
+    read = read_batches(connection, {key: row.digest for key, row in listed.items()})
+    by_run = groupby(read, lambda pair: (listed[pair[0]].issued_at, listed[pair[0]].source))
+    return [_described(asset, *run, (batch for _, batch in own)) for run, own in by_run], total
 
 
-def _described(asset: Asset, issued_at: int, source: str, bodies: list[str]) -> Run:
-    cells = {cell for body in bodies for cell in cells_of(body)}
-    names, times = zip(*cells, strict=True)
-    text = asset.site.clock.text
+def _described(asset: Asset, issued_at: int, source: str, batches: Iterable[Batch]) -> Run:
+    times: dict[str, Ints] = {}
+    for batch in batches:
+        for name, column in zip(batch.names, batch.values.T, strict=True):
+            known = batch.times[np.isfinite(column)]
+            times[name] = np.union1d(times[name], known) if name in times else known
+    text, every = asset.site.clock.text, np.concatenate(list(times.values()))
     return Run(
         issued_at=text(issued_at),
         source=source or None,
-        first=text(min(times)),
-        last=text(max(times)),
-        variables=sorted(set(names)),
-        values=len(cells),
+        first=text(int(every.min())),
+        last=text(int(every.max())),
+        variables=sorted(times),
+        values=len(every),
     )
 
 

@@ -1,22 +1,23 @@
-"""Storing and loading weather runs. Sending a run never overwrites another."""
+"""Storing weather runs. Sending a run never overwrites another."""
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import orjson
 import sqlalchemy as sa
 
-from meltemi.assets.store import Asset, at_station, record_write
+from meltemi.assets.store import Asset, record_write
+from meltemi.database import Database
 from meltemi.measurements.readings.store import settled_by
+from meltemi.measurements.weather.batches import Batch, read_batches
 from meltemi.measurements.weather.tables import weather_runs
 from meltemi.web import Document
 from meltemi_models.basics.arrays import Floats, Ints
-from meltemi_models.data.weather_runs import Runs
 
 _runs = weather_runs.c
-RunBatch = tuple[Ints, Ints, Mapping[str, Floats | list[float | None]]]
+DESCRIBED_AT_ONCE = 200
 
 
 def store_runs(
@@ -69,7 +70,8 @@ def batch_row(times: Ints | Sequence[int], columns: Mapping[str, Floats | list[f
     """The columns of `weather_runs` that follow from a batch's values."""
     body = orjson.dumps({"time": times, **columns}, option=orjson.OPT_SERIALIZE_NUMPY)
     reach = {"first_time": int(times[0]), "last_time": int(times[-1])}
-    return {"digest": hashlib.sha256(body).hexdigest()[:32], "columns": body.decode(), **reach}
+    layout = Batch.of(times, columns).layout.digest
+    return {"digest": hashlib.sha256(body).hexdigest()[:32], "columns": body.decode(), "layout": layout, **reach}
 
 
 def cells_of(body: str) -> dict[tuple[str, int], float]:
@@ -96,23 +98,6 @@ def _was_corrected(connection: sa.Connection, run: Document, digest: str) -> boo
     return False
 
 
-_REACHING = (
-    sa.select(_runs.issued_at, _runs["columns"])
-    .where(_runs.asset_key == sa.bindparam("asset"), _runs.last_time >= sa.bindparam("start"))
-    # The sum keeps the planner on the index of reach, which stays selective however long the history grows.
-    .where(_runs.issued_at + 0 <= sa.bindparam("now", type_=sa.BigInteger))
-    .order_by(_runs.key + 0)
-)
-
-
-def load_runs(connection: sa.Connection, asset: Asset, start: int, now: int) -> Iterator[RunBatch]:
-    """The batches issued by `now` that reach `start` or later, in the order in which they came."""
-    for issued_at, body in connection.execute(_REACHING, {"asset": asset.key, "start": start, "now": now}).all():
-        columns = orjson.loads(body)
-        times = np.array(columns.pop("time"))
-        yield np.full(len(times), issued_at), times, columns
-
-
 def next_issue(connection: sa.Connection, asset_keys: list[int], after: int) -> int | None:
     """When the next run that is already stored becomes known."""
     later = sa.select(sa.func.min(_runs.issued_at)).where(_runs.asset_key.in_(asset_keys), _runs.issued_at > after)
@@ -120,9 +105,16 @@ def next_issue(connection: sa.Connection, asset_keys: list[int], after: int) -> 
     return moment
 
 
-def load_weather(connection: sa.Connection, asset: Asset, stations: list[Asset], since: int, now: int) -> Runs:
-    batches = list(load_runs(connection, asset, since, now))
-    for station in stations:
-        for issued, times, columns in load_runs(connection, station, since, now):
-            batches.append((issued, times, {at_station(station.id, name): column for name, column in columns.items()}))
-    return Runs.merge(batches)
+def describe_batches(database: Database) -> None:
+    """Gives the batches of earlier releases their layouts, in short transactions. Until then, each must be read."""
+    with database.read() as connection:
+        lacking = connection.execute(sa.select(_runs.key, _runs.digest).where(_runs.layout.is_(None))).all()
+    same = (_runs.key == sa.bindparam("batch")) & (_runs.digest == sa.bindparam("content"))
+    for first in range(0, len(lacking), DESCRIBED_AT_ONCE):
+        digests = dict(lacking[first : first + DESCRIBED_AT_ONCE])
+        with database.read() as connection:
+            batches = read_batches(connection, digests)
+            rows = [{"batch": key, "content": digests[key], "layout": batch.layout.digest} for key, batch in batches]
+        if rows:
+            with database.write() as connection:
+                connection.execute(weather_runs.update().where(same), rows)

@@ -17,8 +17,11 @@ weather_runs = sa.Table(
     sa.Column("source", sa.Text, nullable=False, server_default=""),
     # Of a run that the feed fetched: the place and model that it asked for.
     sa.Column("fetched_for", sa.Text),
+    # The digest of its layout, or null until the worker has described a batch of an earlier release.
+    sa.Column("layout", sa.Text),
     sa.Index("ix_weather_runs_issued", "asset_key", "issued_at"),
-    sa.Index("ix_weather_runs_reach", "asset_key", "last_time"),
+    # With all that it takes to choose batches, which SQLite would otherwise find behind each one's values.
+    sa.Index("ix_weather_runs_reach", "asset_key", "last_time", "issued_at", "first_time", "digest", "layout"),
     sqlite_autoincrement=True,
 )
 

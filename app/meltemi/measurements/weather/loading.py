@@ -1,0 +1,186 @@
+"""Loading what models can see of the weather runs of an asset and its stations."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import sqlalchemy as sa
+
+from meltemi.allowance import hold, make_room, rows_within
+from meltemi.assets.store import Asset, at_station
+from meltemi.measurements.weather.batches import read_batches, read_layouts
+from meltemi.measurements.weather.selection import Outline, Views, rows_seen
+from meltemi.measurements.weather.tables import weather_runs
+from meltemi_models.basics.arrays import Floats, Ints
+from meltemi_models.basics.periods import DAY, HOUR, LATEST
+from meltemi_models.data.weather_runs import Runs, in_range
+from meltemi_models.evaluation.validation import usual_period
+from meltemi_models.forecasts.forecast import Method
+from meltemi_models.methods.blend import Blend
+from meltemi_models.methods.calibration import Calibrated
+from meltemi_models.site import Site
+
+# Global weather models run four times a day, so moments this far apart see every such run.
+TRIALS_EVERY = 6 * HOUR
+# Memory: a history copies its runs as it is cut, and a batch is listed before it is chosen.
+CELL_BYTES, BATCH_BYTES = 24, 800
+_runs = weather_runs.c
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """Where a history will be cut back to, beside the gates, and how far it must look ahead from there.
+
+    Cut anywhere else, it may show an older run than was known, but never a newer one.
+    """
+
+    ahead: int = 0
+    moments: tuple[int, ...] = ()
+    every: int | None = None
+
+    @staticmethod
+    def for_fit(site: Site, methods: Iterable[Method] = ()) -> "Cuts":
+        if any(map(_tries_any_moment, methods)):
+            return Cuts(site.longest_horizon.length + 2 * DAY, every=TRIALS_EVERY)
+        period = usual_period(site, 0)
+        return Cuts(period.end - period.start + 2 * max(DAY, site.step))
+
+    def with_forecasts(self, issued: Iterable[int], ahead: int) -> "Cuts":
+        return replace(self, ahead=max(self.ahead, ahead + DAY), moments=(*self.moments, *issued))
+
+    def between(self, site: Site, first: int, last: int, now: int) -> Ints:
+        """All the moments that can tell issues from `first` to `last` apart, and the present."""
+        days = site.market.days.number(np.array([first, last]))
+        gates = site.market.gates(np.arange(days[0], days[1] + 3))
+        regular = np.arange(first - first % self.every, last + self.every, self.every) if self.every else gates
+        moments = np.concatenate([gates, regular, np.array(self.moments, np.int64)])
+        return np.append(np.unique(moments[moments < now]), now)
+
+
+NO_CUTS = Cuts()
+
+
+def _tries_any_moment(method: Method) -> bool:
+    """Calibration tries a method at every time of day, where validation keeps to the gates."""
+    if isinstance(method, Blend):
+        return any(map(_tries_any_moment, method.members.values()))
+    return isinstance(method, Calibrated)
+
+
+@dataclass(frozen=True)
+class _Chosen:
+    """The rows that are seen of one source, with the key and digest of each one's batch."""
+
+    names: dict[str, str]
+    """The asset's name for each of the source's."""
+    digests: dict[int, str]
+    keys: Ints
+    issued: Ints
+    times: Ints
+
+
+_Listed = sa.Row[int, int, int, str, str]
+_REACHING = (
+    sa.select(_runs.key, _runs.issued_at, _runs.first_time, _runs.digest, sa.func.coalesce(_runs.layout, _runs.digest))
+    .where(_runs.asset_key == sa.bindparam("asset"), _runs.last_time >= sa.bindparam("start"))
+    # The sum keeps the planner on the index of reach, which stays selective however long the history grows.
+    .where(_runs.issued_at + 0 <= sa.bindparam("now", type_=sa.BigInteger))
+    .order_by(_runs.issued_at + 0, _runs.key)
+    .limit(sa.bindparam("most", type_=sa.BigInteger))
+)
+
+
+def load_weather(
+    connection: sa.Connection,
+    asset: Asset,
+    stations: list[Asset],
+    since: int,
+    now: int,
+    *,
+    until: int = LATEST,
+    cuts: Cuts = NO_CUTS,
+) -> Runs:
+    """The rows from `since` to `until` that the gates, the cuts or the present can see. Only those are read."""
+    listed = [
+        (source, batches) for source in (asset, *stations) if (batches := _listed(connection, source, since, now))
+    ]
+    if not listed:
+        return Runs()
+    first, last = min(each[0].issued_at for _, each in listed), max(each[-1].issued_at for _, each in listed)
+    # Rows are interpolated between, so a period needs its neighbours.
+    margin, moments = max(DAY, asset.site.step), cuts.between(asset.site, first, last, now)
+    views = Views(asset.site, moments, cuts.ahead, since - margin, until + margin)
+    chosen = [_choose(connection, batches, views, None if source is asset else source.id) for source, batches in listed]
+    return _assembled(connection, [each for each in chosen if each and len(each.times)], views)
+
+
+def _listed(connection: sa.Connection, source: Asset, since: int, now: int) -> Sequence[_Listed]:
+    wanted = {"asset": source.key, "start": since, "now": now}
+    return rows_within(lambda most: connection.execute(_REACHING, wanted | {"most": most}).all(), BATCH_BYTES)
+
+
+def _choose(connection: sa.Connection, batches: Sequence[_Listed], views: Views, station: str | None) -> _Chosen | None:
+    layouts = read_layouts(connection, {layout: (key, digest) for key, _, _, digest, layout in batches})
+    if not (kept := [batch for batch in batches if batch[-1] in layouts]):
+        return None
+    keys, issued, firsts, digests, labels = zip(*kept, strict=True)
+    outline = Outline(np.array(issued), np.array(firsts), [layouts[label] for label in labels])
+    numbers, times = rows_seen(outline, views)
+    used = np.unique(numbers).tolist()
+    names = {name for each in {outline.layouts[n].names for n in used} for name in each}
+    return _Chosen(
+        {name: at_station(station, name) if station else name for name in names},
+        {keys[n]: digests[n] for n in used},
+        np.array(keys)[numbers],
+        outline.issued[numbers],
+        times,
+    )
+
+
+def _shared_issues(sources: Sequence[_Chosen], views: Views) -> list[Ints]:
+    """Issue times at which stations can share rows, though each one's run came at a time of its own.
+
+    Between two moments, every source's last run is dated as the latest of those, and so on backwards. No run becomes
+    earlier, none changes places with another of its source, and each moment sees what it did.
+    """
+    latest: dict[tuple[int, int], int] = defaultdict(lambda: -LATEST)
+    ranked = []
+    for source in sources:
+        issues, rows = np.unique(source.issued, return_inverse=True)
+        slots = views.next_after(issues)
+        from_last = slots.searchsorted(slots, side="right") - np.arange(len(slots))
+        places = list(zip(slots.tolist(), from_last.tolist(), strict=True))
+        for place, issue in zip(places, issues.tolist(), strict=True):
+            latest[place] = max(latest[place], issue)
+        ranked.append((places, rows))
+    return [np.array([latest[place] for place in places])[rows] for places, rows in ranked]
+
+
+def _assembled(connection: sa.Connection, sources: Sequence[_Chosen], views: Views) -> Runs:
+    """One row for each issue and time. Within one issue, a later batch wins, unless its value is out of range."""
+    if not sources:
+        return Runs()
+    names = sorted({name for source in sources for name in source.names.values()})
+    issues, issue_of = np.unique(np.concatenate(_shared_issues(sources, views)), return_inverse=True)
+    times = np.concatenate([source.times for source in sources])
+    pairs, row_of = np.unique(times * len(issues) + issue_of, return_inverse=True)
+    make_room(size := len(pairs) * len(names) * CELL_BYTES)
+    values = np.full((len(pairs), len(names)), np.nan)
+    hold(values, size)
+    ends = np.cumsum([len(source.times) for source in sources])
+    for source, rows in zip(sources, np.split(row_of, ends[:-1]), strict=True):
+        _fill(connection, values, source, rows, {own: names.index(name) for own, name in source.names.items()})
+    return Runs(issues[pairs % len(issues)], pairs // len(issues), values, tuple(names))
+
+
+def _fill(connection: sa.Connection, values: Floats, source: _Chosen, rows: Ints, columns: dict[str, int]) -> None:
+    edges = np.flatnonzero(np.diff(source.keys, prepend=-1, append=-1)).tolist()
+    parts = {int(source.keys[first]): slice(first, stop) for first, stop in pairwise(edges)}
+    for key, batch in read_batches(connection, source.digests):
+        cells = rows[parts[key], None], [columns[name] for name in batch.names]
+        old, new = values[cells], batch.values[batch.times.searchsorted(source.times[parts[key]])]
+        if not np.isnan(old).all():
+            new = np.where(in_range(batch.names, new) | np.isnan(old), new, old)
+        values[cells] = new
