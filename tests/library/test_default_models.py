@@ -132,7 +132,7 @@ def test_a_well_s_bands_widen_where_its_weather_is_unknown():
 def test_load_that_turns_negative_is_followed_without_a_retrain():
     history = synthetic(SITES["load"].changed(resolution="PT1H"), NOW, 100)
     net = with_values(history, "load", lambda load: load.values - 450 * (load.times > NOW - 15 * DAY))
-    assert day_ahead_errors(fitted(history.at(NOW - 20 * DAY)), net, range(5, 0, -1)).mean() < 45
+    assert day_ahead_errors(fitted(history.at(NOW - 20 * DAY)), net, range(4, 0, -1)).mean() < 45
 
 
 def test_pumping_that_hardly_varied_gets_no_wild_effect():

@@ -55,7 +55,7 @@ def test_a_coarser_step_has_the_spread_of_a_mean_of_lasting_errors(step, count):
     week = SITE.changed(resolution="P1W").delivery_day(20_000)
     hours = SITE.grid.covering(week.start, week.end)
     flat = Forecast(hours, np.zeros(len(hours)), np.tile(NORMAL, (len(hours), 1)))
-    coarse = resample(flat, SITE.changed(resolution=step).grid.covering(week.start, week.end), error_memory=0.8)
+    coarse = resample(flat, SITE.changed(resolution=step).grid.covering(week.start, week.end), 0.8, summed=False)
     deviation = np.sqrt(np.mean(0.8 ** np.abs(np.arange(count)[:, None] - np.arange(count))))
     np.testing.assert_allclose(coarse.quantiles / deviation - NORMAL, 0, atol=0.12)
 
@@ -72,7 +72,7 @@ def test_two_forecasters_of_equal_skill_are_seldom_told_apart_and_a_better_one_i
     assert verdicts[2.5].count("ours") / 200 > 0.35
 
 
-@pytest.mark.parametrize(("unit", "energy"), [("kW", (24, "kWh")), ("MWh", (None, None)), ("A", (None, None))])
+@pytest.mark.parametrize(("unit", "energy"), [("kW", (24, "kWh")), ("MWh", (96, "MWh")), ("A", (None, None))])
 def test_energy_follows_the_unit(unit, energy):
     site = SITES["load"].changed(unit=unit)
     flat = Forecast.of_quantiles(site.delivery_day(20_000), np.ones((96, 11)))

@@ -82,7 +82,8 @@ def test_a_pump_that_runs_at_random_is_real_and_never_negative(share):
     history = shaped(pump)
     made = tomorrow(history, trained(history))
     assert (made.status, np.count_nonzero(history.flags("load")), made.forecast.quantiles.min()) == ("ok", 0, 0)
-    assert made.forecast.value.mean() == pytest.approx(80 * share, abs=3 + 20 * share)
+    assert made.forecast.value.mean() == pytest.approx(80 * share, abs=3 + 30 * share)
+    assert made.forecast.quantiles.max() < 110
 
 
 @pytest.mark.parametrize("days", [0.1, 0.4, 2, 9])

@@ -105,7 +105,9 @@ def clean(name: str, history: "History") -> Cleaned:
         cleaned.judge(Flag.SPIKE, lambda rows: unless_habitual(rows, rules.bursts(rows), site.clock))
         cleaned.judge(Flag.SPIKE, lambda rows: unless_habitual(rows, rules.spikes(rows), site.clock))
     if ways.shifts == "level" and not site.inputs:
-        cleaned.judge(Flag.LEVEL_SHIFT, lambda rows: unless_habitual(rows, rules.excursions(rows), site.clock))
+        cleaned.judge(
+            Flag.LEVEL_SHIFT, lambda rows: unless_habitual(rows, rules.excursions(rows, site.clock), site.clock)
+        )
     if ways.shifts in ("datum", "factor"):
         cleaned.settle(jump_departures(cleaned.passed, by_factor=ways.shifts == "factor"))
     if ways.follows_wind and name == site.target:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from meltemi_models.basics.arrays import Floats, Ints, Mask, in_runs, mean_by, ratio, runs_of
-from meltemi_models.basics.periods import DAY, HOUR
+from meltemi_models.basics.periods import DAY, HOUR, Clock
 from meltemi_models.basics.quantities import Cleaning
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.departures import MAX_REAL_STEP, MIN_ROWS_JUDGED
@@ -74,7 +74,7 @@ def dead(series: Series, *, noisy: bool) -> Mask:
     return np.asarray(zero & (low > middle / 5) & (days_with_a_drop < habitual_count(series)))
 
 
-def excursions(series: Series) -> Mask:
+def excursions(series: Series, local: Clock) -> Mask:
     """Hours that are off by more than a real step, for any time or for theirs. The level of a day does not show it."""
     sizes = np.abs(series.values)
     if (
@@ -83,7 +83,7 @@ def excursions(series: Series) -> Mask:
         or usual_gap(series.times[-200:]) >= DAY
     ):
         return np.zeros(len(series), bool)
-    hours = series.times % DAY // HOUR
+    hours = local.wall(series.times) % DAY // HOUR
     odd = np.zeros(len(series), bool)
     for each in (
         sizes,

@@ -173,10 +173,18 @@ class History:
         series = as_rates(name, self.readings[name], self.site)
         return self._on_grid(name, series.without(self.flags(name) > (Flag.NONE if typical else Flag.OUTAGE)), period)
 
+    @cached_property
+    def _ends(self) -> dict[str, Ints]:
+        return {}
+
+    def _ends_of(self, name: str) -> Ints:
+        if name not in self._ends:
+            self._ends[name] = ends_of(self.readings[name].times, quantity_of(name, self.site), self.site.grid)
+        return self._ends[name]
+
     def _on_grid(self, name: str, series: Series, period: Period) -> Floats:
         site, is_target = self.site, name == self.site.target
-        ends = ends_of(series.times, quantity_of(name, site), site.grid)
-        values = combine(series, ends, variable(name).quantity, period, smooth=not is_target)
+        values = combine(series, self._ends_of(name), variable(name).quantity, period, smooth=not is_target)
         values[period.edges[1:] > self._arrived_by(name, self.now)] = np.nan
         return from_rates(values, period, site) if is_target else values
 
@@ -198,8 +206,7 @@ class History:
     @property
     def readings_end(self) -> int | None:
         """When the last reading of the target ended, usable or not."""
-        times = self.readings.get(self.site.target, NO_SERIES).times[-2 * GAPS_JUDGED :]
-        return int(ends_of(times, quantity_of(self.site.target, self.site), self.site.grid)[-1]) if len(times) else None
+        return int(self._ends_of(self.site.target)[-1]) if self.readings.get(self.site.target) else None
 
     @cached_property
     def _target(self) -> tuple[Period, Floats] | None:
@@ -240,12 +247,14 @@ class History:
 
     # The inputs
 
-    def measured_inputs(self, period: Period) -> dict[str, Floats]:
-        return _with_values({name: self.measured(name, period) for name in self.readings if self.site.is_input(name)})
+    def measured_inputs(self, period: Period, wanted: Callable[[str], object] = bool) -> dict[str, Floats]:
+        names = [name for name in self.readings if self.site.is_input(name) and wanted(name)]
+        return _with_values({name: self.measured(name, period) for name in names})
 
-    def known_inputs(self, period: Period) -> dict[str, Floats]:
+    def known_inputs(self, period: Period, wanted: Callable[[str], object] = bool) -> dict[str, Floats]:
         """Measured, else forecast, else a gap."""
-        return merged(self.measured_inputs(period), self.forecast_inputs(period))
+        inputs = merged(self.measured_inputs(period, wanted), self.forecast_inputs(period))
+        return {name: values for name, values in inputs.items() if wanted(name)}
 
     def forecast_inputs(self, period: Period, *, days_early: int = 0) -> dict[str, Floats]:
         """The newest forecast of each input; for a time that has passed, the one that its day's gate saw.

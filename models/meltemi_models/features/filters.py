@@ -1,11 +1,18 @@
 """Exponential smoothing along the first axis."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from meltemi_models.basics.arrays import Floats, ratio
 
 BLOCK = 16
 _AGES = np.arange(BLOCK)[:, None] - np.arange(BLOCK)
+
+
+@lru_cache(maxsize=512)
+def _block_weights(keep: float) -> Floats:
+    return np.where(_AGES >= 0, keep ** np.abs(_AGES), 0)
 
 
 def _accumulated(values: Floats, keep: float) -> Floats:
@@ -17,7 +24,7 @@ def _accumulated(values: Floats, keep: float) -> Floats:
     count, width = len(values), int(np.prod(values.shape[1:]))
     blocks = np.zeros((-(-count // BLOCK), BLOCK, width))
     blocks.reshape(-1, width)[:count] = values.reshape(count, width)
-    weights = np.where(_AGES >= 0, keep ** np.abs(_AGES), 0)
+    weights = _block_weights(float(keep))
     if len(blocks) > 1:
         blocks[1:, 0] += keep * _accumulated(weights[-1] @ blocks[:-1], keep**BLOCK)
     return (weights @ blocks).reshape(-1, *values.shape[1:])[:count]
@@ -39,8 +46,8 @@ def ewma(values: Floats, half_life: float) -> Floats:
     """
     known, keep = np.isfinite(values), 0.5 ** (1 / half_life)
     if known.all():
-        weights = _accumulated(np.ones(len(values)), keep).reshape(-1, *[1] * (values.ndim - 1))
-        return _accumulated(values, keep) / weights
+        weights = -np.expm1(np.log(keep) * np.arange(1, len(values) + 1)) / (1 - keep)
+        return np.asarray(_accumulated(values, keep) / weights.reshape(-1, *[1] * (values.ndim - 1)))
     totals, weights = (_accumulated(part, keep) for part in (np.where(known, values, 0.0), known * 1.0))
     return ratio(totals, np.where(weights > 1e-200, weights, 0))
 

@@ -84,7 +84,7 @@ def checked_inputs(history: History, period: Period, uses: Callable[[str], bool]
     """As forecast, else as measured. Wind is judged by its speed."""
     inputs = history.forecast_inputs(period)
     if not inputs or not history.site.traits.learns_from_forecasts:
-        inputs = merged(inputs, history.measured_inputs(period))
+        inputs = merged(inputs, history.measured_inputs(period, uses))
     inputs = {name: values for name, values in inputs.items() if uses(name)}
     checked = {name: values for name, values in inputs.items() if not name.startswith("wind_")}
     for (label, height), wind in winds_of(inputs).items():
@@ -161,11 +161,14 @@ class Experience:
             wind=WindRecord.of(history, period) if variable(site.target).quantity.cleaning.follows_wind else None,
         )
 
+    def _has_seen(self, name: str) -> bool:
+        return name in self.inputs or name.startswith("wind_")
+
     def unfamiliar(self, history: History, period: Period) -> Iterator[tuple[str, Mask, float]]:
         """Each input that is far outside: its name, the intervals of the period that are in doubt, and its value."""
         present = history.site.grid.number(history.now)
         whole = period.between(min(present - max(windows_of(history.site), default=1), period.first), period.stop)
-        for name, values in checked_inputs(history, whole, lambda _: True).items() if self.inputs else ():
+        for name, values in checked_inputs(history, whole, self._has_seen).items() if self.inputs else ():
             if name in self.inputs:
                 doubted, value = self.inputs[name].beyond(values, present - whole.first)
                 if (doubted := doubted[period.rows_in(whole)]).any():

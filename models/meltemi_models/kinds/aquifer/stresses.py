@@ -38,11 +38,8 @@ def known_stresses(history: History, days: Period) -> Stresses:
     """With gaps where nothing is known. Evaporation follows from temperature where it is not given."""
     missing = np.full(len(days), np.nan)
     parts: dict[str, list[Floats]] = {}
-    for name, values in history.resampled("P1D").known_inputs(days).items():
-        if stress_of(name):
-            quantity = variable(name).quantity.name
-            key = quantity if stress_of(name) != name else name
-            parts.setdefault(key, []).append(values)
+    for name, values in history.resampled("P1D").known_inputs(days, stress_of).items():
+        parts.setdefault(variable(name).quantity.name if stress_of(name) != name else name, []).append(values)
     stresses = {key: mean_of_known(np.array(each)) for key, each in parts.items()}
     midpoint = (stresses.pop("temperature_min", missing) + stresses.pop("temperature_max", missing)) / 2
     stresses["temperature"] = coalesce(stresses.get("temperature", missing), midpoint)

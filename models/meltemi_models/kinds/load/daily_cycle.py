@@ -11,7 +11,7 @@ from meltemi_models.basics.arrays import Floats, spread
 from meltemi_models.basics.periods import DAY, Period
 from meltemi_models.data.history import History
 from meltemi_models.data.series import Series
-from meltemi_models.forecasts.forecast import LEVELS, Forecast, Method
+from meltemi_models.forecasts.forecast import LEVELS, MEDIAN, Forecast, Method
 from meltemi_models.kinds.load.days import Days
 from meltemi_models.kinds.load.effects import Effects
 from meltemi_models.kinds.load.origin import LAG_DAYS, WARM_UP_DAYS, Origin
@@ -19,6 +19,8 @@ from meltemi_models.kinds.load.weather import group_of, learnable_groups
 from meltemi_models.site import Site
 
 TRAINING_DAYS = 1460
+# As a share of the range of the record.
+REACH = 0.25
 NO_WEATHER = frozenset[str]()
 
 
@@ -84,7 +86,8 @@ class DailyCycle(Method):
             quantiles[which == n] = origin.quantiles(cells[which == n])
         dates, times = np.divmod(history.span.wall, DAY)
         explained = scaler.inverse_transform(origin.explained(today - dates, times // site.step))
-        forecast = Forecast.of_quantiles(period, scaler.inverse_transform(quantiles)).lacking(present)
+        load = _within_reach(scaler.inverse_transform(quantiles), self.training.load, history.target)
+        forecast = Forecast.of_quantiles(period, load).lacking(present)
         return replace(forecast, explained=Series(history.span.starts, explained))
 
     def _members(self, site: Site, scaler: LoadScaler, groups: frozenset[str]) -> list[Effects]:
@@ -95,6 +98,12 @@ class DailyCycle(Method):
         )
         # A long record without weather can know more than a short one with it.
         return [chosen, plain] if chosen.days < plain.days / 2 else [chosen]
+
+
+def _within_reach(quantiles: Floats, *loads: Floats) -> Floats:
+    """Errors at times when a plant was idle must not carry its bands far past the most that it has drawn."""
+    lowest, highest = min(np.nanmin(each) for each in loads), max(np.nanmax(each) for each in loads)
+    return np.asarray(np.minimum(quantiles, np.maximum(highest, quantiles[:, [MEDIAN]]) + REACH * (highest - lowest)))
 
 
 def _fit_effects(site: Site, training: Days, scaler: LoadScaler, groups: frozenset[str]) -> Effects:

@@ -10,6 +10,8 @@ from meltemi_models.forecasts.forecast import MEDIAN
 from meltemi_models.kinds.load.days import days_ago
 
 DAYS_JUDGED = 365
+# As a share of the mean absolute error.
+MAX_CHANCE_BIAS = 0.3
 
 
 def blended(
@@ -43,7 +45,11 @@ def blended(
     size = size * (0.6 + 0.4 * recent_error[1])
     size = size * _predicted_scale(np.abs(error) / size, [*predictors, *(np.log(each + 0.1) for each in recent_error)])
     shape = error_quantiles(error / size, guess=1.25)
-    return shares @ expected[:, -1], size[-1][:, None] * (shape - shape[MEDIAN]), shares
+    # A small bias in past errors is chance. A large one is real: a pump is on or off, and never at its expected value.
+    shape = shape - np.interp(
+        shape[MEDIAN], MAX_CHANCE_BIAS * np.array([-2, -1, 1, 2]), [0, -MAX_CHANCE_BIAS, MAX_CHANCE_BIAS, 0]
+    )
+    return shares @ expected[:, -1], size[-1][:, None] * shape, shares
 
 
 def around(values: Floats) -> Floats:

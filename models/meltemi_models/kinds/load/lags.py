@@ -5,6 +5,7 @@ suits any issue time and any delay, and follows a break without a retraining.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -21,9 +22,9 @@ class LagRegression:
 
     def fit_predict(self, lags: LagFeatures, ahead: int) -> tuple[Floats, Floats]:
         """For the day `ahead` of each origin [origin, slot]: the residuals expected, and the errors where known."""
-        hours = (ahead * lags.slots + np.arange(lags.slots) - lags.slot) * 24 / lags.slots
+        hours = _hours_after(ahead * lags.slots - lags.slot, lags.slots)
         target, columns = lags.target(ahead), lags.transform(ahead, np.maximum(hours, 0)).values()
-        knots, between, pool = _knots(hours, lags.days)
+        knots, between, pool = _knots(ahead * lags.slots - lags.slot, lags.slots, min(lags.days, 365))
         table = np.empty((len(knots), len(columns) + 1, lags.days), np.float32)
         for n, column in enumerate((*columns, np.nan_to_num(target))):
             table[:, n] = column.T[knots] if column.shape[1] > 1 else column.T
@@ -38,12 +39,18 @@ class LagRegression:
         return lags.anchor + change, target - change
 
 
-def _knots(hours: Floats, days: int) -> tuple[Ints, Floats, Floats]:
+def _hours_after(first: int, count: int) -> Floats:
+    """From the origin to each slot of a day that begins so many slots after it."""
+    return (first + np.arange(count)) * 24 / count
+
+
+@lru_cache(maxsize=64)
+def _knots(first: int, count: int, days: int) -> tuple[Ints, Floats, Floats]:
     """The slots to fit; how every slot lies between them; and how they pool.
 
     Within hours of the origin, each lead needs coefficients of its own. Later, one slot an hour loses nothing.
     """
-    slots = np.arange(len(hours))
+    slots, hours = np.arange(count), _hours_after(first, count)
     hourly = (hours > 0) & ((hours <= 2) | (slots % max(len(slots) // 24, 1) == 0))
     knots = slots[hourly | (slots == slots[-1])]
     between = np.array([np.interp(slots, knots, knots == knot) for knot in knots], np.float32).T
