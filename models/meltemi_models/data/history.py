@@ -297,13 +297,10 @@ class History:
     def _seen_by_gates(self, days_early: int) -> tuple[Ints, Floats]:
         if not len(self.runs.times):
             return self.runs.times, self.runs.values
-        runs, market = _within_range(self.runs), self.site.market
+        runs, market = self.runs, self.site.market
         seen = runs.issued <= market.gates(market.days.number(runs.times) - days_early)
         seen |= runs.times >= self.present
-        times, values = runs.newest(seen)
-        if not days_early and not seen.all():
-            values = coalesce(values, runs.newest(np.ones_like(seen))[1])
-        return times, values
+        return runs.newest(seen, else_any=not days_early)
 
 
 def _with_values(columns: dict[str, Floats]) -> dict[str, Floats]:
@@ -319,12 +316,6 @@ def _supposed_on(period: Period, name: str, series: Series) -> Floats:
     if len(series) < 3:
         ends = np.minimum(ends, series.times + period.grid.step.length)
     return combine(series, ends, replace(quantity, extent="moment"), period)
-
-
-def _within_range(runs: Runs) -> Runs:
-    low, high = np.array([(variable(name).quantity.low, variable(name).quantity.high) for name in runs.names]).T
-    wrong = (runs.values < low) | (runs.values > high) | (runs.values == -9999) | (runs.values == -999)
-    return replace(runs, values=np.where(wrong, np.nan, runs.values)) if wrong.any() else runs
 
 
 def _onto(period: Period, times: Ints, columns: dict[str, Floats]) -> dict[str, Floats]:
