@@ -13,6 +13,7 @@ import numpy as np
 from meltemi_models.basics.errors import BadRequestError, NotEnoughHistoryError
 from meltemi_models.basics.periods import DAY, EARLIEST, MONTH, Duration, Period
 from meltemi_models.basics.reasons import Reason
+from meltemi_models.data.corrections import Replaced, held_at
 from meltemi_models.data.history import History
 from meltemi_models.evaluation.champion import BASELINE, Losses, choose
 from meltemi_models.evaluation.validation import usual_period
@@ -105,17 +106,19 @@ def backtest(
     execute: Callable[[Callable[[], VersionRun]], VersionRun] | None = None,
     report: Callable[[float], None] = lambda _: None,
     cores: int = 1,
+    corrections: Sequence[Replaced] = (),
 ) -> dict[str, TrackRecord]:
     """A record for each method and the baseline, and for automatic choice if that was not always the same method.
 
     `cores` tasks run at once, each in a process of joblib's, unless `execute` gives it one of its own.
+    A forecast does not see the `corrections` that came after it; training and scores do.
     """
     from joblib import Parallel, delayed  # slow to import
 
     size = max(min(FOLDS_PER_TASK, -(-len(folds) // cores)), 1) if execute or cores > 1 else len(folds)
     versions = [list(group) for _, group in groupby(folds, lambda fold: fold.trained_at)]
     parts = [group[n : n + size] for group in versions for n in range(0, len(group), size)]
-    tasks = [partial(run_version, history, method, part) for part in parts for method in methods.values()]
+    tasks = [partial(run_version, history, method, part, corrections) for part in parts for method in methods.values()]
     records = {name: TrackRecord() for name in (*methods, BASELINE, AUTOMATIC)}
     champions: list[str] = []
     parallel = Parallel(cores, prefer="threads" if execute else "processes", return_as="generator", max_nbytes=None)
@@ -133,7 +136,9 @@ def backtest(
     return records
 
 
-def run_version(history: History, method: Method, folds: Sequence[Fold]) -> VersionRun:
+def run_version(
+    history: History, method: Method, folds: Sequence[Fold], corrections: Sequence[Replaced] = ()
+) -> VersionRun:
     site, ours, plain = history.site, TrackRecord(), TrackRecord()
     started = time.process_time()
     try:
@@ -147,7 +152,7 @@ def run_version(history: History, method: Method, folds: Sequence[Fold]) -> Vers
     for fold in folds:
         started = time.process_time()
         try:
-            made = issue(fitted, history.at(fold.issued_at), fold.period, fallback=excuse)
+            made = issue(fitted, held_at(history, fold.issued_at, corrections), fold.period, fallback=excuse)
         except NotEnoughHistoryError:
             continue
         ours.forecast_seconds.append(time.process_time() - started)

@@ -13,12 +13,15 @@ from meltemi.assets.store import assets_named, lock_assets
 from meltemi.assets.tables import assets
 from meltemi.database import Database
 from meltemi.deployment import upgrade
+from meltemi.measurements.histories import load_corrections, load_history
 from meltemi.measurements.readings import condensed, encoding, packing, store
 from meltemi.measurements.readings.tables import BY_SERIES, condensed_days, series
+from meltemi_models.backtest import Fold, backtest
 from meltemi_models.basics.periods import DAY, LATEST
+from meltemi_models.catalog import make_method
 from meltemi_models.data import condensing
 from meltemi_models.data.series import NO_SERIES, Series
-from meltemi_models.synthetic import SITES
+from meltemi_models.synthetic import SITES, synthetic
 from support.processes import name_of, ok, refused, wait_for
 
 SITE, NAMES = SITES["load"], count()
@@ -214,3 +217,23 @@ def test_the_cache_of_condensed_readings_equals_condensing_afresh_whatever_chang
         connection.execute(assets.update().filter_by(key=asset.key).values(settings=as_energy))
         [asset] = assets_named(connection, [asset.id])
     check_before_and_after_the_worker(4)
+
+
+def test_a_backtest_forecasts_from_what_was_held_then_and_scores_against_the_latest(database):
+    asset, gate = new_asset(database), SITE.market.gate_of(20_000)
+    sent = synthetic(SITE, gate + 2 * DAY, 20).readings["load"]
+    held = dict(zip(sent.times.tolist(), sent.values.tolist(), strict=True))
+    push(database, asset, [held], gate - 60)
+
+    def backtested():
+        with database.read() as connection:
+            history = load_history(connection, asset, gate + 3 * DAY)
+            corrections = load_corrections(connection, asset, gate)
+        folds = [Fold(gate, gate, SITE.delivery_day(20_000))]
+        records = backtest(history, {"plain": make_method("baseline", SITE)}, folds, corrections=corrections)
+        return records["baseline"].outcomes[0]
+
+    before = backtested()
+    push(database, asset, [{time: 2 * value for time, value in held.items()}], gate + 3 * DAY)
+    after = backtested()
+    np.testing.assert_allclose([after.value, after.actual], [before.value, 2 * before.actual])

@@ -6,10 +6,13 @@ import sqlalchemy as sa
 
 from meltemi.assets.store import Asset, at_station, stations_of
 from meltemi.measurements.availability.store import load_outages
-from meltemi.measurements.readings.condensed import load_condensed
+from meltemi.measurements.readings.condensed import is_condensed, load_condensed
+from meltemi.measurements.readings.corrections import replaced_since
+from meltemi.measurements.readings.store import series_keys
 from meltemi.measurements.weather.archive import with_archive
 from meltemi.measurements.weather.loading import NO_CUTS, Cuts, load_weather
-from meltemi_models.basics.periods import EARLIEST
+from meltemi_models.basics.periods import EARLIEST, LATEST
+from meltemi_models.data.corrections import Replaced
 from meltemi_models.data.history import History
 
 
@@ -43,3 +46,14 @@ def load_history(
     cuts = cuts or (NO_CUTS if live else Cuts.for_fit(site))
     runs = load_weather(connection, asset, stations, since, now, cuts=cuts)
     return History.known_at(now, site, readings, runs, load_outages(connection, asset), delays=delays, live=live)
+
+
+def load_corrections(connection: sa.Connection, asset: Asset, since: int) -> list[Replaced]:
+    """What was replaced since a time, under the names in a history. Condensed readings stay at their latest."""
+    found = []
+    for owner in (asset, *stations_of(connection, asset)):
+        if not is_condensed(connection, owner, EARLIEST, LATEST):
+            for name, key in series_keys(connection, owner).items():
+                ours = name if owner is asset else at_station(owner.id, name)
+                found += replaced_since(connection, key, ours, since)
+    return found

@@ -9,7 +9,7 @@ from pydantic import Field
 from meltemi import clock
 from meltemi.assets.store import Asset
 from meltemi.jobs.running import Job, JobFailed
-from meltemi.measurements.histories import load_history
+from meltemi.measurements.histories import load_corrections, load_history
 from meltemi.measurements.readings.store import target_extent
 from meltemi.measurements.weather.loading import Cuts
 from meltemi.problems import Invalid
@@ -74,9 +74,12 @@ def run_backtest(job: Job) -> Document:
         ahead = max((fold.period.end - fold.issued_at for fold in folds), default=0)
         cuts = Cuts.for_fit(site, methods.values()).with_forecasts((fold.issued_at for fold in folds), ahead)
         history = load_history(connection, job.asset, now, cuts=cuts)
+        corrections = load_corrections(connection, job.asset, min((fold.issued_at for fold in folds), default=now))
     if request.weather == "measured":
         history = history.with_measured_weather()
-    records = backtest(history, methods, folds, execute=job.isolated, report=job.report, cores=cpu_count())
+    records = backtest(
+        history, methods, folds, execute=job.isolated, report=job.report, cores=cpu_count(), corrections=corrections
+    )
     weather = request.weather if len(history.runs.times) else "none"
     result = summary(records, site, weather)
     if not result["models"][0]["n"]:

@@ -5,9 +5,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from meltemi.measurements.readings.encoding import Readings, decode, encode, in_chunks, outside
+from meltemi.measurements.readings.encoding import Readings, as_series, decode, encode, in_chunks, outside
 from meltemi.measurements.readings.tables import replaced_readings as replaced
 from meltemi_models.basics.periods import LATEST
+from meltemi_models.data.corrections import Replaced
 
 
 def keep_replaced(connection: sa.Connection, batches: Iterable[tuple[int, Readings]], now: int) -> None:
@@ -50,6 +51,15 @@ def as_held(connection: sa.Connection, key: int, latest: Readings, moment: int |
         held[places[stood]] = former[stood]
     known: Readings = held[(times <= moment) | (held["arrived_at"] <= moment)]
     return known
+
+
+def replaced_since(connection: sa.Connection, key: int, name: str, moment: int) -> list[Replaced]:
+    later = replaced.select().where(replaced.c.series_key == key, replaced.c.replaced_at > moment)
+    return [
+        Replaced(name, as_series(former), former["arrived_at"], record.replaced_at)
+        for record in connection.execute(later)
+        for former in [decode(record)]
+    ]
 
 
 def delete_replaced(connection: sa.Connection, key: int, start: int, end: int) -> None:
