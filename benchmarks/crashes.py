@@ -1,4 +1,4 @@
-"""`kill -9` of the API under load, on both databases.
+"""`kill -9` of the API under load and of the packing, on both databases.
 
 Usage: python benchmarks/crashes.py [KILLS]
 """
