@@ -55,19 +55,23 @@ def deletion(installation: Installation, api: Api, count: int) -> None:
     doomed, other, call = api.new_asset(SITE), api.new_asset(SITE), Caller(api)
     times = installation.now - count + np.arange(count)
     fill(installation, doomed, {"load": Series(times, np.random.default_rng(0).normal(400, 20, count).round(2))})
-    longest = 0.0
+
+    def push() -> float:
+        started = time.perf_counter()
+        call("POST", f"{other}/readings", json.dumps({"time": SITE.clock.text(installation.now), "load": started}))
+        return time.perf_counter() - started
 
     def delete() -> None:
         ok(api.delete(doomed, params={"purge": True}))
         installation.start("worker")
         wait_for(lambda: not installation.query("SELECT 1 FROM dropped_series"), 600)
 
+    # The first push of a process loads the reader.
+    push()
     with ThreadPoolExecutor(1) as pool:
-        deleting = pool.submit(delete)
+        deleting, longest = pool.submit(delete), 0.0
         while not deleting.done():
-            started = time.perf_counter()
-            call("POST", f"{other}/readings", json.dumps({"time": SITE.clock.text(installation.now), "load": started}))
-            longest = max(longest, time.perf_counter() - started)
+            longest = max(longest, push())
             time.sleep(0.02)
     deleting.result()
     show(f"The longest push while an asset with {count:,} readings is deleted, s", longest)

@@ -27,8 +27,10 @@ ROWS_KEPT = 16
 # Fewer would rewrite the last chunk more often, and more would leave more in rows, at twenty times the size.
 MIN_PACKED = 64
 # What one transaction takes on, so that a push waits some hundredths of a second at most.
-CHUNKS_AT_ONCE = 16
+CHUNKS_AT_ONCE = 8
 ROWS_AT_ONCE = CHUNKS_AT_ONCE * CHUNK_VALUES
+# SQLite's writers in other processes look for their turn at least this often. Clearing away can wait for that.
+LONGEST_POLL = 0.1
 # A change of older readings counts among an asset's `values_revised`.
 RECENT = 7 * DAY
 Marks = sa.Row[*tuple[Any, ...]]
@@ -50,7 +52,7 @@ class Packer:
             changed = [key for key, marks in fleet.items() if marks != self._seen.get(key)]
             due = list(connection.execute(_with_rows_to_pack(changed, now))) if changed else []
         for key in dropped:
-            self._in_steps(partial(clear_away, key=key))
+            self._in_steps(partial(clear_away, key=key), min_rest=LONGEST_POLL)
         # In its own order, so that workers share the work.
         random.shuffle(due)
         for asset_key, key in due:
@@ -70,7 +72,7 @@ class Packer:
                 due += [(asset.key, *day) for day in days_to_condense(connection, asset, since)]
         return due
 
-    def _in_steps(self, step: Callable[[sa.Connection], bool | None]) -> None:
+    def _in_steps(self, step: Callable[[sa.Connection], bool | None], min_rest: float = 0) -> None:
         """It rests for as long as it worked, since SQLite's other writers only look now and then for their turn."""
         has_more: bool | None = True
         with suppress(NotFound):
@@ -78,7 +80,7 @@ class Packer:
                 with self.database.write() as connection:
                     started = time.monotonic()
                     has_more = step(connection)
-                time.sleep(time.monotonic() - started)
+                time.sleep(max(time.monotonic() - started, min_rest if has_more else 0))
 
 
 def _with_rows_to_pack(asset_keys: list[int], now: int) -> sa.Select[int, int]:
