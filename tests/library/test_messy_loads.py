@@ -184,3 +184,21 @@ def test_the_baseline_is_the_same_beside_any_model():
     )
     for other in others:
         np.testing.assert_array_equal(other.quantiles, first.quantiles)
+
+
+def test_a_meter_that_is_wired_the_wrong_way_round_degrades():
+    made = tomorrow(scaled(town(), -1, 3), model(6))
+    assert (made.status, "opposite sign" in notes(made)) == ("degraded", True)
+
+
+def test_a_stuck_meter_is_named_and_not_taken_for_a_late_feed():
+    made = tomorrow(altered(town(), "load", lambda load, _: np.full(len(load), load[0]), NOW - 2 * DAY), model(6))
+    assert (codes(made), "stuck" in notes(made)) == ({"suspect_readings"}, True)
+
+
+@pytest.mark.parametrize("days", [2, 9])
+def test_a_step_is_still_followed_after_a_retraining(days):
+    history = scaled(town(), 2, days)
+    assert tomorrow(history, trained(history)).forecast.value.mean() == pytest.approx(
+        2 * usual().forecast.value.mean(), rel=0.04
+    )

@@ -15,12 +15,12 @@ from meltemi_models.data.history import History
 from meltemi_models.data.mistakes import wrong_units
 from meltemi_models.data.series import GAPS_JUDGED, ends_of, quantity_of, usual_gap
 from meltemi_models.data.winds import hub_speed
-from meltemi_models.forecasts.experience import Experience, daily_levels
+from meltemi_models.forecasts.experience import Experience, daily_levels, daily_means
 from meltemi_models.forecasts.forecast import Method
 from meltemi_models.site import Site
 
 # Output is at odds with the wind if it is off by this factor, and by this share of capacity over the last days.
-MISFIT_FACTOR, MISFIT_SHARES = 1.8, {3 * DAY: 0.25, DAY: 0.4}
+MISFIT_FACTOR, MISFIT_SHARES = 1.8, {5 * DAY: 0.15, 3 * DAY: 0.25, DAY: 0.4}
 # The last day is unfamiliar if it lies beyond all those of the training by this factor. Floods break records by more.
 UNFAMILIAR_LEVEL: dict[str | None, float] = {"level": 1.4, "factor": 4}
 
@@ -74,6 +74,9 @@ def _unfamiliar_level(experience: Experience, history: History, factor: float) -
             f"The last day's mean is {level:.3g}, where the model learnt from days of {least:.3g} to {greatest:.3g}."
         )
         yield Doubt(Reason("poor_fit", message, "If the plant has not changed, check the meter."))
+    elif experience.sign * daily_means(history, history.target)[-1] < -least / factor:
+        message = "The last day's readings have the opposite sign to all that the model learnt from."
+        yield Doubt(Reason("poor_fit", message, "Check whether the meter has been wired the other way round."))
 
 
 def _misfit(experience: Experience, history: History) -> Iterator[Doubt]:
@@ -103,6 +106,7 @@ def _of_readings(history: History) -> Iterator[Doubt]:
     over = times[(flags == Flag.OUT_OF_RANGE) & (times > times[-1] - 14 * DAY)]
     over = over[cleaned.restated[times.searchsorted(over)] > site.capacity_at(over)]
     since = int(times[runs_of(flags == flags[-1])[0][-1]])
+    stale = staleness(site, history.now, _last_valid_end(history), spacing)
     if held:
         message = f"Since {text(held.start)} the readings are {described(held, site)}. "
         message += "The old level is assumed, until that has lasted ten days."
@@ -114,11 +118,11 @@ def _of_readings(history: History) -> Iterator[Doubt]:
             f"The plant has stood in good wind since {text(since)}, or its meter is dead. It is taken to run again."
         )
         yield Doubt(Reason("standstill", message, "Check the meter, or record an outage with its available share."))
-    elif flags[-1] in (Flag.DEAD, Flag.SPIKE, Flag.LEVEL_SHIFT):
+    elif flags[-1] in (Flag.DEAD, Flag.SPIKE, Flag.LEVEL_SHIFT) or (stale and flags[-1] > Flag.OUTAGE):
         cause = Flag(flags[-1]).name.lower()
         message = f"The readings since {text(since)} were set aside ({cause}), and the level before them is assumed."
         yield Doubt(Reason("suspect_readings", message, "Check the meter."), rows=False)
-    elif stale := staleness(site, history.now, _last_valid_end(history), spacing):
+    elif stale:
         yield Doubt(stale, rows=False)
     if (np.diff(over) <= 2 * spacing).sum() >= 2:
         message = f"{len(over)} readings of the last two weeks are far above the capacity, and were set aside."

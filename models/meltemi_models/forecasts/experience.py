@@ -136,6 +136,8 @@ class Experience:
     highest: float
     levels: tuple[float, float]
     """The least and the greatest mean size of the target over a day, or over a longer step."""
+    sign: float
+    """Of those days' means, or 0 if it differs between them."""
     inputs: Mapping[str, Range]
     wind: WindRecord | None
     mistakes: tuple[Mistake, ...] = ()
@@ -150,13 +152,15 @@ class Experience:
         period = span.between(max(span.first, span.stop - longest), span.stop)
         # Yearly drivers are meant to grow beyond their record.
         inputs = checked_inputs(history, period, uses) if site.step < YEAR else {}
-        levels = daily_levels(history)
-        levels = levels[:-UNSETTLED_DAYS] if site.step <= DAY and len(levels) > 4 * UNSETTLED_DAYS else levels
+        levels, means = daily_levels(history), daily_means(history, target)
+        if site.step <= DAY and len(levels) > 4 * UNSETTLED_DAYS:
+            levels, means = levels[:-UNSETTLED_DAYS], means[:-UNSETTLED_DAYS]
         return Experience(
             until=span.end,
             lowest=float(np.nanmin(target)),
             highest=float(np.nanmax(target)),
             levels=(float(levels.min()), float(levels.max())),
+            sign=float(np.trunc(np.sign(means).mean())),
             inputs={name: Range.of(values, windows_of(site)) for name, values in inputs.items()},
             wind=WindRecord.of(history, period) if variable(site.target).quantity.cleaning.follows_wind else None,
         )
@@ -176,7 +180,11 @@ class Experience:
 
 
 def daily_levels(history: History) -> Floats:
+    return daily_means(history, np.abs(history.target))
+
+
+def daily_means(history: History, values: Floats) -> Floats:
     """Of the days that have any reading, counted back from the last."""
     days = (history.span.end - 1 - history.span.starts) // DAY
-    levels = mean_by(days, np.abs(history.target), int(days[0]) + 1)[::-1]
+    levels = mean_by(days, values, int(days[0]) + 1)[::-1]
     return levels[np.isfinite(levels)]
