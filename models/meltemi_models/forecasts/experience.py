@@ -57,7 +57,10 @@ class Range:
                 greatest + max(MARGIN * (greatest - mean), deviation),
             )
             # What is never negative cannot fall far below its record, but it can fall to a small share of it.
-            limits[window] = float(max(low, least / 3) if least > 0 and window in windows[-1:] else low), float(high)
+            limits[window] = (
+                float(max(low, least / 3) if known.min() >= 0 and window in windows[-1:] else low),
+                float(high),
+            )
         change = np.fmax.reduce(np.abs(np.diff(values)), initial=0)
         return Range((float(known.min()), float(known.max())), limits, float(change))
 
