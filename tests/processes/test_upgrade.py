@@ -6,7 +6,6 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from meltemi_models.basics.periods import DAY
@@ -124,7 +123,8 @@ def test_a_released_database_and_its_backup_open_whole_and_every_version_serves_
             assert versions(api, assets) == trained
             for old, new in zip(forecasts, replays(api, assets, moment), strict=True):
                 assert (new["model"], new["status"]) == (old["model"], old["status"])
-                values = ([point["value"] for point in answer["points"]] for answer in (new, old))
-                np.testing.assert_allclose(*values, rtol=1e-6)
+                # A refit is by today's method, which may have been improved since.
+                for ours, theirs in zip(new["points"], old["points"], strict=True):
+                    assert ours["value"] == pytest.approx(theirs["value"], abs=0.1 * (theirs["p97_5"] - theirs["p2_5"]))
             kill(worker)
             kill(server.process)

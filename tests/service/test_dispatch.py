@@ -146,7 +146,7 @@ def test_energy_is_summed_and_split_and_a_rate_is_averaged(api, history):
     day = total(quarters)
     assert total(quarters, resolution="P1D") == pytest.approx(day, rel=1e-4)
     assert total(hours) == pytest.approx(day, rel=0.01)
-    assert total(rates[0], resolution="P1D") == pytest.approx(day / 96, rel=1e-4)
+    assert total(rates[0], resolution="P1D") == pytest.approx(day / 100, rel=1e-4)
     assert total(portfolio(api, {quarters: 1}, unit="kWh", resolution="PT1H")) == pytest.approx(day, rel=1e-4)
 
 

@@ -59,7 +59,10 @@ def _unfamiliar(name: str, value: float, experience: Experience) -> Reason:
     low, high = experience.inputs[name].seen
     message = f"The input {unlabelled(name)} is unlike what the model learnt from"
     # A station's values are not for everyone who may read the forecast.
-    figures = f": {value:.3g}, where the record runs from {low:.3g} to {high:.3g}" * (name == unlabelled(name))
+    figures = f": {value:.3g}, where the record runs from {low:.3g} to {high:.3g}"
+    if low <= value <= high:
+        figures = f": it has never stayed near {value:.3g} for so long, or come to it so suddenly"
+    figures *= name == unlabelled(name)
     return Reason(
         "unfamiliar_input",
         f"{message}{figures}.",

@@ -48,7 +48,9 @@ class Range:
     @staticmethod
     def of(values: Floats, windows: tuple[int, ...]) -> "Range":
         known, limits = values[np.isfinite(values)], {}
-        mean, deviation = known.mean(), known.std() + 1e-9
+        # A record of a few weeks has seen little of the weather.
+        shortness = np.sqrt(1 + 30 * windows[0] / len(known)) if windows else 1
+        mean, deviation = known.mean(), shortness * known.std() + 1e-9
         for window in (1, *(each for each in windows if len(known) >= MIN_REPEATS * each)):
             means = known if window == 1 else _means(values, window)
             least, greatest = np.fmin.reduce(means), np.fmax.reduce(means)
