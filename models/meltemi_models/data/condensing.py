@@ -17,6 +17,8 @@ from meltemi_models.site import Site
 
 # Every zone's offset is a multiple of it, so no mean lies across two intervals of an asset's grid.
 LONGEST_MEAN = 5 * MINUTE
+# Faults are judged within one, so that a backtest whose gate falls on a quarter-hour sees nothing later.
+QUARTER = 15 * MINUTE
 # With fewer readings to a mean, too little is gained for the detail that cleaning loses.
 MIN_CONDENSED = 10
 # Keeps the means of a stuck meter equal, however many readings each has.
@@ -56,7 +58,8 @@ def _is_dense(seconds: Ints, longest: int) -> bool:
 def _means(name: str, hour: Series, site: Site) -> Series:
     quantity, seconds = variable(name).quantity, mean_seconds(site)
     period = Grid(site.clock, Duration(seconds=seconds)).covering(int(hour.times[0]), int(hour.times[-1]) + 1)
-    ends, invalid = ends_of(hour.times, quantity_of(name, site), site.grid), _invalid(name, hour, site)
+    ends, quarters = ends_of(hour.times, quantity_of(name, site), site.grid), np.unique(hour.times // QUARTER) * QUARTER
+    invalid = np.concatenate([_invalid(name, hour.between(start, start + QUARTER), site) for start in quarters])
     # Energy or volume as that of a mean's whole time, at the same rate.
     rates = hour.values * (seconds / (ends - hour.times)) if name == site.target and site.is_amount else hour.values
     valid = Series(hour.times, rates).without(invalid)
@@ -72,15 +75,15 @@ def _means(name: str, hour: Series, site: Site) -> Series:
     return concatenated([means[means.times < hour.times[-1]], hour[-1:]])
 
 
-def _invalid(name: str, hour: Series, site: Site) -> Mask:
+def _invalid(name: str, rows: Series, site: Site) -> Mask:
     """The faults that a mean would hide. Longer ones show in the means, where the whole record judges them."""
-    ways, invalid = variable(name).quantity.cleaning, invalid_by_itself(name, hour, site)
-    if ways.dead_at_zero and (hour.values == 0).any() and not invalid.all():
-        firsts, stops = runs_of(rules.dead(hour[~invalid], noisy=False))
-        brief = (stops - firsts) * usual_gap(hour.times) < mean_seconds(site)
+    ways, invalid = variable(name).quantity.cleaning, invalid_by_itself(name, rows, site)
+    if ways.dead_at_zero and (rows.values == 0).any() and not invalid.all():
+        firsts, stops = runs_of(rules.dead(rows[~invalid], noisy=False))
+        brief = (stops - firsts) * usual_gap(rows.times) < mean_seconds(site)
         invalid[~invalid] = in_runs(firsts[brief], stops[brief], int((~invalid).sum()))
     if ways.smooth and not invalid.all():
-        invalid[~invalid] = rules.bursts(hour[~invalid])
+        invalid[~invalid] = rules.bursts(rows[~invalid])
     return invalid
 
 

@@ -29,6 +29,12 @@ def windows_of(site: Site) -> tuple[int, ...]:
     )
 
 
+def _windows_for(name: str, site: Site) -> tuple[int, ...]:
+    """The air's density changes wind power little, so a hot week there is no cause for doubt."""
+    is_minor = variable(site.target).quantity.cleaning.follows_wind and not name.startswith("wind_")
+    return windows_of(site)[: 1 if is_minor else None]
+
+
 def _means(values: Floats, window: int) -> Floats:
     """Over the window that ends with each row, where most of it is known."""
     known = np.isfinite(values)
@@ -166,7 +172,7 @@ class Experience:
             highest=float(np.nanmax(target)),
             levels=(float(levels.min()), float(levels.max())),
             sign=float(np.trunc(np.sign(means).mean())),
-            inputs={name: Range.of(values, windows_of(site)) for name, values in inputs.items()},
+            inputs={name: Range.of(values, _windows_for(name, site)) for name, values in inputs.items()},
             wind=WindRecord.of(history, period) if variable(site.target).quantity.cleaning.follows_wind else None,
         )
 
