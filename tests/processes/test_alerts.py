@@ -117,7 +117,7 @@ def test_logs_are_json_with_the_requests_id_and_never_a_key(sqlite_installation)
     wait_for(lambda: "from-dispatch" in sqlite_installation.log and "worker is running" in sqlite_installation.log)
     entries = [json.loads(line) for line in sqlite_installation.log.splitlines() if not line.startswith("The console")]
     by_id = {entry.get("request_id"): (entry["message"], entry.get("status")) for entry in entries}
-    assert [by_id[each] for each in (*ids, "from-dispatch")] == [("DELETE /keys/[hidden]", 404)] * 2 + [
+    assert [by_id[each] for each in (*ids, "from-dispatch")] == [("DELETE /keys/[hidden]", 422)] * 2 + [
         ("GET /assets", 200)
     ]
     assert key not in sqlite_installation.log
