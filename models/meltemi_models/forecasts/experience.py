@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Floats, Mask, known_length, mean_by, merged, ratio
+from meltemi_models.basics.arrays import Floats, Mask, known_length, mean_by, merged
 from meltemi_models.basics.periods import DAY, YEAR, Period
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.history import History
@@ -35,12 +35,14 @@ def _windows_for(name: str, site: Site) -> tuple[int, ...]:
     return windows_of(site)[: 1 if is_minor else None]
 
 
-def _means(values: Floats, window: int) -> Floats:
-    """Over the window that ends with each row, where most of it is known."""
-    known = np.isfinite(values)
-    totals, counts = np.pad(np.cumsum([np.where(known, values, 0), known], axis=1), ((0, 0), (window, 0)))
-    counts = counts[window:] - counts[:-window]
-    return ratio(totals[window:] - totals[:-window], np.where(counts > 0.8 * window, counts, 0))
+def _means(values: Floats, windows: list[int], first: int = 0) -> Floats:
+    """[window, row], from the row `first` on: over the window that ends with each row, where most of it is known."""
+    known, lengths = np.isfinite(values), np.array(windows)[:, None]
+    totals, counts = np.append(0, np.where(known, values, 0).cumsum()), np.append(0, known.cumsum())
+    stops = np.arange(first, len(values)) + 1
+    starts = np.maximum(stops - lengths, 0)
+    filled = counts[stops] - counts[starts]
+    return np.asarray((totals[stops] - totals[starts]) / np.where(filled > 0.8 * lengths, filled, np.nan))
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Range:
         shortness = np.sqrt(1 + 30 * windows[0] / len(known)) if windows else 1
         mean, deviation = known.mean(), shortness * known.std() + 1e-9
         for window in (1, *(each for each in windows if len(known) >= MIN_REPEATS * each)):
-            means = known if window == 1 else _means(values, window)
+            means = known if window == 1 else _means(values, [window])[0]
             least, greatest = np.fmin.reduce(means), np.fmax.reduce(means)
             low, high = (
                 least - max(MARGIN * (mean - least), deviation),
@@ -77,18 +79,16 @@ class Range:
 
         A mean or a jump that is far outside tells of the feed, and so of every row.
         """
-        present = min(present, known_length(values) - 1)
-        doubted, shown = np.zeros(len(values), bool), np.nan
-        for window, (low, high) in sorted(self.limits.items(), reverse=True):
-            means = values if window == 1 else _means(values, window)
-            excess = np.nan_to_num(np.maximum(low - means, means - high)) * (np.arange(len(values)) >= present)
-            if excess.max() > 0:
-                doubted |= (excess > 0) | (window > 1) | (excess[present] > 0)
-                shown = means[excess.argmax()]
-        jumps = np.nan_to_num(np.abs(np.diff(values)))
-        if np.isnan(shown) and len(self.limits) > 3 and jumps.max() > 1.5 * self.largest_change:
-            doubted[:], shown = True, values[jumps.argmax() + 1]
-        return doubted, float(shown)
+        present = max(min(present, known_length(values) - 1), 0)
+        means, limits = _means(values, list(self.limits), present), np.array(list(self.limits.values()))
+        excess = np.fmax(np.maximum(limits[:, :1] - means, means - limits[:, 1:]), 0)
+        if excess.any():
+            is_feed = excess[1:].any() or excess[0, 0] > 0
+            return np.append(np.zeros(present, bool), excess[0] > 0) | is_feed, float(means.flat[excess.argmax()])
+        jumps = np.fmax(np.abs(np.diff(values)), 0)
+        if len(self.limits) > 3 and jumps.max() > 1.5 * self.largest_change:
+            return np.ones(len(values), bool), float(values[jumps.argmax() + 1])
+        return np.zeros(len(values), bool), np.nan
 
 
 def checked_inputs(history: History, period: Period, uses: Callable[[str], bool]) -> dict[str, Floats]:

@@ -21,6 +21,8 @@ MIN_STEP, MIN_NEW_STEP, MIN_BROAD_STEP = 0.08, 0.16, 0.25
 FOLLOWED_FROM, MEASURED_OVER = 30 * HOUR, 3 * DAY
 # How far out it must be: against the usual jumps of hours and of days, and against half of the model's 80 % band.
 OVER_USUAL_HOURS, OVER_USUAL_DAYS, OVER_BAND = 2, 5, 1.6
+# Where days differ by more than this for no known cause, no step of a real size stands out.
+MAX_USUAL_DAYS = 0.15
 
 
 def can_step(site: Site) -> bool:
@@ -60,7 +62,7 @@ def sudden_changes(history: History, explained: Series | None) -> list[int]:
     is_sharp = (np.abs(sharp) > fewness * max(MIN_STEP, OVER_USUAL_HOURS * of_hours)) & (places >= day)
     is_broad = (np.abs(broad) > max(MIN_BROAD_STEP, OVER_USUAL_DAYS * of_days)) & (places >= day)
     is_broad &= places <= count - block
-    if not (is_sharp | is_broad).any():
+    if of_days > MAX_USUAL_DAYS or not (is_sharp | is_broad).any():
         return []
     jump, before, end = np.where(is_broad, broad, sharp), mean(places - 2 * day, places), np.full(count, count)
     since = [mean(places + first, places + first + block) for first in range(0, 3 * day, block)]
