@@ -58,7 +58,7 @@ class Range:
         known, limits = values[np.isfinite(values)], {}
         # A record of a few weeks has seen little of the weather.
         shortness = np.sqrt(1 + 30 * windows[0] / len(known)) if windows else 1
-        mean, deviation = known.mean(), shortness * known.std() + 1e-9
+        mean, deviation = known.mean(), shortness * known.std() + 1e-6 * np.abs(known).max() + 1e-9
         for window in (1, *(each for each in windows if len(known) >= MIN_REPEATS * each)):
             means = known if window == 1 else _means(values, [window])[0]
             least, greatest = np.fmin.reduce(means), np.fmax.reduce(means)
