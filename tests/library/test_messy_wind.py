@@ -10,6 +10,7 @@ from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.data.cleaning import Flag
 from meltemi_models.data.outages import Outage
 from meltemi_models.data.series import Series
+from meltemi_models.data.weather_runs import Runs
 from meltemi_models.forecasts.forecast import MASSES
 from meltemi_models.synthetic import synthetic
 from support.plants import (
@@ -149,3 +150,10 @@ def test_a_wind_that_moves_to_another_height_carries_on(days, days_ago):
     history = replace(farm(), runs=replace(runs, values=table, names=(*runs.names, "wind_u_120m", "wind_v_120m")))
     made = tomorrow(history, trained(history, days_ago))
     assert (made.status, made.forecast.value.mean()) == ("ok", pytest.approx(usual().forecast.value.mean(), rel=0.08))
+
+
+def test_a_calm_does_not_end_a_standstill():
+    history = altered(
+        scaled(synthetic(WIND, NOW, 60), 0, 3), "wind_speed", lambda speed, _: 0.1 * speed, NOW - 5 * HOUR
+    )
+    assert "standstill" in codes(tomorrow(replace(history, runs=Runs()), None))

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Mask, runs_of
+from meltemi_models.basics.arrays import Ints, Mask, runs_of
 from meltemi_models.basics.periods import DAY, HOUR, Duration, Period
 from meltemi_models.basics.reasons import Reason
 from meltemi_models.basics.variables import unlabelled, variable
-from meltemi_models.data.cleaning import Flag
+from meltemi_models.data.cleaning import Cleaned, Flag
+from meltemi_models.data.cleaning_rules import IDLE_SHARE
 from meltemi_models.data.departures import NOTHING, Departure
 from meltemi_models.data.history import History
 from meltemi_models.data.mistakes import wrong_units
@@ -116,10 +117,8 @@ def _of_readings(history: History) -> Iterator[Doubt]:
         yield Doubt(
             Reason("level_held", message, "Check the meter and its unit. If the plant is shut, record an outage.")
         )
-    elif flags[-1] == Flag.STANDSTILL and times[-1] + spacing - since > 3 * HOUR:
-        message = (
-            f"The plant has stood in good wind since {text(since)}, or its meter is dead. It is taken to run again."
-        )
+    elif len(stood := _standing_since_last_output(cleaned)) * spacing > 3 * HOUR:
+        message = f"The plant has stood in good wind since {text(int(stood[0]))}, or its meter is dead. It is taken to run again."
         yield Doubt(Reason("standstill", message, "Check the meter, or record an outage with its available share."))
     elif flags[-1] in (Flag.DEAD, Flag.SPIKE, Flag.LEVEL_SHIFT) or (stale and flags[-1] > Flag.OUTAGE):
         cause = Flag(flags[-1]).name.lower()
@@ -140,6 +139,16 @@ def _of_readings(history: History) -> Iterator[Doubt]:
     ):
         message = "There is under a day of usable readings in the three weeks up to the last."
         yield Doubt(Reason("scarce_readings", message, "Send the readings of those weeks."), rows=False)
+
+
+def _standing_since_last_output(cleaned: Cleaned) -> Ints:
+    """The times of the standstill. A calm does not end one, since it cannot show that the plant runs."""
+    stands, sizes = cleaned.flags == Flag.STANDSTILL, np.abs(cleaned.restated)
+    if not stands.any():
+        return cleaned.times[:0]
+    runs = ~stands & (sizes > IDLE_SHARE * sizes[cleaned.flags == Flag.NONE].max(initial=0))
+    first = np.flatnonzero(runs).max(initial=0)
+    return np.asarray(cleaned.times[first:][stands[first:]])
 
 
 def _last_valid_end(history: History) -> int:
