@@ -90,7 +90,7 @@ def issue(method: Method | None, history: History, period: Period, *, fallback: 
 def _unlearnt_changes(method: Method, history: History) -> list[Departure]:
     """The lasting ones that came after what the method learnt from."""
     until = method.experience.until if method.experience else LATEST
-    lasting = (each for each in history.cleaned(history.site.target).departures if each.believed and each.is_ongoing)
+    lasting = (each for each in history.cleaned(history.site.target).departures if each.is_new_level)
     return [each for each in lasting if each.start >= until - history.site.step]
 
 
@@ -124,9 +124,8 @@ def _checked(method: Method, history: History, period: Period) -> Forecast:
     if experience and experience.widening > 1:
         message = f"The bands are {experience.widening:.1f} times the model's own, which were too narrow in validation."
         forecast = forecast.widened(everywhere, experience.widening).noting(Reason("bands_widened", message))
-    for doubt in doubts(
-        method, history, forecast.period, followed=any(each.code == "level_changed" for each in forecast.reasons)
-    ):
+    followed = any(each.code == "level_changed" for each in forecast.reasons)
+    for doubt in doubts(method, history, forecast.period, followed=followed):
         forecast, doubted = forecast.noting(doubt.reason, degraded=True), doubted | doubt.rows
     if doubted.any():
         deviation = float(np.nanstd(history.target))
@@ -151,11 +150,7 @@ def _following(method: Method, history: History, period: Period) -> Forecast:
         forecast = forecast.widened(everywhere, 1, size * (0.25 if change.believed else 0.8)) if is_new else forecast
         forecast = replace(forecast, degraded=forecast.degraded or is_new)
     recent = history.span.end - max(CHANGE_TOLD_FOR, 3 * site.step)
-    told = [
-        each
-        for each in history.cleaned(site.target).departures
-        if each.believed and each.is_ongoing and each.start > recent
-    ]
+    told = [each for each in history.cleaned(site.target).departures if each.is_new_level and each.start > recent]
     in_doubt = any(each.doubtful or each in lasting for each in told)
     changes = dict.fromkeys((*told, *lasting, *steps))
     return forecast.noting(*(_level_changed(change, site) for change in changes), degraded=in_doubt)

@@ -71,7 +71,7 @@ class Cleaned:
     def settle(self, departures: list[Departure]) -> None:
         for each in departures:
             first, stop = self.times.searchsorted([each.start, each.end])
-            if each.believed and each.is_ongoing:
+            if each.is_new_level:
                 self.restated[:first] = each.applied(self.restated[:first])
             else:
                 fault = Flag.DEAD if each.scale < NOTHING / 10 else Flag.LEVEL_SHIFT

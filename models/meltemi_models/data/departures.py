@@ -46,6 +46,11 @@ class Departure:
     def is_ongoing(self) -> bool:
         return self.end == LATEST
 
+    @property
+    def is_new_level(self) -> bool:
+        """Whether the record is restated for it."""
+        return self.believed and self.is_ongoing
+
     def applied(self, values: Floats) -> Floats:
         return values * self.scale + self.offset
 
