@@ -11,12 +11,15 @@ from starlette.types import ASGIApp
 
 from meltemi import logs
 from meltemi.access import routes as access
+from meltemi.adjustments import routes as adjustments
 from meltemi.assets import routes as assets
+from meltemi.audit import routes as audit
 from meltemi.console import routes as console
 from meltemi.console import signing_in
 from meltemi.deployment import Deployment
 from meltemi.failures import MEDIA_TYPE, ProblemDocument, handle_failures
 from meltemi.forecasts import routes as forecasts
+from meltemi.insights import routes as insights
 from meltemi.jobs import routes as jobs
 from meltemi.measurements.analysis import routes as analysis
 from meltemi.measurements.availability import routes as availability
@@ -34,8 +37,10 @@ from meltemi.server.memory import GiveBack, ReadAllowance
 from meltemi.server.tracing import Tracing
 from meltemi.server.trust import EndTrust
 from meltemi.settings import Settings
+from meltemi.submissions import routes as submissions
 from meltemi.training import routes as training
 from meltemi.web import Service, answer
+from meltemi.webhooks import routes as webhooks
 
 DESCRIPTION = """Forecasts of load, wind power, groundwater head and river inflow.
 
@@ -95,6 +100,11 @@ def create_app() -> ASGIApp:
         analysis,
         training,
         plans,
+        insights,
+        submissions,
+        adjustments,
+        webhooks,
+        audit,
         jobs,
         access,
         console,

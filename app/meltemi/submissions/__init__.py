@@ -1,0 +1,1 @@
+"""Delivery days as they were sent to the market."""
