@@ -26,8 +26,6 @@ from meltemi.measurements.readings.tables import BY_SERIES, series
 from meltemi.problems import Conflict, Invalid
 from meltemi.settings import Settings
 
-SUBJECTS: tuple[str, ...] = ("access", "assets", "jobs", "training", "forecasts", "metrics")
-SUBJECTS += tuple(f"measurements.{part}" for part in ("availability", "readings", "weather", "rivals"))
 # These tell of running processes or of what was deleted, or can be made again.
 LEFT_OUT = ("workers", "scorecards", "dropped_series", "condensed_days")
 ROWS_AT_ONCE = {"readings": 100_000, "fitted": 10}
@@ -40,8 +38,7 @@ def back_up(deployment: Deployment, path: Path) -> dict[str, int]:
         raise Conflict(f"{path} exists and is no backup, so it is not overwritten: choose another name")
     if not path.parent.is_dir():
         raise Invalid(f"there is no folder {path.parent}: make it first")
-    for subject in SUBJECTS:
-        import_module(f"meltemi.{subject}.tables")
+    _define_tables()
     with TemporaryDirectory(dir=path.parent, prefix=".meltemi-") as folder:
         draft = Path(folder) / "backup"
         draft.touch(mode=0o600)
@@ -58,6 +55,13 @@ def back_up(deployment: Deployment, path: Path) -> dict[str, int]:
             os.fsync(written.fileno())
         draft.replace(path)
     return counts
+
+
+def _define_tables() -> None:
+    """Every subject's, so that a new one cannot be forgotten."""
+    package = Path(__file__).parent
+    for file in package.rglob("tables.py"):
+        import_module(".".join(("meltemi", *file.relative_to(package).with_suffix("").parts)))
 
 
 def _with_packed(connection: sa.Connection, rows: dict[str, int]) -> dict[str, int]:

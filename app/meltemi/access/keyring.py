@@ -52,7 +52,7 @@ class Keyring:
             row = connection.execute(keys.select().where(which, keys.c.revoked_at.is_(None))).first()
         if row is None:
             raise Unauthorized("this key is unknown or revoked")
-        caller = Caller(row.id, row.role, None if row.assets is None else frozenset(row.assets))
+        caller = Caller(row.name, row.id, row.role, None if row.assets is None else frozenset(row.assets))
         self._ids[row.digest], self._callers[row.id] = row.id, (caller, until)
         return caller
 

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from meltemi.access.tables import keys
+from meltemi.events.log import Actor
 from meltemi.problems import Forbidden, NotFound
 from meltemi.web import Body, Document, Name
 from meltemi_models.basics.periods import clock
@@ -27,7 +28,7 @@ class KeyRequest(Body):
 
 
 @dataclass(frozen=True)
-class Caller:
+class Caller(Actor):
     key_id: str
     role: Role
     assets: frozenset[str] | None = None
@@ -43,8 +44,9 @@ class Caller:
             raise Forbidden(f"this needs a key with the role {role}, and this key's role is {self.role}")
 
 
-OWNER = Caller("owner", "admin")
-"""Whoever has the admin key, or the command line."""
+OWNER = Caller("admin", "owner", "admin")
+"""Whoever has the admin key."""
+COMMAND_LINE = Caller("command line", "owner", "admin")
 
 
 def digest_of(key: str) -> str:
