@@ -42,14 +42,14 @@ class BacktestRequest(Body):
         "forecast", description="`measured` uses readings in place of forecasts"
     )
 
-    def folds(self, site: Site, now: int) -> list[Fold]:
+    def folds(self, site: Site, now: int, every: int | None = None) -> list[Fold]:
         start, end = bounds(self.start, self.end, site.clock)
         if start >= now:
             raise Invalid.field("start", "must be in the past")
         retrain, horizon = (Duration.parse(text) if text else None for text in (self.retrain_every, self.horizon))
         if "retrain_every" not in self.model_fields_set:
             retrain = usual_retraining(site)
-        return rolling(site, start, min(end, now), retrain, horizon)
+        return rolling(site, start, min(end, now), retrain, horizon, every)
 
     def check_start(self, connection: sa.Connection, asset: Asset, now: int) -> None:
         local, extent = asset.site.clock, target_extent(connection, asset, now)

@@ -1,13 +1,14 @@
 """A backtest by the protocol that a benchmark's `task.json` names, so that its scores compare with others'."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 
 from meltemi.training.backtests import BacktestRequest, summary
 from meltemi.web import Document
 from meltemi_models.backtest import Fold, TrackRecord, backtest
+from meltemi_models.basics.periods import Duration
 from meltemi_models.data.history import History
 from meltemi_models.forecasts.forecast import Method
 from meltemi_models.scores import NAMES, Outcomes, score
@@ -22,7 +23,10 @@ def folds_of(history: History, task: Document, given: Mapping[str, str]) -> list
     }
     if "retrain_days" in task:
         fields["retrain_every"] = {None: None, 365: "P1Y"}.get(task["retrain_days"], f"P{task['retrain_days']}D")
-    return BacktestRequest(asset="folder", **{**fields, **given}).folds(history.site, history.now)
+    every = task.get("every") if task.get("protocol") == "steps-ahead" else None
+    if every:
+        fields["horizon"] = str(Duration(*(part * task["horizon"] for part in astuple(history.site.grid.step))))
+    return BacktestRequest(asset="folder", **{**fields, **given}).folds(history.site, history.now, every)
 
 
 def run_protocol(
@@ -42,7 +46,7 @@ def run_protocol(
     result = summary(records, history.site, weather if len(history.runs.times) else "none")
     if protocol == "simulation":
         _score_whole_window(result, history, methods, folds, cores)
-    elif protocol == "months-ahead":
+    elif protocol in ("months-ahead", "steps-ahead"):
         _average_leads(result)
     return records, result
 

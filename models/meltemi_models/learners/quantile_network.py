@@ -1,4 +1,4 @@
-"""Small networks that predict quantiles of a share between 0 and 1."""
+"""Small networks that predict quantiles, by default of a share between 0 and 1."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Floats
+from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.forecasts.forecast import LEVELS
 
 BATCH = 128
@@ -22,9 +22,13 @@ class QuantileNetworks:
     noise: float = 0.1
     rate: float = 0.005
     seed: int = 0
+    bounds: tuple[float, float] = (0, 1)
 
-    def fit(self, inputs: Floats, target: Floats, start: Floats | None = None) -> Self:
-        """With `start`, a first guess at each row's quantiles, the networks learn what to add to it."""
+    def fit(self, inputs: Floats, target: Floats, start: Floats | None = None, weights: Floats | None = None) -> Self:
+        """With `start`, a first guess at each row's quantiles, the networks learn what to add to it.
+
+        With `weights` [member, row], each member draws its rows in those proportions.
+        """
         random = np.random.default_rng(self.seed)
         self.mean, self.deviation = inputs.mean(axis=0), inputs.std(axis=0) + 1e-6
         inputs, target = self._standardised(inputs), target.astype(np.float32)
@@ -41,7 +45,10 @@ class QuantileNetworks:
         self.layers[-2] *= 0.1
         start = np.broadcast_to(self._start(start), (len(target), len(LEVELS))).astype(np.float32)
 
-        rows = random.integers(len(target), size=(self.steps, self.members, BATCH))
+        if weights is None:
+            rows = random.integers(len(target), size=(self.steps, self.members, BATCH))
+        else:
+            rows = np.stack([_drawn(each, self.steps, random) for each in weights], axis=1)
         jitter = (self.noise * random.standard_normal((4096 + self.members * BATCH, sizes[0]))).astype(np.float32)
         momentum, variance = np.zeros_like(flat), np.zeros_like(flat)
         for step, (batch, offset) in enumerate(zip(rows, random.integers(4096, size=self.steps), strict=True), 1):
@@ -57,8 +64,12 @@ class QuantileNetworks:
         return self
 
     def predict(self, inputs: Floats, start: Floats | None = None) -> Floats:
+        return np.asarray(self.predict_each(inputs, start).mean(axis=0, dtype=float))
+
+    def predict_each(self, inputs: Floats, start: Floats | None = None) -> Floats:
+        """[member, row, level]."""
         outputs = self._activations(self._standardised(inputs))[-1] + self._start(start)
-        return np.asarray(np.clip(np.sort(outputs, axis=-1), 0, 1).mean(axis=0, dtype=float))
+        return np.asarray(np.clip(np.sort(outputs, axis=-1), *self.bounds))
 
     def _start(self, start: Floats | None) -> Floats:
         return self.usual if start is None else start
@@ -78,7 +89,7 @@ class QuantileNetworks:
         *activations, output = self._activations(inputs)
         output += start
         # Outputs are clipped when used, so passing a bound that the target sits on costs nothing.
-        error = ((output > target) - _LEVELS) * (np.clip(output, 0, 1) != target)
+        error = ((output > target) - _LEVELS) * (np.clip(output, *self.bounds) != target)
         for n in reversed(range(len(activations))):
             np.matmul(activations[n].transpose(0, 2, 1), error, out=slopes[2 * n])
             np.matmul(_ONES, error, out=slopes[2 * n + 1])
@@ -89,6 +100,11 @@ class QuantileNetworks:
 
 _LEVELS = LEVELS.astype(np.float32)
 _ONES = np.ones((1, BATCH), np.float32)
+
+
+def _drawn(weights: Floats, steps: int, random: np.random.Generator) -> Ints:
+    counts = random.multinomial(steps * BATCH, weights / weights.sum())
+    return random.permutation(np.repeat(np.arange(len(weights)), counts)).reshape(steps, BATCH)
 
 
 def _views(flat: Floats, shapes: list[tuple[int, int, int]]) -> list[Floats]:
