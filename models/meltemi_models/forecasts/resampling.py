@@ -10,6 +10,7 @@ from meltemi_models.forecasts.bands import averaging_factor
 from meltemi_models.forecasts.forecast import Forecast
 from meltemi_models.forecasts.limits import POTENTIAL
 from meltemi_models.forecasts.portfolio import weighted_sum
+from meltemi_models.forecasts.smoothing import smooth_means
 
 MAX_PARTS = 48
 
@@ -22,6 +23,8 @@ def resample(forecast: Forecast, period: Period, error_memory: float, *, summed:
     if summed:
         rates = resample(_times(forecast, 1 / np.diff(source.edges)), period, error_memory, summed=False)
         return _times(rates, np.diff(period.edges) * 1.0)
+    if period.grid.step.length < source.grid.step.length:
+        return _finer(forecast, period)
     steps = max(period.grid.step.length / source.grid.step.length, 1)
     count, edges = min(round(steps), MAX_PARTS), np.clip(period.edges, source.start, source.end)
     seams = np.interp(np.arange(len(period) * count + 1) / count, np.arange(len(edges)), edges)
@@ -30,11 +33,26 @@ def resample(forecast: Forecast, period: Period, error_memory: float, *, summed:
     table[:, 1:] = table[:, :1] + narrowing * (table[:, 1:] - table[:, :1])
     parts = [Forecast(period, table[n::count, 0], table[n::count, 1:]) for n in range(count)]
     whole = weighted_sum(parts, np.full(count, 1 / count), correlations) if count > 1 else parts[0]
+    return replace(whole, reasons=forecast.reasons, degraded=forecast.degraded, extras=_extras(forecast, period))
+
+
+def _finer(forecast: Forecast, period: Period) -> Forecast:
+    source, quantiles = forecast.period, forecast.quantiles
+    edges, columns = np.clip(period.edges, source.start, source.end), np.vstack([forecast.value, quantiles.T])
+    is_limited = np.isfinite(forecast.extras.get(POTENTIAL, np.full(len(source), np.nan)))
+    ceiling = np.where(is_limited, quantiles[:, -1], quantiles.max())
+    table = smooth_means(columns, source, edges, np.diff(is_limited), np.array(-np.inf), ceiling)
+    extras = _extras(forecast, period)
+    return replace(forecast, period=period, value=table[0], quantiles=np.sort(table[1:].T), extras=extras)
+
+
+def _extras(forecast: Forecast, period: Period) -> dict[str, Floats]:
+    source = forecast.period
     extras = {name: mean_over(period, source, interpolate_gaps(values)) for name, values in forecast.extras.items()}
     if (potential := forecast.extras.get(POTENTIAL)) is not None:
         is_limited = mean_over(period, source, np.isfinite(potential) * 1.0) > 1e-9
         extras[POTENTIAL] = np.where(is_limited, mean_over(period, source, coalesce(potential, forecast.value)), np.nan)
-    return replace(whole, reasons=forecast.reasons, degraded=forecast.degraded, extras=extras)
+    return extras
 
 
 def _times(forecast: Forecast, factors: Floats) -> Forecast:
