@@ -27,7 +27,8 @@ MEDIAN = QUANTILES.index("p50")
 NORMAL: Floats = ndtri(LEVELS)
 # The share of the distribution that lies nearest to each level, so that `quantiles @ MASSES` is its mean.
 MASSES = np.diff([0, 0.055, *np.arange(0.15, 0.9, 0.1), 0.945, 1])
-
+# Extras in the target's unit: the expected value without limits, and without adjustments. Gaps where none applies.
+POTENTIAL, UNADJUSTED = "potential", "unadjusted"
 
 Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True, description="Of the random choices in a fit, if it makes any")]
 
@@ -45,10 +46,26 @@ class Forecast:
     """Other variables that the method forecasts on its way, such as a corrected wind speed."""
     explained: Series | None = None
     """What weather and calendar alone give for the last weeks, if the method can tell. Steps show against it."""
+    bounds: Floats | None = None
+    """The least and the most that each interval can hold, as two columns. No adjustment or draw passes them."""
 
     @staticmethod
     def of_quantiles(period: Period, quantiles: Floats) -> "Forecast":
         return Forecast(period, quantiles @ MASSES, quantiles)
+
+    @staticmethod
+    def of_readings(period: Period, readings: Floats) -> "Forecast":
+        """For intervals that have passed, and so are certain."""
+        column = readings[:, None]
+        return Forecast(period, readings, np.tile(column, len(QUANTILES)), bounds=np.tile(column, 2))
+
+    @property
+    def floor(self) -> Floats:
+        return np.full(len(self.value), -np.inf) if self.bounds is None else self.bounds[:, 0]
+
+    @property
+    def ceiling(self) -> Floats:
+        return np.full(len(self.value), np.inf) if self.bounds is None else self.bounds[:, 1]
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -87,18 +104,27 @@ class Forecast:
     def during(self, period: Period) -> "Forecast":
         rows = period.rows_in(self.period)
         extras = {name: values[rows] for name, values in self.extras.items()}
-        return replace(self, period=period, value=self.value[rows], quantiles=self.quantiles[rows], extras=extras)
+        bounds = None if self.bounds is None else self.bounds[rows]
+        return replace(
+            self, period=period, value=self.value[rows], quantiles=self.quantiles[rows], extras=extras, bounds=bounds
+        )
 
     def after(self, earlier: "Forecast") -> "Forecast":
         """Joined to a forecast that ends where this one starts."""
-        gaps = np.full(len(earlier.period), np.nan)
+        names = {**self.extras, **earlier.extras}
+        floor, ceiling = np.append(earlier.floor, self.floor), np.append(earlier.ceiling, self.ceiling)
         return replace(
             self,
             period=self.period.between(earlier.period.first, earlier.period.stop + len(self.period)),
             value=np.concatenate([earlier.value, self.value]),
             quantiles=np.concatenate([earlier.quantiles, self.quantiles]),
-            extras={name: np.append(earlier.extras.get(name, gaps), own) for name, own in self.extras.items()},
+            extras={name: np.append(earlier.extra(name), self.extra(name)) for name in names},
+            bounds=np.column_stack([floor, ceiling]),
         )
+
+    def extra(self, name: str) -> Floats:
+        """With gaps where it has none."""
+        return self.extras.get(name, np.full(len(self.value), np.nan))
 
 
 def min_history(site: Site) -> int:
