@@ -1,6 +1,7 @@
 """From DataFrames to a forecast, in two calls."""
 
-from collections.abc import Mapping
+import zlib
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import asdict
 from datetime import date
 from typing import Self
@@ -9,10 +10,12 @@ import pandas as pd
 
 from meltemi_models.backtest import backtest, rolling, usual_retraining
 from meltemi_models.basics.errors import BadRequestError
-from meltemi_models.basics.periods import Duration
+from meltemi_models.basics.periods import Duration, Grid, step_of
 from meltemi_models.catalog import make_method
 from meltemi_models.data.history import History
 from meltemi_models.evaluation.validation import usual_period
+from meltemi_models.forecasts.dependence import Dependence
+from meltemi_models.forecasts.trajectories import Trajectories, check_options, level_name
 from meltemi_models.frames import frame_of, history_of
 from meltemi_models.issuing import check_period, issue
 from meltemi_models.scores import Outcomes, score
@@ -45,21 +48,47 @@ class Forecaster:
         """Scores on the end of the history, by a fit that had not seen it."""
         return pd.Series(self._fitted()[1].validation.scores, dtype=float)
 
-    def predict(self, start: Time | None = None, end: Time | None = None) -> pd.DataFrame:
+    def predict(
+        self,
+        start: Time | None = None,
+        end: Time | None = None,
+        *,
+        resolution: str | None = None,
+        quantiles: Sequence[float] = (),
+        samples: int | None = None,
+        threshold: float | None = None,
+        total: bool = False,
+    ) -> pd.DataFrame:
         """By default the next delivery day or, for longer steps, 30 days, 12 months or 5 years.
 
-        The frame's `attrs` hold the forecast's `status` and `reasons`.
+        The frame's `attrs` hold the forecast's `status` and `reasons`. `quantiles` adds columns such as `p35`, and
+        `samples` adds whole trajectories as `sample_1` and so on. `threshold` adds `exceedance`, the chance of being
+        above it, as a column and to `attrs`. `total` adds the period's energy or volume to `attrs`.
         """
         (history, trained), site = self._fitted(), self.site
         day = site.market.days.number(history.now - 1 if start is None else self._instant(start))
         usual = usual_period(site, day + (start is None))
-        period = site.grid.covering(
+        shown = Grid(site.clock, step_of(resolution or site.resolution)).covering(
             usual.start if start is None else self._instant(start), usual.end if end is None else self._instant(end)
         )
+        period = site.grid.covering(shown.start, shown.end)
         check_period(site, history.now, period)
+        check_options(period, shown, quantiles, samples)
         made = issue(trained.method, history, period)
-        frame = frame_of(made.forecast)
-        frame.attrs = {"status": made.status, "reasons": [asdict(reason) for reason in made.forecast.reasons]}
+        dependence = Dependence.usual(site) if made.fell_back else trained.validation.dependence
+        paths = Trajectories(site, made.forecast, dependence, history.now, zlib.crc32(history.target.tobytes()))
+
+        columns = dict(zip(map(level_name, quantiles), paths.quantiles(shown, quantiles).T, strict=True))
+        attrs: dict[Hashable, object] = {"status": made.status, "reasons": list(map(asdict, made.forecast.reasons))}
+        if threshold is not None:
+            chances = paths.exceedance(shown, threshold)
+            columns["exceedance"], attrs["exceedance"] = chances.each, {"any": chances.any, "all": chances.all}
+        if samples is not None:
+            columns |= {f"sample_{n}": path for n, path in enumerate(paths.samples(shown, samples), 1)}
+        if total:
+            attrs["total"] = paths.total(shown).document()
+        frame = frame_of(paths.on(shown), columns)
+        frame.attrs = attrs
         return frame
 
     def backtest(self, start: Time, end: Time, *, retrain_every: str | None = None, cores: int = 1) -> pd.DataFrame:

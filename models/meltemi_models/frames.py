@@ -1,5 +1,7 @@
 """pandas in and out, for notebooks."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -44,10 +46,11 @@ def _first_moment(history: History) -> int:
     return max(arrived, int(covering.min())) if len(covering) else arrived
 
 
-def frame_of(forecast: Forecast) -> pd.DataFrame:
+def frame_of(forecast: Forecast, more_columns: Mapping[str, Floats] | None = None) -> pd.DataFrame:
     period = forecast.period
     times = pd.to_datetime(period.starts, unit="s", utc=True).tz_convert(period.grid.clock.name).rename("time")
-    return pd.DataFrame(np.column_stack([forecast.value, forecast.quantiles]), times, ["value", *QUANTILES])
+    columns = {"value": forecast.value, **dict(zip(QUANTILES, forecast.quantiles.T, strict=True))}
+    return pd.DataFrame(columns | dict(more_columns or {}), times)
 
 
 def _variables(frame: pd.DataFrame, site: Site) -> dict[str, Floats]:

@@ -80,3 +80,17 @@ def test_every_kind_has_a_record():
 def test_the_catalogue_is_imported_without_pandas():
     code = "import sys, meltemi_models.catalog; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_predict_answers_how_likely_and_how_much():
+    site = SITES["wind"]
+    forecaster = Forecaster(**site.model_dump()).fit(*synthetic_frames(site, "2026-06-01T10:00", 20))
+    frame = forecaster.predict(quantiles=[0.35, 0.995], samples=1000, threshold=12, total=True)
+    samples = frame.filter(like="sample_")
+    assert frame.p30.le(frame.p35).all()
+    assert frame.p99_5.between(frame.p97_5, 30).all()
+    assert frame.exceedance.tolist() == (samples > 12).mean(axis=1).tolist()
+    assert frame.attrs["exceedance"]["any"] == (samples > 12).any().mean()
+    assert frame.attrs["total"]["unit"] == "MWh"
+    assert frame.attrs["total"]["p50"] == pytest.approx(samples.sum().median())
+    assert forecaster.predict(resolution="PT15M").value.sum() / 4 == pytest.approx(frame.attrs["total"]["value"])

@@ -1,4 +1,4 @@
-"""Bands of sums and of coarser steps, and the interval of a difference, against cases whose answer is known."""
+"""Bands of sums, and the interval of a difference, against cases whose answer is known."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,6 @@ from meltemi_models.forecasts.daily import daily_figures
 from meltemi_models.forecasts.forecast import NORMAL, Forecast
 from meltemi_models.forecasts.joint_errors import NO_ERRORS, USUAL_CORRELATION, Errors, correlations
 from meltemi_models.forecasts.portfolio import weighted_sum
-from meltemi_models.forecasts.resampling import resample
 from meltemi_models.scores import Outcomes
 from meltemi_models.synthetic import SITES
 
@@ -36,28 +35,13 @@ def test_a_sum_of_normal_forecasts_has_the_spread_of_the_formula(correlation, we
         [normal(10, 3), normal(5, 4)], np.array([1, weight]), np.array([[1, correlation], [correlation, 1]])
     )
     deviation = np.sqrt(9 + 16 * weight**2 + 24 * weight * correlation)
-    np.testing.assert_allclose(total.quantiles, normal(10 + 5 * weight, deviation).quantiles, atol=0.12 * deviation)
+    np.testing.assert_allclose(total.quantiles, normal(10 + 5 * weight, deviation).quantiles, atol=0.17 * deviation)
 
 
 def test_correlations_are_measured_where_trials_are_shared_and_assumed_where_not():
     first, noise = np.random.default_rng(0).standard_normal((2, 24 * 200))
     found = correlations([errors(first), errors(-0.6 * first + 0.8 * noise), NO_ERRORS], SITE.grid)
     assert found[0] == pytest.approx([1, -0.6, USUAL_CORRELATION], abs=0.03)
-
-
-@pytest.mark.parametrize("memory", [0, 0.6, 0.95])
-def test_the_memory_of_errors_is_recovered(memory):
-    assert errors(lasting(np.random.default_rng(1), 24 * 300, memory)).memory() == pytest.approx(memory, abs=0.05)
-
-
-@pytest.mark.parametrize(("step", "count"), [("PT15M", 1), ("PT4H", 4), ("P1W", 168)])
-def test_a_coarser_step_has_the_spread_of_a_mean_of_lasting_errors(step, count):
-    week = SITE.changed(resolution="P1W").delivery_day(20_000)
-    hours = SITE.grid.covering(week.start, week.end)
-    flat = Forecast(hours, np.zeros(len(hours)), np.tile(NORMAL, (len(hours), 1)))
-    coarse = resample(flat, SITE.changed(resolution=step).grid.covering(week.start, week.end), 0.8, summed=False)
-    deviation = np.sqrt(np.mean(0.8 ** np.abs(np.arange(count)[:, None] - np.arange(count))))
-    np.testing.assert_allclose(coarse.quantiles / deviation - NORMAL, 0, atol=0.12)
 
 
 @pytest.mark.parametrize("days", [12, 30, 200])

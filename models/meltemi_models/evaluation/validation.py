@@ -11,9 +11,11 @@ from meltemi_models.basics.arrays import Ints
 from meltemi_models.basics.errors import NotEnoughHistoryError
 from meltemi_models.basics.periods import DAY, MONTH, YEAR, Period
 from meltemi_models.data.history import History
+from meltemi_models.forecasts.dependence import Dependence
 from meltemi_models.forecasts.experience import Experience
-from meltemi_models.forecasts.forecast import MASSES, MEDIAN, Method
+from meltemi_models.forecasts.forecast import MEDIAN, Method
 from meltemi_models.forecasts.joint_errors import Errors
+from meltemi_models.forecasts.marginals import Marginals, with_tails
 from meltemi_models.issuing import issue
 from meltemi_models.scores import Outcomes, Scores, pinball, score
 from meltemi_models.site import Site
@@ -41,6 +43,7 @@ class Validation:
     losses: dict[int, tuple[float, float]]
     error_memory: float
     """How closely one interval's error follows the last one's, as judged by how little their means cancel."""
+    dependence: Dependence
     errors: Errors
     widening: float
     """The factor that its bands need, if they were clearly too narrow."""
@@ -48,11 +51,12 @@ class Validation:
     @staticmethod
     def of(folds: Sequence[FoldResult], site: Site) -> "Validation":
         ours, plain = Outcomes.join([each.ours for each in folds]), Outcomes.join([each.plain for each in folds])
-        losses, errors = (
-            {each.gate: (loss_of(each.ours), loss_of(each.plain)) for each in folds},
-            standardised_errors(ours),
+        losses = {each.gate: (loss_of(each.ours), loss_of(each.plain)) for each in folds}
+        errors = standardised_errors(ours)
+        dependence = Dependence.fitted(errors, site)
+        return Validation(
+            score(ours, site), score(plain, site), losses, errors.memory(), dependence, errors, _widening(ours)
         )
-        return Validation(score(ours, site), score(plain, site), losses, errors.memory(), errors, _widening(ours))
 
 
 @runtime_checkable
@@ -63,11 +67,10 @@ class SelfValidating(Protocol):
 
 
 def standardised_errors(outcomes: Outcomes) -> Errors:
+    """Of the intervals that were in doubt: a solar plant's nights tell nothing."""
     rows = outcomes.known()
-    spread = np.sqrt((rows.quantiles - rows.value[:, None]) ** 2 @ MASSES)
-    # The floor keeps a calm hour, whose band is a hair, from counting as a wild miss.
-    spread = np.maximum(spread, 0.2 * spread.mean() + 1e-12) if len(rows) else spread
-    return Errors(rows.issued, rows.times, np.clip((rows.actual - rows.value) / spread, -4, 4))
+    rows = rows[rows.quantiles[:, 0] < rows.quantiles[:, -1]]
+    return Errors(rows.issued, rows.times, Marginals(with_tails(rows.quantiles)).scores_of(rows.actual))
 
 
 def _widening(outcomes: Outcomes) -> float:

@@ -30,12 +30,12 @@ def factors(log_errors: Floats) -> Floats:
     return np.exp(np.minimum(log_errors, 0)) + np.maximum(log_errors, 0)
 
 
-def averaging_factor(count: Floats, memory: float) -> Floats:
+def averaging_factor(count: Floats | float, memory: Floats | float) -> Floats:
     """The spread of the mean of `count` errors over the spread of one, if each follows the last by `memory`.
 
     >>> averaging_factor(np.array([1.0, 4.0]), memory=0).tolist()
     [1.0, 0.5]
     """
-    memory = min(memory, 0.9999)
+    memory = np.minimum(memory, 0.9999)
     pairs = memory * (count * (1 - memory) - 1 + memory**count) / (1 - memory) ** 2
     return np.asarray(np.sqrt(count + 2 * pairs) / count)

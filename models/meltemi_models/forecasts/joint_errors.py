@@ -17,11 +17,17 @@ _MEMORIES = 1 - np.geomspace(1, 1e-4, 200)
 
 @dataclass(frozen=True)
 class Errors:
-    """Each error over the spread that its own forecast claimed, in order of issue and then of time."""
+    """Each error in standard deviations of its own forecast, in order of issue and then of time."""
 
     issued: Ints
     times: Ints
     scaled: Floats
+
+    def pairs(self, grid: Grid, lag: int) -> tuple[Ints, Ints]:
+        """The rows of errors that one forecast made so many steps apart."""
+        keys = (np.unique(self.issued, return_inverse=True)[1] << 32) + grid.number(self.times)
+        _, second, first = np.intersect1d(keys, keys + lag, return_indices=True)
+        return first, second
 
     def memory(self) -> float:
         """The correlation from step to step that best explains the spread of means over 2, 4, 8 and more steps."""

@@ -1,4 +1,4 @@
-"""A forecast on another grid."""
+"""A forecast's numbers on another grid."""
 
 from dataclasses import replace
 
@@ -7,16 +7,56 @@ import numpy as np
 from meltemi_models.basics.arrays import Floats, Ints, coalesce, interpolate_gaps, ratio
 from meltemi_models.basics.periods import Period
 from meltemi_models.forecasts.bands import averaging_factor
-from meltemi_models.forecasts.forecast import Forecast
-from meltemi_models.forecasts.limits import POTENTIAL
-from meltemi_models.forecasts.portfolio import weighted_sum
-from meltemi_models.forecasts.smoothing import smooth_means
+from meltemi_models.forecasts.forecast import POTENTIAL, UNADJUSTED, Forecast
+from meltemi_models.forecasts.smoothing import smooth_means, stepped_means
+
+SPARSE = (POTENTIAL, UNADJUSTED)
+
+
+def resampled(forecast: Forecast, period: Period, *, summed: bool) -> Forecast:
+    """Column by column. Errors partly cancel within a longer step, so its bands are for `Trajectories` to draw."""
+    source = forecast.period
+    rows = resample_rows(np.vstack([forecast.value, forecast.quantiles.T]), forecast, period, summed=summed)
+    value, quantiles = rows[0], np.sort(rows[1:].T)
+    bounds = None if forecast.bounds is None else over(period, source, forecast.bounds.T, summed=summed).T
+    extras = {}
+    for name, values in forecast.extras.items():
+        if name in SPARSE:
+            without = coalesce(values, forecast.value)
+            applies = over(period, source, np.isfinite(values) * 1.0) > 0
+            extras[name] = np.where(applies, resample_rows(without[None], forecast, period, summed=summed)[0], np.nan)
+        else:
+            extras[name] = over(period, source, interpolate_gaps(values))
+    return replace(forecast, period=period, value=value, quantiles=quantiles, extras=extras, bounds=bounds)
+
+
+def resample_rows(rows: Floats, forecast: Forecast, period: Period, *, summed: bool) -> Floats:
+    """Rows of values on a forecast's intervals. Finer steps are smooth, but for where a limit or adjustment starts."""
+    source = forecast.period
+    if period.grid == source.grid:
+        return rows[:, period.rows_in(source)]
+    if period.grid.step.length >= source.grid.step.length:
+        return over(period, source, rows, summed=summed)
+    own_lengths, lengths = (np.diff(each.edges) if summed else 1 for each in (source, period))
+    breaks = np.any([np.diff(np.isfinite(forecast.extra(name))) for name in SPARSE], axis=0)
+    rates, floor, ceiling = (each / own_lengths for each in (rows, forecast.floor, forecast.ceiling))
+    return smooth_means(rates, source, period.edges, breaks, floor, ceiling) * lengths
+
+
+def over(period: Period, source: Period, values: Floats, *, summed: bool = False) -> Floats:
+    """The mean over time or the total, in each interval of `period`, of values on the intervals of `source`."""
+    if summed:
+        return over(period, source, values / np.diff(source.edges)) * np.diff(period.edges)
+    return stepped_means(values, source, period.edges)
+
 
 MAX_PARTS = 48
 
 
 def resample(forecast: Forecast, period: Period, error_memory: float, *, summed: bool) -> Forecast:
     """The mean over each interval or, if `summed`, the total. The errors of a longer one's parts partly cancel."""
+    from meltemi_models.forecasts.portfolio import weighted_sum
+
     source = forecast.period
     if period.grid == source.grid:
         return forecast.during(period)
@@ -24,7 +64,7 @@ def resample(forecast: Forecast, period: Period, error_memory: float, *, summed:
         rates = resample(_times(forecast, 1 / np.diff(source.edges)), period, error_memory, summed=False)
         return _times(rates, np.diff(period.edges) * 1.0)
     if period.grid.step.length < source.grid.step.length:
-        return _finer(forecast, period)
+        return resampled(forecast, period, summed=False)
     steps = max(period.grid.step.length / source.grid.step.length, 1)
     count, edges = min(round(steps), MAX_PARTS), np.clip(period.edges, source.start, source.end)
     seams = np.interp(np.arange(len(period) * count + 1) / count, np.arange(len(edges)), edges)
@@ -33,26 +73,12 @@ def resample(forecast: Forecast, period: Period, error_memory: float, *, summed:
     table[:, 1:] = table[:, :1] + narrowing * (table[:, 1:] - table[:, :1])
     parts = [Forecast(period, table[n::count, 0], table[n::count, 1:]) for n in range(count)]
     whole = weighted_sum(parts, np.full(count, 1 / count), correlations) if count > 1 else parts[0]
-    return replace(whole, reasons=forecast.reasons, degraded=forecast.degraded, extras=_extras(forecast, period))
-
-
-def _finer(forecast: Forecast, period: Period) -> Forecast:
-    source, quantiles = forecast.period, forecast.quantiles
-    edges, columns = np.clip(period.edges, source.start, source.end), np.vstack([forecast.value, quantiles.T])
-    is_limited = np.isfinite(forecast.extras.get(POTENTIAL, np.full(len(source), np.nan)))
-    ceiling = np.where(is_limited, quantiles[:, -1], quantiles.max())
-    table = smooth_means(columns, source, edges, np.diff(is_limited), np.array(-np.inf), ceiling)
-    extras = _extras(forecast, period)
-    return replace(forecast, period=period, value=table[0], quantiles=np.sort(table[1:].T), extras=extras)
-
-
-def _extras(forecast: Forecast, period: Period) -> dict[str, Floats]:
-    source = forecast.period
-    extras = {name: mean_over(period, source, interpolate_gaps(values)) for name, values in forecast.extras.items()}
-    if (potential := forecast.extras.get(POTENTIAL)) is not None:
-        is_limited = mean_over(period, source, np.isfinite(potential) * 1.0) > 1e-9
-        extras[POTENTIAL] = np.where(is_limited, mean_over(period, source, coalesce(potential, forecast.value)), np.nan)
-    return extras
+    return replace(
+        whole,
+        reasons=forecast.reasons,
+        degraded=forecast.degraded,
+        extras=resampled(forecast, period, summed=False).extras,
+    )
 
 
 def _times(forecast: Forecast, factors: Floats) -> Forecast:

@@ -6,8 +6,10 @@ It rises or falls with its neighbours, so a plateau stays flat and a step does n
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Floats, Ints, Mask
+from meltemi_models.basics.arrays import Floats, Ints, Mask, coalesce
 from meltemi_models.basics.periods import Period
+
+_ZERO = np.zeros(1)
 
 
 def smooth_means(means: Floats, source: Period, edges: Ints, breaks: Mask, floor: Floats, ceiling: Floats) -> Floats:
@@ -21,26 +23,43 @@ def smooth_means(means: Floats, source: Period, edges: Ints, breaks: Mask, floor
     floor, ceiling = np.minimum(floor, means), np.maximum(ceiling, means)
     kept = _share_within(tilt, bend, means - floor, ceiling - means)
 
-    seams = np.union1d(edges, source.edges.clip(edges[0], edges[-1]))
-    owner = source.edges.searchsorted(seams[:-1], side="right") - 1
+    seams, owner = _pieces(source, edges)
     start, end = ((each - source.starts[owner]) / np.diff(source.edges)[owner] for each in (seams[:-1], seams[1:]))
     tilted, bent = start + end - 1, 2 * (start**2 + start * end + end**2) - 3 * (start + end) + 1
     pieces = means[:, owner] + (kept * tilt)[:, owner] * tilted + (kept * bend)[:, owner] * bent
-    pieces = pieces.clip(floor[:, owner], ceiling[:, owner])
+    return _joined(pieces.clip(floor[:, owner], ceiling[:, owner]), seams, edges)
+
+
+def stepped_means(means: Floats, source: Period, edges: Ints) -> Floats:
+    """The same of a staircase."""
+    seams, owner = _pieces(source, edges)
+    return _joined(means[..., owner], seams, edges)
+
+
+def _pieces(source: Period, edges: Ints) -> tuple[Ints, Ints]:
+    """The edges of both grids together, and the interval of `source` that holds each piece."""
+    seams = np.union1d(edges, source.edges.clip(edges[0], edges[-1]))
+    return seams, source.edges.searchsorted(seams[:-1], side="right") - 1
+
+
+def _joined(pieces: Floats, seams: Ints, edges: Ints) -> Floats:
+    if len(seams) == len(edges):
+        return pieces
     shares = np.diff(seams) / np.diff(edges)[edges.searchsorted(seams[:-1], side="right") - 1]
-    return np.add.reduceat(pieces * shares, seams.searchsorted(edges[:-1]), axis=1)
+    return np.add.reduceat(pieces * shares, seams.searchsorted(edges[:-1]), axis=-1)
 
 
 def _ends(means: Floats, breaks: Mask) -> tuple[Floats, Floats]:
     """How far the curve is from each interval's mean at its start and at its end."""
-    rises = np.pad(np.where(breaks, np.nan, np.diff(means)), [(0, 0), (2, 2)], constant_values=np.nan)
+    beyond = np.full((len(means), 2), np.nan)
+    rises = np.hstack([beyond, np.where(breaks, np.nan, np.diff(means)), beyond])
     rise = rises[:, 1:-1]
-    curvature = np.nan_to_num(rises[:, 2:] - rises[:, :-2]) / 12
+    curvature = coalesce(rises[:, 2:] - rises[:, :-2], _ZERO) / 12
     onward = np.clip(rise / 2 - curvature, np.minimum(rise, 0), np.maximum(rise, 0))
     left, right = (onward - rise)[:, :-1], onward[:, 1:]
     # Beside a break, the curve goes straight on.
-    left, right = np.where(np.isnan(left), -right, left), np.where(np.isnan(right), -left, right)
-    left, right = np.nan_to_num(left), np.nan_to_num(right)
+    left = coalesce(left, coalesce(-right, _ZERO))
+    right = coalesce(right, -left)
     # With one end over twice as far as the other, a parabola would turn back. Only a peak or a trough should.
     reach = np.where(left * right > 0, np.inf, 2 * np.minimum(np.abs(left), np.abs(right)))
     return left.clip(-reach, reach), right.clip(-reach, reach)

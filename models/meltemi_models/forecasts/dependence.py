@@ -1,0 +1,146 @@
+"""How a forecast's errors run together over time: a normal copula, whose scores are a sum of fading processes.
+
+Each process is of the Ornstein-Uhlenbeck kind. It starts from nothing at the issue time, since what had happened by
+then is known, and forgets at its own rate.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from meltemi_models.basics.arrays import Floats, Ints
+from meltemi_models.basics.periods import DAY, HOUR, YEAR, Period
+from meltemi_models.forecasts.bands import averaging_factor
+from meltemi_models.forecasts.joint_errors import Errors
+from meltemi_models.site import Site
+
+# The memories that a fit chooses among, in steps.
+MEMORIES = 4.0 ** np.arange(-1, 8)
+LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 192, 384, 768)
+# How many independent pairs of errors the kind's usual dependence is worth, at each lag.
+USUAL_PAIRS = 20
+# How firmly a share that the lags cannot tell is held at the usual one.
+USUAL_PULL = 0.05
+MIN_SHARE = 0.005
+VOLATILITY = 0.3
+
+USUAL = {
+    "load": ((HOUR, 0.1), (4 * HOUR, 0.55), (3 * DAY, 0.35)),
+    "wind": ((HOUR, 0.15), (4 * HOUR, 0.75), (2 * DAY, 0.1)),
+    "solar": ((HOUR, 0.45), (4 * HOUR, 0.4), (2 * DAY, 0.15)),
+    "aquifer": ((30 * DAY, 0.3), (YEAR, 0.7)),
+    "inflow": ((2 * DAY, 0.2), (30 * DAY, 0.4), (YEAR, 0.4)),
+}
+USUAL_LONG = ((15 * DAY, 0.3), (120 * DAY, 0.3), (4 * YEAR, 0.4))
+
+
+@dataclass(frozen=True)
+class Dependence:
+    memories: tuple[float, ...]
+    """For each process, the seconds in which it fades to 1/e."""
+    shares: tuple[float, ...]
+    """Of the variance."""
+
+    @staticmethod
+    def usual(site: Site) -> "Dependence":
+        """What is assumed of a model with no validation errors."""
+        usual = USUAL_LONG if site.step > 7 * DAY else USUAL.get(site.kind, USUAL["load"])
+        memories, shares = zip(*usual, strict=True)
+        return Dependence(memories, shares)
+
+    @staticmethod
+    def fitted(errors: Errors, site: Site) -> "Dependence":
+        """The shares whose variogram is nearest to that of the errors. Lags with few pairs lean on the usual."""
+        from scipy.optimize import nnls  # slow to import
+
+        usual = Dependence.usual(site)
+        prior = _spread_over(site.step * MEMORIES, usual)
+        prior = prior[: np.flatnonzero(prior)[-1] + 1]
+        memories = site.step * MEMORIES[: len(prior)]
+        leads = _leads(errors.times, errors.issued, site.step)
+        variance = float(np.mean(errors.scaled**2)) if len(leads) else 0
+        rows = []
+        for lag in LAGS if variance else ():
+            first, second = errors.pairs(site.grid, lag)
+            if len(first):
+                modelled = 1 - _correlation(memories, leads[first], leads[second]).mean(axis=0)
+                seen = np.mean((errors.scaled[first] - errors.scaled[second]) ** 2) / 2 / variance**0.5
+                trust = len(first) / (len(first) + USUAL_PAIRS * lag)
+                rows.append(modelled / (max(seen, 1e-4) ** trust * (modelled @ prior) ** (1 - trust)))
+        if not rows:
+            return usual
+        # The second block makes the shares add up to one.
+        design = np.vstack([*rows, np.full(len(prior), 100), USUAL_PULL * np.eye(len(prior))])
+        shares = nnls(design, np.concatenate([np.ones(len(rows)), [100], USUAL_PULL * prior]))[0]
+        return _tidied(memories, shares)
+
+    @staticmethod
+    def of_sum(members: Sequence["Dependence"], covariances: Floats, step: int) -> "Dependence":
+        """Of the sum of their joint draws, in which processes of like memory go together as the members do."""
+        memories = step * MEMORIES
+        amplitudes = np.sqrt([_spread_over(memories, each) for each in members])
+        variances = np.sum(covariances @ amplitudes * amplitudes, axis=0).clip(0)
+        return _tidied(memories, variances) if variances.any() else members[0]
+
+    def averaged(self, own_step: int, step: int) -> "Dependence":
+        """Of the means over a longer step, within which fast errors cancel."""
+        memories = np.array(self.memories)
+        left = averaging_factor(max(step / own_step, 1), np.exp(-own_step / memories)) ** 2
+        return _tidied(memories, left * self.shares)
+
+    @staticmethod
+    def read(stored: Mapping[str, Any], site: Site) -> "Dependence":
+        """From a version's validation or a forecast's content, of any release."""
+        if "dependence" in stored:
+            return Dependence(*map(tuple, stored["dependence"]))
+        # Earlier releases kept only the correlation from one step to the next.
+        return Dependence((-site.step / np.log(np.clip(stored["error_memory"], 0.01, 0.9999)),), (1,))
+
+    def stored(self) -> dict[str, Any]:
+        return {"dependence": [self.memories, self.shares]}
+
+    def scores(self, period: Period, issued_at: int, count: int, seed: int) -> Floats:
+        """[interval, path]. Only their order within an interval counts. More intervals leave the first as they were."""
+        step = period.grid.step.length
+        leads = _leads(period.starts, issued_at, step)
+        # The last process makes some paths rougher than others, as some days are.
+        memories = np.array([*self.memories, max(DAY, 10 * step)])
+        kept = np.vstack([np.zeros(len(memories)), _correlation(memories, leads[:-1], leads[1:])]).astype(np.float32)
+        fresh, amplitudes = np.sqrt(1 - kept**2), np.sqrt(self.shares, dtype=np.float32)
+        random, state = np.random.default_rng(seed), np.zeros((len(memories), (count + 1) // 2), np.float32)
+        scores = np.empty((len(leads), state.shape[1]), np.float32)
+        for row in range(len(leads)):
+            shocks = fresh[row, :, None] * random.standard_normal(state.shape, np.float32)
+            state *= kept[row, :, None]
+            state[-1] += shocks[-1]
+            state[:-1] += shocks[:-1] * np.exp(VOLATILITY * state[-1])
+            scores[row] = amplitudes @ state[:-1]
+        # Each path has its mirror image, which halves the work and keeps sums centred.
+        return np.hstack([scores, -scores])[:, :count]
+
+
+def _leads(starts: Ints, issued: Ints | int, step: int) -> Ints:
+    """The seconds from the issue to each interval's end, and a step more, since the last reading is older."""
+    return starts - issued + 2 * step
+
+
+def _correlation(memories: Floats, earlier: Ints, later: Ints) -> Floats:
+    """[pair of leads, process]. Intervals that had ended by the issue are from an earlier one, long under way."""
+    gap, age = (later - earlier)[:, None], np.where(earlier > 0, earlier, np.inf)[:, None]
+    grown = np.expm1(-2 * age / memories) / np.expm1(-2 * (age + gap) / memories)
+    return np.asarray(np.exp(-gap / memories) * np.sqrt(grown))
+
+
+def _spread_over(memories: Floats, dependence: Dependence) -> Floats:
+    """Its shares, each split between the two nearest of these memories."""
+    place = np.interp(np.log(dependence.memories), np.log(memories), np.arange(len(memories)))
+    return np.asarray((1 - np.abs(place - np.arange(len(memories))[:, None])).clip(0) @ dependence.shares)
+
+
+def _tidied(memories: Floats, variances: Floats) -> Dependence:
+    """Without the processes that add next to nothing, and short enough to be stored with each forecast."""
+    kept = variances >= MIN_SHARE * variances.sum()
+    shares = variances[kept] / variances[kept].sum()
+    return Dependence(tuple(memories[kept].tolist()), tuple(shares.round(3).tolist()))
