@@ -95,8 +95,8 @@ class Trajectories:
         least = min(MIN_SAMPLED, _draws_for(self._own(period), period))
         return self._paths(period, max(count, least))[:count]
 
-    def exceedance(self, period: Period, threshold: float) -> Exceedance:
-        if not np.isfinite(threshold):
+    def exceedance(self, period: Period, threshold: float | Floats) -> Exceedance:
+        if not np.isfinite(threshold).all():
             raise BadRequestError("threshold", "must be a finite number")
         # A plant at its cap is not above it, however either was rounded.
         above = self._ensemble(period) > threshold + 1e-7 * abs(threshold)
