@@ -55,14 +55,21 @@ def sqlite_installation(tmp_path):
         yield made
 
 
-@pytest.fixture
-def page():
-    """A page in real Chromium. `page.faults` lists script errors, and requests for anything outside this machine."""
+@pytest.fixture(scope="module")
+def browser():
+    """Real Chromium. Playwright holds the thread's event loop, so it is not kept for the whole session."""
     from playwright.sync_api import sync_playwright
 
     path = shutil.which("chromium") or shutil.which("chromium-browser") or lacking("Chromium")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as browser:
-        opened = browser.new_page()
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser):
+    """With no cookies. `page.faults` lists script errors, and requests for anything outside this machine."""
+    with browser.new_context() as context:
+        opened = context.new_page()
         opened.faults = []
         opened.on("pageerror", lambda error: opened.faults.append(str(error)))
         opened.on("console", lambda line: "Content Security Policy" in line.text and opened.faults.append(line.text))

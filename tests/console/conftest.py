@@ -2,14 +2,17 @@ import pytest
 
 from support.processes import ADMIN_KEY, Installation
 
+MORNING = 1_792_818_000  # 08:00 in Athens on 2026-10-24, the day before the autumn clock change
 
-@pytest.fixture(scope="module")
+
+@pytest.fixture(scope="session")
 def service(tmp_path_factory):
     with Installation(tmp_path_factory.mktemp("console")) as installation:
+        installation.set_clock(MORNING)
         yield installation
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def api(service):
     return service.serve()
 
@@ -21,7 +24,7 @@ def visit(api, page):
     def opened(path="/", key=ADMIN_KEY):
         page.goto(f"{api.base_url}{path}")
         if "/login" in page.url:
-            page.get_by_label("Key").press_sequentially(key)
+            page.get_by_label("Key").fill(key)
             with page.expect_navigation():
                 page.keyboard.press("Enter")
         return page

@@ -8,14 +8,11 @@ import pytest
 from playwright.sync_api import expect
 
 from meltemi_models.synthetic import SITES, synthetic
+from support.pages import press
 from support.processes import ADMIN_KEY, Api, name_of, ok, refused
 
 expect.set_options(timeout=30_000)
 HOURLY = SITES["load"].changed(resolution="PT1H")
-
-
-def press(page, name):
-    page.get_by_role("button", name=name).or_(page.get_by_role("link", name=name)).first.click()
 
 
 def create(page, name, kind, **fields):
@@ -100,16 +97,20 @@ def test_models_are_retrained_rolled_back_and_set_free(visit, api, trained):
     expect(page.get_by_text("default v2")).to_be_visible()
 
 
-def test_less_pumping_is_shown_to_raise_the_head(visit, trained):
+def test_less_pumping_is_shown_to_raise_the_head_and_more_to_lower_it(visit, trained):
     page = visit(f"/console{trained['aquifer']}")
-    press(page, "Compare")
-    expect(page.get_by_text(re.compile(r"would be [\d.]+ m\s+higher"))).to_be_visible()
+    for way, effect in (("less", "higher"), ("more", "lower")):
+        page.get_by_label("More or less").select_option(way)
+        press(page, "Compare")
+        expect(page.get_by_text(re.compile(rf"would be [\d.]+ m\s+{effect}"))).to_be_visible()
+        expect(page.get_by_text(f"The head with 20 % {way} pumping")).to_be_visible()
 
 
 def test_every_page_fits_a_phone_draws_its_charts_and_follows_the_dark_scheme(visit, api, trained, page):
     page.set_viewport_size({"width": 360, "height": 700})
     page.emulate_media(color_scheme="dark")
-    paths = ["/", "/console/new", f"/console{api.new_asset(HOURLY)}", f"/console{trained['portfolio']}/data"]
+    paths = ["/", "/console/new", "/console/jobs", "/console/keys"]
+    paths += [f"/console{api.new_asset(HOURLY)}", f"/console{trained['portfolio']}/data"]
     for path in [
         *paths,
         *(f"/console{trained['wind']}{tab}" for tab in ("", "/accuracy", "/models", "/settings", "/data")),
@@ -132,6 +133,38 @@ def test_the_fleet_lists_trouble_first_and_is_searched(visit, api, service):
     page.keyboard.press("Enter")
     expect(page.locator("tbody th a")).to_have_text(["zone-b-silent", "zone-a-sound"])
     expect(page.locator("tbody .badge").first).to_have_text("silent feed")
+
+
+def test_the_fleet_is_renewed_around_a_search_that_is_being_typed_and_says_when(visit, api, page):
+    page.clock.install()
+    ok(api.put("/assets/renewed-0", json=HOURLY.model_dump()))
+    visit("/?q=renewed").get_by_role("searchbox").fill("half a wo")
+    for number in (1, 2):
+        ok(api.put(f"/assets/renewed-{number}", json=HOURLY.model_dump()))
+        page.clock.fast_forward(60_000)
+        expect(page.locator("tbody tr")).to_have_count(number + 1)
+    expect(page.get_by_role("searchbox")).to_be_focused()
+    expect(page.get_by_role("searchbox")).to_have_value("half a wo")
+    expect(page.get_by_text("Updated at")).to_be_visible()
+    page.context.set_offline(True)
+    page.clock.fast_forward(60_000)
+    expect(page.get_by_text("Not updated since")).to_be_visible()
+
+
+def test_a_key_is_made_shown_once_and_revoked(visit, api):
+    page = visit("/console/keys")
+    page.get_by_label("Name").fill("<i>desk")
+    page.get_by_label("Role").select_option("write")
+    press(page, "Make the key")
+    expect(page.locator(".secret")).to_contain_text("mk_")
+    holder = Api(api.base_url.port, key=(key := page.locator(".secret").inner_text()))
+    assert (holder.get("/assets").status_code, holder.get("/console/keys").status_code) == (200, 403)
+    press(page, "I have copied it")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("row", name="<i>desk").get_by_role("button", name="Revoke").click()
+    expect(page.get_by_role("row", name="<i>desk")).to_contain_text("revoked")
+    assert key not in page.content()
+    refused(holder.get("/assets"), 401)
 
 
 def test_users_text_stays_text_in_pages_and_downloads(visit, api, service):

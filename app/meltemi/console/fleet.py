@@ -8,8 +8,12 @@ import numpy as np
 import sqlalchemy as sa
 
 from meltemi.access.keys import Caller
-from meltemi.assets.store import list_assets
+from meltemi.assets.store import Asset, list_assets
+from meltemi.charts import decimals_for
+from meltemi.console.members import troubled_members
+from meltemi.deployment import Deployment
 from meltemi.forecasts import records
+from meltemi.forecasts.records import IssuedForecast
 from meltemi.metrics.alerts import Alert, alerts_of
 from meltemi.metrics.states import State, states_of
 from meltemi.web import Document
@@ -38,14 +42,26 @@ class Row:
             return 3, "quiet", "no data" if self.state.last_reading is None and not site.members else "not issued"
         return (4, "good", "ready") if forecast.status == "ok" else (2, "warning", forecast.status)
 
+    @property
+    def is_impaired(self) -> bool:
+        return self.state.forecast is not None and self.state.forecast.status != "ok"
+
+    @property
+    def notes(self) -> list[str]:
+        """Why tomorrow's forecast is not ok and what to do, where no alert says so."""
+        reasons = self.state.forecast.reasons if self.state.forecast and self.is_impaired else ()
+        said = " ".join(alert.message for alert in self.alerts)
+        return [reason.note for reason in reasons if reason.code != "credit" and reason.message not in said]
+
 
 def fleet_view(
-    connection: sa.Connection, caller: Caller, search: str, tags: Collection[str], number: int, now: int
+    deployment: Deployment, caller: Caller, search: str, tags: Collection[str], number: int, now: int
 ) -> Document:
     """Tags narrow the whole page, its tiles too. The search narrows only the rows."""
-    fleet = list_assets(connection, caller)
-    states = states_of(connection, [asset for asset in fleet if asset.has_tags(tags)], caller, now)
-    alerts, by_asset = alerts_of(connection, states, now), defaultdict(list)
+    with deployment.database.read() as connection:
+        fleet = list_assets(connection, caller)
+        states = states_of(connection, [asset for asset in fleet if asset.has_tags(tags)], caller, now)
+        alerts, by_asset = alerts_of(connection, states, now), defaultdict(list)
     for alert in alerts:
         by_asset[alert.asset].append(alert)
     rows = sorted((Row(state, by_asset[state.asset.id]) for state in states), key=lambda row: row.standing[0])
@@ -53,22 +69,38 @@ def fleet_view(
     shown = found[(number - 1) * ROWS_A_PAGE : number * ROWS_A_PAGE]
     due = [state for state in states if not state.asset.site.is_station]
     scored = [state.scores for state in due if state.scores.get("n")]
+    with deployment.database.read() as connection:
+        miniatures = [_miniature(connection, row.state) for row in shown]
+    members = [_members(deployment, row, caller, now) for row in shown]
     return {
-        "rows": [(row, _miniature(connection, row.state)) for row in shown],
+        "rows": list(zip(shown, miniatures, members, strict=True)),
         "found": len(found),
         "pages": -(-len(found) // ROWS_A_PAGE),
         "total": len(fleet),
         "tags": Counter(tag for asset in fleet for tag in asset.site.tags).most_common(TAGS_OFFERED),
         "due": len(due),
         "ready": sum(state.forecast is not None for state in due),
-        "impaired": sum(state.forecast is not None and state.forecast.status != "ok" for state in due),
-        "next_gate": min((state.tomorrow.gate - now for state in due if state.tomorrow.gate > now), default=None),
+        "impaired": sum(row.is_impaired for row in rows),
+        "troubled": sum(bool(row.alerts) or row.is_impaired for row in rows),
+        "next_gate": min((_next_gate(state, now) - now for state in due), default=None),
         "scored": len(scored),
         "skilful": sum((scores["skill"] or 0) > 0 for scores in scored),
         "coverage": float(np.mean([scores["coverage80"] for scores in scored])) if scored else None,
         "alerts": alerts,
         "service_alerts": by_asset[None],
     }
+
+
+def _next_gate(state: State, now: int) -> int:
+    market = state.asset.site.market
+    return state.tomorrow.gate if state.tomorrow.gate > now else market.gate_of(market.days.number(now) + 2)
+
+
+def _members(deployment: Deployment, row: Row, caller: Caller, now: int) -> list[tuple[Asset, IssuedForecast]]:
+    asset, day, forecast = row.state.asset, row.state.tomorrow, row.state.forecast
+    if not (asset.site.is_portfolio and forecast and row.is_impaired):
+        return []
+    return troubled_members(deployment, asset, caller, day.start, day.end, now=now, as_of=forecast.issued_at)
 
 
 def _matches(row: Row, words: list[str]) -> bool:
@@ -94,7 +126,11 @@ def _miniature(connection: sa.Connection, state: State) -> Document | None:
     x = np.linspace(0, MINIATURE_WIDTH, len(rows))
     heights = 1 + (MINIATURE_HEIGHT - 2) * (table.max() - table) / (np.ptp(table) or 1)
     value, low, high = ([f"{a:.1f},{b:.1f}" for a, b in zip(x, each, strict=True)] for each in heights)
-    least, greatest = float(forecast.value.min()), float(forecast.value.max())
-    return {"line": " ".join(value), "band": " ".join(high + low[::-1]), "least": least, "greatest": greatest} | {
-        "seconds": forecast.period.end - forecast.period.start
+    return {
+        "line": " ".join(value),
+        "band": " ".join(high + low[::-1]),
+        "least": float(forecast.value.min()),
+        "greatest": float(forecast.value.max()),
+        "decimals": decimals_for(forecast.value, table[2] - table[1]),
+        "seconds": forecast.period.end - forecast.period.start,
     }

@@ -1,30 +1,37 @@
-"""An asset's forecast against its readings, with earlier issues, weather and a what-if."""
+"""An asset's forecast against its readings, with earlier issues and weather."""
 
-from datetime import date
+from dataclasses import replace
 
 import numpy as np
 import sqlalchemy as sa
 
 from meltemi.access.keys import Caller
 from meltemi.assets.store import Asset, stations_of
-from meltemi.charts import GREEN, GREY, banded, chart, line, readings_line, target_axis, time_axis, wall_times
-from meltemi.console.timeline import extent_of, flag_marks, input_charts, outage_shapes
+from meltemi.charts import (
+    GREY,
+    banded,
+    chart,
+    line,
+    offsets_where_repeated,
+    readings_line,
+    target_axis,
+    time_axis,
+    wall_times,
+)
+from meltemi.console.issues import IssueQuery, decimals_of
+from meltemi.console.members import troubled_members
+from meltemi.console.timeline import extent_of, flag_marks, input_charts, outage_shapes, shade, upright
 from meltemi.deployment import Deployment
 from meltemi.forecasts import records
-from meltemi.forecasts.computing import Issuer
 from meltemi.forecasts.records import IssuedForecast
-from meltemi.forecasts.requested import supposing
-from meltemi.forecasts.schemas import Scenario
-from meltemi.forecasts.serving import routine_period, served_record
 from meltemi.measurements.actuals import actuals
 from meltemi.measurements.histories import load_history
 from meltemi.measurements.readings.store import cleaning_margin
-from meltemi.metrics.scoring import ScoreQuery, Scoring
+from meltemi.metrics.scoring import ScoreQuery, Scoring, metrics_of
 from meltemi.problems import Conflict, NotFound
 from meltemi.web import Document
-from meltemi_models.basics.errors import NotEnoughHistoryError
-from meltemi_models.basics.periods import DAY, YEAR, Period, date_of, day_number
-from meltemi_models.forecasts.daily import daily_figures
+from meltemi_models.basics.errors import BadRequestError, NotEnoughHistoryError
+from meltemi_models.basics.periods import DAY, Period, date_of
 from meltemi_models.forecasts.forecast import QUANTILES, Forecast
 from meltemi_models.kinds.aquifer.stresses import is_pumping
 from meltemi_models.scores import Outcomes, score
@@ -32,69 +39,76 @@ from meltemi_models.scores import Outcomes, score
 EARLIER_ISSUES, MAX_TABLE_ROWS = 3, 400
 
 
-def chosen_record(
-    deployment: Deployment, asset: Asset, day: date | None, replay: str | None, now: int
-) -> IssuedForecast:
-    """A replay; or what stood at a day's gate; or else the current one."""
-    if replay:
-        with deployment.database.read() as connection:
-            return records.load(connection, asset, replay)
-    site = asset.site
-    tomorrow = site.market.days.number(now) + 1
-    wanted = day_number(day) if day else tomorrow
-    as_of = asset.gate_of(wanted) if wanted < tomorrow else None
-    period = site.delivery_day(wanted)
+def forecast_view(deployment: Deployment, asset: Asset, caller: Caller, chosen: IssueQuery, now: int) -> Document:
+    site, day = asset.site, chosen.day(asset, now)
+    view: Document = {"day": date_of(day), "tomorrow": date_of(site.market.days.number(now) + 1)}
     try:
-        return served_record(deployment, asset, period, now=now, as_of=as_of, keep=wanted == tomorrow)
+        record, document = chosen.record(deployment, asset, now), chosen.document(deployment, asset, now)
+    except (NotEnoughHistoryError, BadRequestError, Conflict, NotFound) as error:
+        return view | {"absence": str(error), "needs_data": isinstance(error, NotEnoughHistoryError)}
+    # One interval says little, so a step of a day or more lists all that was forecast.
+    listed = chosen.document(deployment, asset, now, whole=True) if site.step >= DAY else document
+    view |= {"forecast": document, "points": listed["points"][:MAX_TABLE_ROWS], "decimals": decimals_of(listed)}
+    if site.is_portfolio and record.status != "ok" and not chosen.replay:
+        period, as_of = site.delivery_day(day), record.issued_at if record.id else None
+        view["members"] = troubled_members(deployment, asset, caller, period.start, period.end, now=now, as_of=as_of)
+    if not chosen.replay and asset.gate_of(day) <= now:
+        view["has_other_issue"] = _has_other_issue(deployment, asset, chosen, document, now)
+        view["issued_late"] = record.issued_at > asset.gate_of(day)
+    with deployment.database.read() as connection:
+        view["scores"] = _scores(connection, asset, chosen, record, now)
+        return view | _drawn(connection, asset, caller, chosen, record, now)
+
+
+def _has_other_issue(deployment: Deployment, asset: Asset, chosen: IssueQuery, shown: Document, now: int) -> bool:
+    other = replace(chosen, issue="latest" if chosen.issue == "gate" else "gate")
+    try:
+        found = other.document(deployment, asset, now)
     except NotFound:
-        raise NotFound(f"No forecast of {day} was issued by its gate.") from None
+        return False
+    return (found["id"], found["points"]) != (shown["id"], shown["points"])
 
 
-def forecast_view(
-    deployment: Deployment, asset: Asset, caller: Caller, day: date | None, replay: str | None, now: int
+def _scores(
+    connection: sa.Connection, asset: Asset, chosen: IssueQuery, record: IssuedForecast, now: int
+) -> Document | None:
+    """A day is scored as it stood at its gate, whichever issue is shown."""
+    site, forecast = asset.site, record.forecast
+    if chosen.replay:
+        actual = actuals(connection, asset, forecast.period, now=now)
+        return score(Outcomes.of(forecast, record.issued_at, actual, record.baseline), site)
+    period, text = site.delivery_day(chosen.day(asset, now)), site.clock.text
+    if period.start >= now:
+        return None
+    return metrics_of(connection, asset, ScoreQuery(text(period.start), text(period.end)), now=now)[0]
+
+
+def _drawn(
+    connection: sa.Connection, asset: Asset, caller: Caller, chosen: IssueQuery, record: IssuedForecast, now: int
 ) -> Document:
-    site = asset.site
-    try:
-        record = chosen_record(deployment, asset, day, replay, now)
-    except (NotEnoughHistoryError, Conflict, NotFound) as error:
-        return {"absence": str(error), "needs_data": isinstance(error, NotEnoughHistoryError)}
-    forecast, ahead = record.forecast, record.forecast.period
+    """The issue after what came before it, and the weather of that time."""
+    site, forecast, ahead = asset.site, record.forecast, record.forecast.period
     before = max(2 * DAY // site.step, 1) if site.step < DAY else 2 * len(ahead)
     period = ahead.between(ahead.first - before, ahead.stop)
-    with deployment.database.read() as connection:
-        actual = actuals(connection, asset, period, now=now)
-        stations, since = stations_of(connection, asset, caller), period.start - cleaning_margin(asset)
-        history = load_history(connection, asset, min(now, period.end + DAY), since, live=True, stations=stations)
-        x, whole = wall_times(site, period.starts), forecast.after(_as_issued(connection, asset, record, period, now))
-        traces = [
-            *banded(x, whole.value, whole.quantiles, "forecast"),
-            *_earlier_issues(connection, asset, record),
-            readings_line(site, x, actual),
-            *flag_marks(history, period, np.concatenate([actual, forecast.value])),
-        ]
-        shapes = outage_shapes(connection, asset, period)
-    issued = wall_times(site, np.array([record.issued_at]))[0]
-    shapes.append(
-        {
-            "type": "line",
-            "yref": "paper",
-            "y0": 0,
-            "y1": 1,
-            "x0": issued,
-            "x1": issued,
-            "line": {"color": GREY, "width": 1},
-        }
-    )
+    actual = actuals(connection, asset, period, now=now)
+    stations, since = stations_of(connection, asset, caller), period.start - cleaning_margin(asset)
+    history = load_history(connection, asset, min(now, period.end + DAY), since, live=True, stations=stations)
+    x, offsets = wall_times(site, period.starts), offsets_where_repeated(site, period.starts)
+    whole = forecast.after(_as_issued(connection, asset, record, period, now))
+    traces = [
+        *banded(x, whole.value, whole.quantiles, "forecast", **offsets),
+        *_earlier_issues(connection, asset, record),
+        readings_line(site, x, actual, **offsets),
+        *flag_marks(history, period, np.concatenate([actual, forecast.value])),
+    ]
+    shapes = [*outage_shapes(connection, asset, period), upright(site, record.issued_at, "issued")]
+    if site.step < DAY and not chosen.replay:
+        shapes.append(shade(site, *site.market.bounds(chosen.day(asset, now))))
     along = time_axis(site, range=extent_of(site, period))
-    numbers = np.column_stack([forecast.value, forecast.quantiles[:, [0, 1, -2, -1]]])[:MAX_TABLE_ROWS].tolist()
     return {
-        "record": record,
         "unread": not np.isfinite(actual).any(),
-        "days": [(date_of(each.day), each) for each in daily_figures(site, forecast, forecast)],
-        "scores": score(Outcomes.of(forecast, record.issued_at, actual[before:], record.baseline), site),
         "chart": chart("Forecast and readings", traces, along, target_axis(site), shapes=shapes, hovermode="x unified"),
         "weather": input_charts(history, period),
-        "table": zip(site.clock.texts(ahead.starts), numbers, strict=False),
         "pumps": sorted(filter(is_pumping, {*history.readings, *history.runs.names})) if site.traits.is_pumped else [],
     }
 
@@ -126,27 +140,3 @@ def _earlier_issues(connection: sa.Connection, asset: Asset, record: IssuedForec
             line(x, each.forecast.value, "earlier issues", hovertemplate=hover, showlegend=not traces, **style)
         )
     return traces
-
-
-def what_if(
-    deployment: Deployment, asset: Asset, caller: Caller, pumps: list[str], percent: float, now: int
-) -> Document:
-    """A year ahead, since a head answers slowly."""
-    site, issuer = asset.site, Issuer.at(deployment, asset, now)
-    if not (used := [name for name in pumps if issuer.model.method and issuer.model.method.uses(name)]):
-        return {"absence": "The model that serves does not use pumping. Train one, or pin one that does, under Models."}
-    period = site.grid.covering(now, now + (YEAR if site.step >= DAY else 30 * DAY))
-    period = period.between(period.first, max(period.stop, routine_period(asset, now).stop))
-    usual = issuer.forecast(period).forecast
-    scenario = Scenario(scale=dict.fromkeys(used, percent / 100))
-    changed = supposing(deployment, issuer, scenario, asset, caller).forecast(period).forecast
-    x = wall_times(site, period.starts)
-    traces = [
-        *banded(x, changed.value, changed.quantiles, f"at {percent:g} %"),
-        line(x, usual.value, "as planned", line={"color": GREEN, "dash": "dash"}),
-    ]
-    return {
-        "chart": chart(f"The head with pumping at {percent:g} %", traces, time_axis(site), target_axis(site)),
-        "change": float(changed.value[-1] - usual.value[-1]),
-        "until": site.clock.text(period.end),
-    }

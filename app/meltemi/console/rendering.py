@@ -1,8 +1,6 @@
 """What every page shares: templates, who is looking, and failures as pages."""
 
-import re
 from collections.abc import Callable, Coroutine
-from datetime import datetime
 from functools import cache
 from typing import Annotated, Any
 from urllib.parse import urlencode
@@ -11,15 +9,18 @@ import jinja2
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.routing import APIRoute
+from pydantic import BeforeValidator
 
 from meltemi.access.guards import caller_of
 from meltemi.access.keys import Caller
-from meltemi.charts import figure
+from meltemi.charts import figure, in_words
+from meltemi.console.wording import counted, day_name, hour, percent, readable, span, when
 from meltemi.database import DATABASE_AWAY
 from meltemi.failures import as_problem
 from meltemi.problems import Unauthorized
 from meltemi_models.basics.kinds import KINDS
-from meltemi_models.basics.periods import DAY, HOUR, MINUTE, YEAR
+from meltemi_models.basics.periods import Clock
+from meltemi_models.site import Site
 
 # Plotly writes its own styles. Nothing else may come from anywhere but here, and no other site may frame a page.
 POLICY = (
@@ -27,39 +28,20 @@ POLICY = (
     "frame-ancestors 'none'; form-action 'self'; base-uri 'none'"
 )
 HEADERS = {"Content-Security-Policy": POLICY, "Cache-Control": "no-store", "Referrer-Policy": "same-origin"}
+# A form sends a field that was left empty as an empty text.
+Given = BeforeValidator(lambda text: text or None)
+Text = Annotated[str | None, Given]
 
 
-def span(seconds: float) -> str:
-    """
-    >>> span(30), span(5400), span(3 * DAY)
-    ('0 min', '90 min', '3 days')
-    """
-    units = ((YEAR, "years"), (DAY, "days"), (HOUR, "h"))
-    length, name = next((unit for unit in units if seconds >= 2 * unit[0]), (MINUTE, "min"))
-    return f"{max(seconds, 0) // length:.0f} {name}"
+def _on_clock(write: Callable[[str, Clock | None], str]) -> Callable[..., str]:
+    """As a filter, which takes the clock of the asset that it is given, or else of the page's."""
 
+    @jinja2.pass_context
+    def written(context: jinja2.runtime.Context, text: str, site: Site | None = None) -> str:
+        site = site or context.get("site")
+        return write(text, site.clock if site else None)
 
-def step(text: str) -> str:
-    """
-    >>> step("PT15M"), step("P1DT12H")
-    ('15 minutes', '1 day 12 hours')
-    """
-    names = ({"Y": "year", "M": "month", "D": "day"}, {"H": "hour", "M": "minute", "S": "second"})
-    return " ".join(
-        f"{count} {units[letter]}{'s' * (count != '1')}"
-        for part, units in zip(text.split("T"), names, strict=False)
-        for count, letter in re.findall(r"(\d+)([A-Z])", part)
-    )
-
-
-def when(text: str) -> str:
-    return f"{datetime.fromisoformat(text):%d %b %Y, %H:%M}".lstrip("0")
-
-
-def readable(message: str) -> str:
-    """A message of the API, with its times and durations as people write them."""
-    message = re.sub(r"\d{4}-\d\d-\d\dT[\d:]{8}[-+][\d:]{5}", lambda time: when(time[0]), message)
-    return re.sub(r"reading_delay to (P\w+)", lambda delay: f"the reading delay to {step(delay[1])}", message)
+    return written
 
 
 @cache
@@ -69,13 +51,12 @@ def _templates() -> jinja2.Environment:
     )
     environment.globals["kinds"] = KINDS.values()
     environment.filters |= {
-        "figure": lambda value: figure(None if isinstance(value, jinja2.Undefined) else value),
-        "span": span,
-        "percent": lambda share: f"{100 * share:.0f} %" if isinstance(share, int | float) else "-",
-        "when": when,
-        "step": step,
-        "readable": readable,
+        "figure": lambda value, decimals=None: figure(None if isinstance(value, jinja2.Undefined) else value, decimals),
+        "step": in_words,
+        "query": lambda fields: urlencode({name: value for name, value in fields.items() if value}, doseq=True),
     }
+    environment.filters |= {each.__name__: each for each in (span, counted, percent, day_name)}
+    environment.filters |= {each.__name__: _on_clock(each) for each in (hour, when, readable)}
     return environment
 
 
@@ -84,10 +65,19 @@ def page(name: str, *, status_code: int = 200, **context: object) -> Response:
 
 
 async def _visitor(request: Request) -> Caller:
-    return await caller_of(request, by_cookie=True)
+    caller = await caller_of(request, by_cookie=True)
+    request.state.frame = {"caller": caller}
+    return caller
 
 
 Visitor = Annotated[Caller, Depends(_visitor)]
+
+
+def _failure(request: Request, status: int, detail: str) -> Response:
+    """Within as much of the page's frame as is known, so that the visitor can go on from there."""
+    frame = getattr(request.state, "frame", {})
+    afresh = request.url.path if request.url.query and not request.url.path.endswith(".csv") else None
+    return page("failure", status_code=status, detail=detail, afresh=afresh, **frame)
 
 
 class PageRoute(APIRoute):
@@ -103,12 +93,12 @@ class PageRoute(APIRoute):
                 back = "" if request.url.path == "/" else "?" + urlencode({"next": request.url.path})
                 return RedirectResponse(f"/login{back}", 303)
             except DATABASE_AWAY:
-                response = page("failure", status_code=503, detail="The database does not answer. Try again shortly.")
+                response = _failure(request, 503, "The database does not answer. Try again shortly.")
                 response.headers["Retry-After"] = "5"
                 return response
             except Exception as error:
                 if not (known := as_problem(error)):
                     raise
-                return page("failure", status_code=known.status, detail=known.detail)
+                return _failure(request, known.status, known.detail)
 
         return handled

@@ -1,79 +1,34 @@
-import datetime
+"""The pages of the whole service, with those of an asset."""
+
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 from zoneinfo import available_timezones
 
-import orjson
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse
-from pydantic import BeforeValidator
 
-from meltemi.assets.guards import Tags, visible
-from meltemi.assets.store import Asset
-from meltemi.console.accuracy import accuracy_view
-from meltemi.console.data import data_view
+from meltemi.access.keys import ROLES, list_keys
+from meltemi.assets.guards import Tags
+from meltemi.console import asset_routes
 from meltemi.console.fleet import fleet_view
-from meltemi.console.forecast import chosen_record, forecast_view, what_if
-from meltemi.console.rendering import PageRoute, Visitor, page
-from meltemi.forecasts.documents import Presentation, render
-from meltemi.forecasts.records import Source
-from meltemi.jobs.queue import list_jobs
-from meltemi.measurements.analysis.series import points_of
-from meltemi.measurements.readings.held_feeds import held_feeds
-from meltemi.metrics.alerts import alerts_of
-from meltemi.metrics.scoring import ScoreQuery
-from meltemi.metrics.states import states_of
-from meltemi.problems import NotFound
-from meltemi.training.champion import champion_at
-from meltemi.training.findings import list_models
-from meltemi.web import Document, Name, NameInPath, Now, Service, as_csv, bounds
-from meltemi_models.catalog import CATALOG
+from meltemi.console.jobs import jobs_view
+from meltemi.console.rendering import Given, PageRoute, Visitor, page
+from meltemi.jobs.queue import Kind
+from meltemi.jobs.routes import Status
+from meltemi.problems import Forbidden, NotFound
+from meltemi.web import Name, Now, Service
 
 router = APIRouter(route_class=PageRoute, include_in_schema=False)
-LISTED_VERSIONS = 10
-# A form sends a field that was left empty as an empty text.
-Given = BeforeValidator(lambda text: text or None)
-Text = Annotated[str | None, Given]
-Day = Annotated[
-    Annotated[datetime.date, Query(ge=datetime.date(1850, 1, 2), le=datetime.date(2099, 12, 31))] | None, Given
-]
-
-
-def _asset(caller: Visitor, id: NameInPath, service: Service) -> Asset:
-    return visible(service, id, caller)
-
-
-Shown = Annotated[Asset, Depends(_asset)]
-
-
-def _frame(caller: Visitor, asset: Shown, service: Service, now: Now) -> Document:
-    """What stands above every tab of an asset."""
-    with service.database.read() as connection:
-        alerts = alerts_of(connection, states_of(connection, [asset], caller, now), now)
-        trainings = list_jobs(connection, caller, limit=3, offset=0, asset=asset.id, kind="train")
-    settings, text = asset.document(caller), asset.site.clock.text
-    return {"caller": caller, "asset": asset, "site": asset.site, "settings": settings, "text": text} | {
-        "alerts": alerts,
-        "trainings": trainings,
-    }
-
-
-Frame = Annotated[Document, Depends(_frame)]
+router.include_router(asset_routes.router)
+PageNumber = Annotated[int, Query(ge=1, le=10**6)]
+AssetName = Annotated[Name | None, Given]
 
 
 @router.get("/")
-def fleet(
-    caller: Visitor,
-    service: Service,
-    now: Now,
-    q: str = "",
-    p: Annotated[int, Query(ge=1, le=10**6)] = 1,
-    tag: Tags = (),
-) -> Response:
-    with service.database.read() as connection:
-        view = fleet_view(connection, caller, q, tag, p, now)
+def fleet(caller: Visitor, service: Service, now: Now, q: str = "", p: PageNumber = 1, tag: Tags = ()) -> Response:
+    view = fleet_view(service, caller, q, tag, p, now)
     return page("fleet", caller=caller, now=now, search=q, chosen_tags=tag, number=p, **view)
 
 
@@ -83,95 +38,28 @@ def new_asset(caller: Visitor) -> Response:
     return page("new", caller=caller, settings={}, zones=sorted(available_timezones()))
 
 
-@router.get("/console/assets/{id}")
-def forecast(
+@router.get("/console/jobs")
+def jobs(
     caller: Visitor,
-    asset: Shown,
-    frame: Frame,
     service: Service,
     now: Now,
-    date: Day = None,
-    replay: Name | None = None,
-    pumping: Annotated[float | None, Query(ge=0, le=1000)] = None,
+    asset: AssetName = None,
+    kind: Annotated[Kind | None, Given] = None,
+    status: Annotated[Status | None, Given] = None,
+    p: PageNumber = 1,
 ) -> Response:
-    if asset.site.is_station:
-        return data(caller, asset, frame, service, now)
-    view = forecast_view(service, asset, caller, date, replay, now)
-    supposed = (
-        what_if(service, asset, caller, view["pumps"], pumping, now)
-        if pumping is not None and view.get("pumps")
-        else None
-    )
-    return page("forecast", date=date, replay=replay, pumping=pumping, what_if=supposed, **frame, **view)
-
-
-@router.get("/console/assets/{id}/accuracy")
-def accuracy(
-    caller: Visitor,
-    asset: Shown,
-    frame: Frame,
-    service: Service,
-    now: Now,
-    start: Text = None,
-    end: Text = None,
-    source: Source = "live",
-) -> Response:
+    wanted = {"asset": asset, "kind": kind, "status": status}
     with service.database.read() as connection:
-        view = accuracy_view(connection, asset, caller, ScoreQuery(start, end, source), now)
-    return page("accuracy", source=source, start=start, end=end, **frame, **view)
+        view = jobs_view(connection, caller, wanted, p, now)
+    return page("jobs", caller=caller, now=now, wanted=wanted, number=p, **view)
 
 
-@router.get("/console/assets/{id}/data")
-def data(
-    caller: Visitor,
-    asset: Shown,
-    frame: Frame,
-    service: Service,
-    now: Now,
-    start: Text = None,
-    end: Text = None,
-    runs: Annotated[int, Query(ge=0, le=10**9)] = 0,
-) -> Response:
+@router.get("/console/keys")
+def keys(caller: Visitor, service: Service) -> Response:
+    if not (caller.may("admin") and caller.assets is None):
+        raise Forbidden("only an admin key that is not limited to some assets can manage keys")
     with service.database.read() as connection:
-        return page("data", **frame, **data_view(connection, asset, caller, start, end, now, runs))
-
-
-@router.get("/console/assets/{id}/models")
-def models(caller: Visitor, asset: Shown, frame: Frame, service: Service, now: Now) -> Response:
-    with service.database.read() as connection:
-        champion = champion_at(connection, asset, now)
-        listed = list_models(connection, asset, champion, caller, LISTED_VERSIONS)
-    methods = {name: entry for name, entry in CATALOG.items() if asset.site.kind in entry.classes}
-    return page("models", champion=champion, models=listed, methods=methods, **frame)
-
-
-@router.get("/console/assets/{id}/settings")
-def settings(caller: Visitor, asset: Shown, frame: Frame, service: Service) -> Response:
-    caller.require("admin")
-    with service.database.read() as connection:
-        held = held_feeds(connection, asset)
-    return page("settings", held_feeds=held, zones=sorted(available_timezones()), **frame)
-
-
-def _download(content: bytes, name: str) -> Response:
-    return Response(
-        content, media_type="text/csv", headers={"Content-Disposition": f'attachment; filename="{name}.csv"'}
-    )
-
-
-@router.get("/console/assets/{id}/forecast.csv")
-def forecast_file(asset: Shown, service: Service, now: Now, date: Day = None, replay: Name | None = None) -> Response:
-    record = chosen_record(service, asset, date, replay, now)
-    period = record.forecast.period
-    points = orjson.loads(render(asset, record, Presentation(period, period)))["points"]
-    return _download(as_csv([point | {"unit": asset.site.unit} for point in points]), f"{asset.id}-forecast")
-
-
-@router.get("/console/assets/{id}/readings.csv")
-def readings_file(asset: Shown, service: Service, now: Now, start: str, end: str) -> Response:
-    with service.database.read() as connection:
-        points = points_of(connection, asset, *bounds(start, end, asset.site.clock), None, now=now)
-    return _download(as_csv(points), f"{asset.id}-readings")
+        return page("keys", caller=caller, keys=list_keys(connection), roles=ROLES)
 
 
 @router.get("/console/static/{name}")
@@ -184,3 +72,8 @@ def static_file(name: str) -> Response:
         if own.name == name:
             return FileResponse(str(own))
     raise NotFound("There is no such file.")
+
+
+@router.get("/console/{path:path}")
+def no_page(_: Visitor) -> Response:
+    raise NotFound("There is no such page.")

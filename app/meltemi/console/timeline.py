@@ -30,7 +30,7 @@ def flag_marks(history: History, period: Period, drawn: Floats) -> list[Document
     )
     rows = rows[-MAX_MARKS:]
     labels = [
-        f"{Flag(flag).name.lower()}: {value:g}" for flag, value in zip(flags[rows], series.values[rows], strict=True)
+        f"{Flag(flag).name.lower()}: {value:.7g}" for flag, value in zip(flags[rows], series.values[rows], strict=True)
     ]
     heights = np.clip(series.values[rows], np.nanmin(drawn), np.nanmax(drawn))
     style: Document = {"mode": "markers", "marker": {"symbol": "x", "color": PINK, "size": 8}, "hoverinfo": "x+text"}
@@ -46,6 +46,19 @@ def outage_shapes(connection: sa.Connection, asset: Asset, period: Period) -> li
         for entry in list_entries(connection, asset)
         if local.parse(entry["start"]) < period.end and local.parse(entry["end"]) > period.start
     ][-MAX_LINES * 4 :]
+
+
+def upright(site: Site, moment: int, label: str) -> Document:
+    (x,) = wall_times(site, np.array([moment]))
+    text = {"text": f" {label}", "textposition": "end", "textangle": 0, "xanchor": "left", "yanchor": "top"}
+    place = {"yref": "paper", "y0": 0, "y1": 1, "x0": x, "x1": x}
+    return {"type": "line", **place, "line": {"color": GREY, "width": 1}, "label": text | {"font": {"size": 11}}}
+
+
+def shade(site: Site, start: int, end: int, colour: str = GREY) -> Document:
+    x0, x1 = wall_times(site, np.array([start, end]))
+    place = {"yref": "paper", "y0": 0, "y1": 1, "x0": x0, "x1": x1}
+    return {"type": "rect", **place, "fillcolor": colour, "opacity": 0.1, "line": {"width": 0}, "layer": "below"}
 
 
 def extent_of(site: Site, period: Period) -> list[str]:

@@ -2,6 +2,7 @@ import { call } from "./api.js";
 import { drawCharts } from "./charts.js";
 import { wireDeletion } from "./deleting.js";
 import { wire } from "./forms.js";
+import { keepFresh } from "./refreshing.js";
 import { wireUpload } from "./upload.js";
 
 // A page is not reloaded under someone who has begun to fill something in.
@@ -19,10 +20,12 @@ async function follow(box) {
   setTimeout(follow, 1000, box);
 }
 
-const all = (selector) => [...document.querySelectorAll(selector)];
-all("form[data-call]").forEach(wire);
+const all = (selector, part = document) => [...part.querySelectorAll(selector)];
+const wireCalls = (part) => all("form[data-call]", part).forEach(wire);
+wireCalls(document);
 all("form[data-deletes]").forEach(wireDeletion);
 all("#upload").forEach(wireUpload);
 all("[data-job]").forEach(follow);
-all("[data-refresh]").forEach((part) => setTimeout(() => document.activeElement === document.body && reloadIfIdle(), 1000 * part.dataset.refresh));
+all("[data-refresh]").forEach((clock) => keepFresh(clock, wireCalls));
+all("[data-reload]").forEach((part) => setTimeout(reloadIfIdle, 1000 * part.dataset.reload));
 if (all(".chart").length) drawCharts(all(".chart"));

@@ -7,6 +7,7 @@ const linesIn = (text) => (text ? text.split(/\s*\n\s*/) : []);
 // How a field with data-form="NAME" is read from its text, and written as text.
 const FORMS = {
   lines: { read: linesIn, write: (names) => names.join("\n") },
+  someLines: { read: (text) => (text ? linesIn(text) : null) },
   weights: { read: membersIn, write: (weights) => Object.entries(weights).map((pair) => pair.join(" ")).join("\n") },
   steps: { read: capacityIn, write: (given) => (Array.isArray(given) ? given.map((step) => `${step.from} ${step.value}`).join("\n") : given) },
 };
@@ -54,6 +55,23 @@ function isEdited(field) {
   return field.value !== field.defaultValue;
 }
 
+// A secret is in the answer alone, so the page is not reloaded until it has been copied.
+function reveal(form, secret) {
+  const box = document.querySelector("#secret");
+  form.hidden = true;
+  box.hidden = false;
+  box.querySelector("code").textContent = secret;
+  getSelection().selectAllChildren(box.querySelector("code"));
+  box.querySelector("a").focus();
+}
+
+// The API names a field as programs know it, and the page by its label.
+function labelled(error, form) {
+  const [fault] = error.errors ?? [];
+  const label = form.elements[fault?.field?.split(".")[0]]?.labels?.[0]?.firstChild.textContent.trim();
+  return label ? new Error(error.message.replace(fault.field, () => label)) : error;
+}
+
 async function send(form) {
   const [method, path] = form.dataset.call.split(" ");
   // A change sends only what was edited, so that an older tab does not undo a newer one.
@@ -65,7 +83,8 @@ async function send(form) {
   const body = Object.fromEntries([...beside, ...sent.map(({ name }) => [name, values[name]])]);
   const headers = { "Content-Type": "application/json", ...("onlyNew" in form.dataset && { "If-None-Match": "*" }) };
   const answer = await call(method, filled(path, values), method === "DELETE" ? null : JSON.stringify(body), headers);
-  if (form.dataset.next) location.assign(filled(form.dataset.next, answer));
+  if (form.dataset.reveals) reveal(form, answer[form.dataset.reveals]);
+  else if (form.dataset.next) location.assign(filled(form.dataset.next, answer));
   else location.reload();
 }
 
@@ -92,7 +111,7 @@ export function wire(form) {
   async function attempt(work, button) {
     form.querySelector("[role=alert]")?.remove();
     if (button) button.disabled = true;
-    await work().catch((error) => form.append(refusal(error)));
+    await work().catch((error) => form.append(refusal(labelled(error, form))));
     if (button) button.disabled = false;
   }
   form.addEventListener("submit", (event) => {

@@ -1,0 +1,150 @@
+"""A page, its CSV and the API say the same. No browser is needed, and the clock is moved."""
+
+import re
+from dataclasses import replace
+
+import pytest
+
+from meltemi.charts import figure
+from meltemi_models.basics.periods import DAY, HOUR
+from meltemi_models.data.series import Series
+from meltemi_models.synthetic import SITES, synthetic
+from support.pages import charts_of, csv_rows, rows_of, text_of, trace_of, words
+from support.processes import Installation, name_of, ok
+
+SITE = SITES["load"].changed(resolution="PT1H")
+MORNING = SITE.clock.parse("2026-10-24T08:00")
+DATE = "2026-10-25"  # It has 25 hours.
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    with Installation(tmp_path_factory.mktemp("agreement")) as installation:
+        installation.set_clock(MORNING)
+        yield installation, installation.serve("serve", "--no-worker")
+
+
+@pytest.fixture
+def service(installed):
+    installed[0].set_clock(MORNING)
+    return installed[0]
+
+
+@pytest.fixture
+def api(installed, service):
+    return installed[1]
+
+
+def fed(api, site=SITE, days=5, **settings):
+    path = api.new_asset(site, **settings)
+    api.push(path, synthetic(site, MORNING, days))
+    return path
+
+
+def assert_agree(api, asset, answer, **query):
+    """The page's tiles, table and chart, and its download."""
+    page, points, (day,) = api.get(f"/console{asset}", params=query).text, answer["points"], answer["days"]
+    values = [point["value"] for point in points]
+    assert f"Energy {figure(day['energy'])} MWh Sunday 25 October" in words(page)
+    table = [row for row in rows_of(page) if row[0].startswith("25 Oct")]
+    assert [float(row[1]) for row in table] == pytest.approx(values, abs=0.051)
+    drawn = trace_of(charts_of(page)["Forecast and readings"], "forecast")
+    assert drawn[points[-1]["time"][:19]] == pytest.approx(values[-1])
+    download = api.get(re.search(r'href="([^"]*forecast.csv[^"]*)"', page)[1].replace("&amp;", "&"))
+    rows = csv_rows(download)
+    assert [{name: row[name] for name in point} for row, point in zip(rows, points, strict=True)] == [
+        {name: str(value) for name, value in point.items()} for point in points
+    ]
+    assert list(rows[0].items())[-1] == ("status", answer["status"])
+    return download.headers["content-disposition"]
+
+
+def test_tomorrow_is_the_same_on_the_page_in_its_csv_and_in_the_api(api):
+    asset = fed(api)
+    answer = ok(api.day_ahead(asset))
+    assert len(answer["points"]) == 25
+    assert f'"{name_of(asset)}-{DATE}.csv"' in assert_agree(api, asset, answer)
+
+
+def test_the_repeated_hour_is_told_apart_by_its_offset(api):
+    page = api.get(f"/console{fed(api)}").text
+    times = [row[0].removeprefix("25 Oct 2026, ") for row in rows_of(page)[3:7]]
+    assert times == ["02:00", "03:00 (UTC+03:00)", "03:00 (UTC+02:00)", "04:00"]
+    assert "UTC+02:00" in str(charts_of(page)["Forecast and readings"])
+
+
+def test_a_past_day_offers_both_issues_and_is_scored_as_the_api_scores_it(api, service):
+    asset, history = api.new_asset(SITE), synthetic(SITE, MORNING + 3 * DAY, 8)
+    api.push(asset, history.at(MORNING))
+    at_gate = ok(api.day_ahead(asset))
+    service.set_clock(MORNING + 12 * HOUR)
+    load = history.at(MORNING + 12 * HOUR).readings["load"]
+    api.push(asset, replace(history, readings={"load": Series(load.times, load.values * 1.1)}, runs=history.runs[:0]))
+    latest = ok(api.post(f"{asset}/forecasts", json={"start": "2026-10-24T21:00", "end": "2026-10-27"}))
+    service.set_clock(MORNING + 3 * DAY)
+    api.push(asset, history)
+
+    answer = ok(api.day_ahead(asset, date=DATE))
+    assert answer["id"] == latest["id"] != at_gate["id"]
+    assert_agree(api, asset, answer, date=DATE)
+    assert "at-gate.csv" in assert_agree(api, asset, at_gate, date=DATE, issue="gate")
+    (scores,) = ok(api.get("/metrics", params={"asset": name_of(asset), "start": DATE, "end": "2026-10-26"}))["items"]
+    for issue, offer in (("latest", "Show it as it stood at the gate"), ("gate", "Show the latest issue")):
+        text = text_of(api, f"/console{asset}", date=DATE, issue=issue)
+        assert offer in text
+        assert f"Mean error {figure(scores['mae'])} MW over 25 intervals" in text
+
+
+def test_the_tiles_are_of_tomorrow_when_the_next_gate_is_just_after_midnight(api, service):
+    asset = fed(api, gate="00:30", tags=["midnight"])
+    service.set_clock(SITE.clock.parse("2026-10-24T23:40"))
+    assert_agree(api, asset, ok(api.day_ahead(asset)))
+    assert re.search("Next gate in (49|50) min", text_of(api, "/", tag="midnight"))
+
+
+def test_heads_have_digits_to_suit_their_error(api):
+    site, asset = SITES["aquifer"], api.new_asset(SITES["aquifer"], tags=["deep"])
+    head = synthetic(site, MORNING, 60).readings["head"]
+    rows = zip(site.clock.texts(head.times), 153 + head.values / 200, strict=True)
+    ok(api.post(f"{asset}/readings", json=[{"time": time, "head": value} for time, value in rows]))
+    (point,) = ok(api.day_ahead(asset))["points"]
+    (row,) = (row for row in rows_of(api.get(f"/console{asset}").text) if row[0].startswith("25 Oct"))
+    assert float(row[1]) == pytest.approx(point["value"], abs=(point["p90"] - point["p10"]) / 20)
+    assert re.search(r"153\.\d{3,} to 153\.\d{3,} m", text_of(api, "/", tag="deep"))
+    day, outlook = (csv_rows(api.get(f"/console{asset}/forecast.csv", params={"whole": each})) for each in (0, 1))
+    assert (len(day), len(outlook)) == (1, 31)
+
+
+@pytest.mark.parametrize(
+    ("query", "said"),
+    [
+        ("?date=2030-01-01", "past the longest horizon of this asset (45 days"),
+        ("?date=1990-01-01", "Score it on past data"),
+        ("?date=9999-01-01", "Start afresh"),
+        ("?replay=gone", "no such forecast"),
+        ("/accuracy?start=2026-13-45T99:00:00%2B00:00", "Start afresh"),
+    ],
+)
+def test_a_bad_query_is_explained_among_the_assets_tabs(api, query, said):
+    text = words(api.get(f"/console{fed(api, days=1)}{query}").text)
+    assert said in text
+    assert "Accuracy" in text
+    assert "Sign out" in text
+    assert not re.search(r"(GET|POST|PUT) /|\bP\d+D", text)
+
+
+def test_what_does_not_exist_is_a_page_that_names_no_route(api):
+    for path in ("/console/assets/absent", "/console/absent"):
+        response = api.get(path)
+        assert (response.status_code, "Sign out" in response.text) == (404, True)
+        assert not re.search("GET|PUT", words(response.text))
+
+
+def test_a_cancelled_backtest_has_not_failed(api):
+    asset = fed(api, days=30)
+    job = ok(api.post("/backtests", json={"asset": name_of(asset), "start": "2026-10-20", "end": "2026-10-23"}))
+    assert "waiting" in rows_of(api.get("/console/jobs", params={"asset": name_of(asset)}).text)[1]
+    ok(api.delete(f"/jobs/{job['id']}"))
+    assert "cancelled" in rows_of(api.get("/console/jobs", params={"asset": name_of(asset)}).text)[1]
+    text = text_of(api, f"/console{asset}/accuracy")
+    assert ("was cancelled" in text, "failed" in text) == (True, False)
