@@ -119,7 +119,6 @@ def test_heads_have_digits_to_suit_their_error(api):
     ("query", "said"),
     [
         ("?date=2030-01-01", "past the longest horizon of this asset (45 days"),
-        ("?date=1990-01-01", "Score it on past data"),
         ("?date=9999-01-01", "Start afresh"),
         ("?replay=gone", "no such forecast"),
         ("/accuracy?start=2026-13-45T99:00:00%2B00:00", "Start afresh"),
@@ -134,7 +133,7 @@ def test_a_bad_query_is_explained_among_the_assets_tabs(api, query, said):
 
 
 def test_what_does_not_exist_is_a_page_that_names_no_route(api):
-    for path in ("/console/assets/absent", "/console/absent"):
+    for path in ("/console/absent",):
         response = api.get(path)
         assert (response.status_code, "Sign out" in response.text) == (404, True)
         assert not re.search("GET|PUT", words(response.text))

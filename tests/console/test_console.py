@@ -153,7 +153,7 @@ def test_the_fleet_is_renewed_around_a_search_that_is_being_typed_and_says_when(
 
 def test_a_key_is_made_shown_once_and_revoked(visit, api):
     page = visit("/console/keys")
-    page.get_by_label("Name").fill("<i>desk")
+    page.locator("[name=name]").fill("<i>desk")
     page.get_by_label("Role").select_option("write")
     press(page, "Make the key")
     expect(page.locator(".secret")).to_contain_text("mk_")

@@ -33,6 +33,10 @@ Given = BeforeValidator(lambda text: text or None)
 Text = Annotated[str | None, Given]
 
 
+def _figure(value: float | jinja2.Undefined | None, decimals: int | None = None) -> str:
+    return figure(None if isinstance(value, jinja2.Undefined) else value, decimals)
+
+
 def _on_clock(write: Callable[[str, Clock | None], str]) -> Callable[..., str]:
     """As a filter, which takes the clock of the asset that it is given, or else of the page's."""
 
@@ -51,7 +55,7 @@ def _templates() -> jinja2.Environment:
     )
     environment.globals["kinds"] = KINDS.values()
     environment.filters |= {
-        "figure": lambda value, decimals=None: figure(None if isinstance(value, jinja2.Undefined) else value, decimals),
+        "figure": _figure,
         "step": in_words,
         "query": lambda fields: urlencode({name: value for name, value in fields.items() if value}, doseq=True),
     }
@@ -90,7 +94,8 @@ class PageRoute(APIRoute):
             try:
                 return await handler(request)
             except Unauthorized:
-                back = "" if request.url.path == "/" else "?" + urlencode({"next": request.url.path})
+                wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")
+                back = "" if wanted == "/" else "?" + urlencode({"next": wanted})
                 return RedirectResponse(f"/login{back}", 303)
             except DATABASE_AWAY:
                 response = _failure(request, 503, "The database does not answer. Try again shortly.")

@@ -13,6 +13,7 @@ from meltemi.problems import Forbidden, Unauthorized
 from meltemi.web import Now, Service
 
 router = APIRouter(route_class=PageRoute, include_in_schema=False)
+_OWN_PAGE = re.compile(r"/(console/[\w./-]*)?(\?[\w=&%.+:-]*)?")
 
 
 def _require_own_page(request: Request) -> None:
@@ -30,7 +31,7 @@ def _came_over_https(request: Request) -> bool:
 
 def _signed_in(request: Request, token: str) -> Response:
     wanted = request.query_params.get("next", "")
-    response = RedirectResponse(wanted if re.fullmatch(r"/console/[\w./-]*", wanted) else "/", 303)
+    response = RedirectResponse(wanted if _OWN_PAGE.fullmatch(wanted) else "/", 303)
     response.set_cookie(
         cookie_name(request.app.state.deployment),
         token,
