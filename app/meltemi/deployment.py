@@ -143,5 +143,6 @@ def _check_secret(deployment: Deployment, *, rotate: bool) -> None:
             raise CannotStart(
                 "the secret does not match this database. Set MELTEMI_SECRET to the one that the other processes use "
                 "(by default the file `secret` in their data folder). If it is lost, stop them and run "
-                "`meltemi migrate --rotate-secret`: models are then retrained, and nothing else is lost"
+                "`meltemi migrate --rotate-secret`: models are then retrained, webhooks need new secrets, "
+                "and nothing else is lost"
             )

@@ -59,8 +59,13 @@ class Page:
         return things[self.offset : self.offset + self.limit]
 
     def answer(self, items: Sequence[Document], *, total: int, **extra: object) -> Response:
-        url = self.request.url.include_query_params(offset=self.offset + self.limit)
-        following = f"{url.path}?{url.query}" if self.offset + self.limit < total else None
+        shown = self.offset + self.limit
+        return self.answer_before(items, {"offset": shown} if shown < total else None, **extra)
+
+    def answer_before(self, items: Sequence[Document], place: Mapping[str, int] | None, **extra: object) -> Response:
+        """`place` has the options that lead to the next page, if there is one."""
+        url = self.request.url.remove_query_params("offset").include_query_params(**place or {})
+        following = f"{url.path}?{url.query}" if place else None
         response = table(self.request, {**extra, "items": items, "next": following}, "items")
         if following:
             response.headers["Link"] = f'<{following}>; rel="next"'

@@ -12,8 +12,11 @@ from support.processes import ADMIN_KEY, Api, name_of, ok, refused
 OPEN = {"/health", "/ready"}
 ROLES = ["read", "write", "admin"]
 WRITES = re.compile(
-    r"POST .*/(readings|weather-forecasts|availability|write|rival-forecasts/.*)|DELETE .*/availability/.*"
+    r"POST .*/(readings|weather-forecasts|availability|write|rival-forecasts/.*|adjustments|submissions)"
+    r"|DELETE .*/(availability|adjustments)/.*"
 )
+READS = re.compile(r"POST (/plans.*|.*/pumping-allowance)")
+OWNERS = ("/keys", "/webhooks")
 
 
 def routes(api):
@@ -24,7 +27,9 @@ def routes(api):
 def least_role(method, path):
     if WRITES.fullmatch(f"{method} {path}"):
         return "write"
-    return "read" if (method == "GET" and path != "/keys") or path.startswith("/plans") else "admin"
+    if path.startswith(OWNERS):
+        return "admin"
+    return "read" if method == "GET" or READS.fullmatch(f"{method} {path}") else "admin"
 
 
 @cache
@@ -64,7 +69,8 @@ def test_a_limited_key_learns_nothing_of_other_assets(api, asset):
     for method, path in routes(api):
         real, absent = (call(outsider, method, path, each) for each in (asset, "/assets/absent"))
         assert (real.status_code, real.text.replace(name_of(asset), "absent")) == (absent.status_code, absent.text)
-    assert [ok(outsider.get(path))["items"] for path in ("/assets", "/jobs", "/metrics")] == [[], [], []]
+    assert [ok(outsider.get(path))["items"] for path in ("/assets", "/jobs", "/metrics", "/events")] == [[]] * 4
+    assert {call(outsider, *route, asset).status_code for route in routes(api) if route[1].startswith(OWNERS)} == {403}
     refused(outsider.get(f"/jobs/{job['id']}"), 404)
     refused(outsider.post("/readings", json={"asset": name_of(asset), "time": "2026-10-01", "load": 1}), 404)
     refused(outsider.post("/keys", json={"role": "admin"}), 403)

@@ -75,8 +75,8 @@ Admin = Annotated[Caller, Depends(_Guard("admin"))]
 
 
 async def _unlimited(caller: Admin) -> Caller:
-    if caller.assets is not None:
-        raise Forbidden("only an admin key that is not limited to some assets can manage keys")
+    if not caller.is_owner:
+        raise Forbidden("only an admin key that is not limited to some assets can manage keys and webhooks")
     return caller
 
 

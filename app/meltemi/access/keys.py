@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from meltemi.access.tables import keys
-from meltemi.events.log import Actor
+from meltemi.events.log import Actor, record
 from meltemi.problems import Forbidden, NotFound
 from meltemi.web import Body, Document, Name
 from meltemi_models.basics.periods import clock
@@ -36,6 +36,10 @@ class Caller(Actor):
     def sees(self, asset_id: str) -> bool:
         return self.assets is None or asset_id in self.assets
 
+    @property
+    def is_owner(self) -> bool:
+        return self.role == "admin" and self.assets is None
+
     def may(self, role: Role) -> bool:
         return ROLES.index(self.role) >= ROLES.index(role)
 
@@ -54,10 +58,11 @@ def digest_of(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()
 
 
-def create_key(connection: sa.Connection, request: KeyRequest, *, now: int) -> Document:
+def create_key(connection: sa.Connection, request: KeyRequest, *, actor: Actor, now: int) -> Document:
     """The answer is the only place where the key itself ever appears."""
     key_id, key = secrets.token_hex(6), f"mk_{secrets.token_hex(32)}"
     connection.execute(keys.insert().values(id=key_id, digest=digest_of(key), created_at=now, **request.model_dump()))
+    record(connection, "key.created", {"id": key_id, **request.model_dump()}, asset=None, actor=actor, now=now)
     return {"id": key_id, "key": key, **request.model_dump(), "created_at": clock("UTC").text(now), "revoked_at": None}
 
 
@@ -70,10 +75,13 @@ def list_keys(connection: sa.Connection) -> list[Document]:
     ]
 
 
-def revoke_key(connection: sa.Connection, key_id: str, *, now: int) -> None:
-    change = keys.update().where(keys.c.id == key_id).values(revoked_at=sa.func.coalesce(keys.c.revoked_at, now))
-    if not connection.execute(change).rowcount:
+def revoke_key(connection: sa.Connection, key_id: str, *, actor: Actor, now: int) -> None:
+    row = connection.execute(keys.select().filter_by(id=key_id).with_for_update()).first()
+    if row is None:
         raise NotFound("there is no key with that id: the list of keys shows each one's id")
+    if row.revoked_at is None:
+        connection.execute(keys.update().filter_by(id=key_id).values(revoked_at=now))
+        record(connection, "key.revoked", {"id": key_id, "name": row.name}, asset=None, actor=actor, now=now)
 
 
 def withdraw_asset(connection: sa.Connection, asset_id: str) -> bool:

@@ -21,9 +21,9 @@ class NewKey(Key):
 
 
 @router.post("/keys", status_code=201, response_model=NewKey)
-def make_key(_: Owner, body: KeyRequest, service: Service, now: Now) -> Response:
+def make_key(caller: Owner, body: KeyRequest, service: Service, now: Now) -> Response:
     with service.database.write() as connection:
-        return answer(create_key(connection, body, now=now), 201)
+        return answer(create_key(connection, body, actor=caller, now=now), 201)
 
 
 @router.get("/keys", response_model=Listing[Key])
@@ -34,7 +34,7 @@ def show_keys(_: Owner, page: Paging, service: Service) -> Response:
 
 
 @router.delete("/keys/{id}", status_code=204)
-def revoke(_: Owner, id: NameInPath, service: Service, now: Now) -> None:
+def revoke(caller: Owner, id: NameInPath, service: Service, now: Now) -> None:
     with service.database.write() as connection:
-        revoke_key(connection, id, now=now)
+        revoke_key(connection, id, actor=caller, now=now)
     outlast_trust()

@@ -69,7 +69,8 @@ def remove_asset(
 ) -> None:
     """An asset that holds data is deleted only with `purge`. Keys that were limited to it lose its id."""
     with service.database.write() as connection:
-        keys_changed = delete_asset(connection, _as_expected(connection, asset, caller, request), purge=purge, now=now)
+        current = _as_expected(connection, asset, caller, request)
+        keys_changed = delete_asset(connection, current, purge=purge, actor=caller, now=now)
     if keys_changed:
         outlast_trust()
 

@@ -3,19 +3,21 @@
 import orjson
 import sqlalchemy as sa
 
-from meltemi.access.keys import Caller, withdraw_asset
+from meltemi.access.keys import OWNER, Caller, withdraw_asset
 from meltemi.assets.schemas import LACKING, MAX_MEMBERS, OF_SOME_KINDS, AssetSettings
 from meltemi.assets.store import (
     Asset,
     asset_by_key,
     assets_named,
     find_asset,
+    holders_of,
     lock_assets,
     nested,
     record_write,
     users_of,
 )
 from meltemi.assets.tables import asset_members, asset_stations, assets
+from meltemi.events.log import Actor, changes_between, record
 from meltemi.problems import Conflict, Forbidden, Invalid
 from meltemi.web import Document
 from meltemi_models.basics.periods import DAY
@@ -25,7 +27,7 @@ DATA_TABLES = ("series", "weather_runs", "rival_forecasts")
 KEPT_TABLES = (*DATA_TABLES, "versions", "forecasts")
 SETTINGS_LOCK = 0x6D656C75
 # Settings that no forecast depends on.
-LABELS = {"description", "tags"}
+LABELS = {"description", "tags", "material_change"}
 
 
 def lock_settings(connection: sa.Connection) -> None:
@@ -73,13 +75,21 @@ def save_asset(connection: sa.Connection, asset_id: str, site: AssetSettings, *,
         connection.execute(assets.update().filter_by(key=old.key).values(change))
         relabelled = not old.invalid_setting and saved.model_dump(exclude=LABELS) == old.site.model_dump(exclude=LABELS)
         record_write(connection, old, outdates=not relabelled)
-    key = find_asset(connection, asset_id, caller).key
-    _link(connection, key, asset_stations.c.station_key, stations)
-    _link(connection, key, asset_members.c.member_key, assets_named(connection, members or ()))
+    new = find_asset(connection, asset_id, caller)
+    _link(connection, new.key, asset_stations.c.station_key, stations)
+    _link(connection, new.key, asset_members.c.member_key, assets_named(connection, members or ()))
     if old and (members, site.resolution) != (old.site.members, old.site.resolution):
-        for portfolio in _holders(connection, key):
+        for portfolio in holders_of(connection, new.key):
             _check_sum(connection, portfolio.site, portfolio.site.members or {})
+    if old is None:
+        record(connection, "asset.created", {"settings": _all_settings(new)}, asset=new, actor=caller, now=now)
+    elif changes := changes_between(_all_settings(old), _all_settings(new)):
+        record(connection, "asset.changed", {"changes": changes}, asset=new, actor=caller, now=now)
     return old is None
+
+
+def _all_settings(asset: Asset) -> Document:
+    return {name: value for name, value in asset.document(OWNER).items() if name != "id"}
 
 
 def _former_gates(old: Asset, site: AssetSettings, now: int) -> str:
@@ -130,14 +140,6 @@ def _check_sum(connection: sa.Connection, portfolio: AssetSettings, members: dic
         raise Invalid.field("members", f"a portfolio can add up {MAX_MEMBERS:,} assets, nested ones included")
 
 
-def _holders(connection: sa.Connection, key: int) -> list[Asset]:
-    """The portfolios that an asset is part of, directly or not."""
-    links = asset_members.c
-    above = sa.select(links.asset_key).where(links.member_key == key).cte(recursive=True)
-    above = above.union(sa.select(links.asset_key).join(above, links.member_key == above.c.asset_key))
-    return [Asset.of(row) for row in connection.execute(assets.select().where(assets.c.key.in_(sa.select(above))))]
-
-
 def _station(connection: sa.Connection, name: str, caller: Caller) -> Asset:
     found = assets_named(connection, [name]) if caller.sees(name) else []
     if not found or not found[0].site.is_station:
@@ -169,11 +171,11 @@ def _check_unused(connection: sa.Connection, asset: Asset) -> None:
 
 
 def _check_unheld(connection: sa.Connection, asset: Asset) -> None:
-    if _holders(connection, asset.key):
+    if holders_of(connection, asset.key):
         raise Conflict(f"{asset.id} is part of a portfolio: take it out of every portfolio's `members` first")
 
 
-def delete_asset(connection: sa.Connection, asset: Asset, *, purge: bool, now: int) -> bool:
+def delete_asset(connection: sa.Connection, asset: Asset, *, purge: bool, actor: Actor, now: int) -> bool:
     """Whether a limited key had it, and so has lost it."""
     lock_settings(connection)
     asset = asset_by_key(connection, asset.key, lock=True)
@@ -183,5 +185,7 @@ def delete_asset(connection: sa.Connection, asset: Asset, *, purge: bool, now: i
     holds_data = now > asset.created_at + DAY if asset.parts else _has_rows(connection, asset, KEPT_TABLES)
     if holds_data and not purge:
         raise Conflict(f"{asset.id} holds data: add ?purge=true to delete it with its readings, models and forecasts")
+    last_state = {"settings": _all_settings(asset), "held_data": holds_data}
+    record(connection, "asset.deleted", last_state, asset=asset, actor=actor, now=now)
     connection.execute(assets.delete().where(assets.c.key == asset.key))
     return withdraw_asset(connection, asset.id)

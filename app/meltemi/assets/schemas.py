@@ -50,6 +50,14 @@ class AssetSettings(Site):
     forecast_every: Cadence | None = Field(
         None, description="Default PT1H, or P1D for a step of a day or more; null is off"
     )
+    material_change: float = Field(
+        0.1,
+        gt=0,
+        le=10,
+        strict=True,
+        description="The share of a day's energy by which its forecast must move, after the gate or a submission, "
+        "to raise an alert",
+    )
     stations: tuple[Name, ...] = Field((), max_length=50, description="Stations whose weather is an input too")
 
     members: dict[Name, Weight] | None = Field(

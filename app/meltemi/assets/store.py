@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from meltemi.access.keys import Caller
 from meltemi.assets.schemas import AssetSettings
 from meltemi.assets.stored_settings import parsed_settings
-from meltemi.assets.tables import asset_stations, assets
+from meltemi.assets.tables import asset_members, asset_stations, assets
 from meltemi.problems import Conflict, Invalid, NotFound
 from meltemi.web import NAME, Document
 from meltemi_models.basics.arrays import Ints
@@ -111,9 +111,7 @@ def find_asset(connection: sa.Connection, asset_id: str, caller: Caller) -> Asse
     may_exist = caller.sees(asset_id) and re.fullmatch(NAME, asset_id)
     row = connection.execute(_BY_ID, {"id": asset_id}).first() if may_exist else None
     if row is None:
-        raise NotFound(
-            f"there is no asset {asset_id[:100]!r} that this key can see: GET /assets lists them, and PUT makes one"
-        )
+        raise NotFound(f"there is no asset {asset_id[:100]!r} that this key can see")
     return with_parts(connection, Asset.of(row))
 
 
@@ -202,6 +200,14 @@ def stations_of(connection: sa.Connection, asset: Asset, caller: Caller | None =
 
 def users_of(connection: sa.Connection, station: Asset) -> list[Asset]:
     return [Asset.of(row) for row in connection.execute(assets.select().where(_uses(station)))]
+
+
+def holders_of(connection: sa.Connection, key: int) -> list[Asset]:
+    """The portfolios that an asset is part of, directly or not."""
+    links = asset_members.c
+    above = sa.select(links.asset_key).where(links.member_key == key).cte(recursive=True)
+    above = above.union(sa.select(links.asset_key).join(above, links.member_key == above.c.asset_key))
+    return [Asset.of(row) for row in connection.execute(assets.select().where(assets.c.key.in_(sa.select(above))))]
 
 
 def _uses(station: Asset) -> sa.ColumnElement[bool]:

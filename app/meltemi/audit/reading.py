@@ -1,30 +1,19 @@
-"""The events that a key may see, in the form that the API, the console and webhooks share."""
+"""The events that a key may see."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel, Field
 
 from meltemi.access.keys import Caller
 from meltemi.assets.store import assets_named, find_asset
 from meltemi.database import among
-from meltemi.events.log import EventType
+from meltemi.events.documents import Event, shown
 from meltemi.events.tables import events
-from meltemi.web import Document
-from meltemi_models.basics.periods import clock
 
-
-class Event(BaseModel):
-    id: int = Field(description="Rises by one with each event. Give the last one that you have read as `after`")
-    time: str
-    type: EventType
-    asset: str | None = Field(description="null if it is the whole service's")
-    asset_deleted: bool = Field(description="If so, an asset that has that id now is another")
-    actor: str = Field(description="A key's name; or `admin`, `command line` or `worker`")
-    key_id: str | None = Field(description="Tells keys of one name apart. null for the worker")
-    data: dict[str, Any]
+MAX_AT_ONCE = 1001
 
 
 @dataclass(frozen=True)
@@ -47,8 +36,20 @@ def list_events(
     newest_first: bool = False,
 ) -> list[Event]:
     query = events.select().where(_about(connection, wanted.asset, caller), *_conditions(wanted))
-    query = query.order_by(events.c.id.desc() if newest_first else events.c.id).limit(limit).offset(offset)
-    return [_event(row, caller) for row in connection.execute(query)]
+    rows = _in_order(connection, query, newest_first=newest_first, at_once=min(offset + limit, MAX_AT_ONCE))
+    readable = filter(None, (shown(row, caller.sees) for row in rows))
+    return list(islice(readable, offset, offset + limit))
+
+
+def _in_order(
+    connection: sa.Connection, query: sa.Select[*tuple[Any, ...]], *, newest_first: bool, at_once: int
+) -> Iterator[sa.Row[*tuple[Any, ...]]]:
+    query = rest = query.order_by(events.c.id.desc() if newest_first else events.c.id).limit(at_once)
+    while True:
+        yield from (rows := connection.execute(rest).all())
+        if len(rows) < at_once:
+            return
+        rest = query.where(events.c.id < rows[-1].id if newest_first else events.c.id > rows[-1].id)
 
 
 def _about(connection: sa.Connection, asset_id: str | None, caller: Caller) -> sa.ColumnElement[bool]:
@@ -74,20 +75,3 @@ def _conditions(wanted: EventFilter) -> list[sa.ColumnElement[bool]]:
     if wanted.end is not None:
         conditions.append(events.c.time < wanted.end)
     return conditions
-
-
-def _event(row: sa.Row[*tuple[Any, ...]], caller: Caller) -> Event:
-    return Event(
-        id=row.id,
-        time=clock("UTC").text(row.time),
-        type=row.type,
-        asset=row.asset_id,
-        asset_deleted=row.asset_id is not None and row.asset_key is None,
-        actor=row.actor,
-        key_id=row.key_id,
-        data=_visible(row.data, caller),
-    )
-
-
-def _visible(data: Document, caller: Caller) -> Document:
-    return data

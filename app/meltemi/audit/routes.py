@@ -3,7 +3,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from meltemi.access.guards import Reader
-from meltemi.audit.reading import Event, EventFilter, list_events
+from meltemi.audit.reading import EventFilter, list_events
+from meltemi.events.documents import Event
 from meltemi.events.log import EventType
 from meltemi.web import Listing, Name, Paging, Service, instant
 from meltemi_models.basics.periods import clock
@@ -29,4 +30,5 @@ def show_events(
     wanted = EventFilter(asset, types, after=after, start=first, end=last)
     with service.database.read() as connection:
         found = list_events(connection, caller, wanted, limit=page.limit + 1, offset=page.offset)
-    return page.answer([event.model_dump() for event in found[: page.limit]], total=page.offset + len(found))
+    following = {"after": found[page.limit - 1].id} if len(found) > page.limit else None
+    return page.answer_before([event.model_dump() for event in found[: page.limit]], following)

@@ -7,11 +7,12 @@ from graphlib import CycleError, TopologicalSorter
 import orjson
 import sqlalchemy as sa
 
-from meltemi.access.keys import OWNER
+from meltemi.access.keys import COMMAND_LINE
 from meltemi.assets.saving import lock_settings, patched, save_asset
 from meltemi.assets.schemas import AssetSettings
 from meltemi.assets.store import Asset, assets_named, find_asset, lock_assets
 from meltemi.cli.fleet_file import Fleet, mapping_in
+from meltemi.events.log import changes_between
 from meltemi.failures import as_problem
 from meltemi.problems import MAX_ERRORS, Invalid
 from meltemi.training.registry import ModelSpec, register, registered
@@ -37,8 +38,8 @@ class Change:
         if self.before is None:
             listed = ", ".join(f"{name}: {_shown(value)}" for name, value in self.after.items())
             return f"+ {self.subject} ({listed})"
-        changed = {name: value for name, value in self.after.items() if value != self.before.get(name)}
-        lines = (f"    {name}: {_shown(self.before.get(name))} -> {_shown(value)}" for name, value in changed.items())
+        changes = changes_between(self.before, self.after)
+        lines = (f"    {name}: {_shown(each['from'])} -> {_shown(each['to'])}" for name, each in changes.items())
         return "\n".join([f"~ {self.subject}", *lines])
 
 
@@ -82,23 +83,23 @@ def _in_order(fleet: Fleet) -> list[str]:
 def _apply_entry(connection: sa.Connection, asset_id: str, given: Document, now: int) -> Iterator[Change]:
     settings = dict(given)
     entry = _Entry(id=asset_id, models=mapping_in(settings.pop("models", None), "models"))
-    before = next((old.document(OWNER) for old in assets_named(connection, [asset_id])), None)
+    before = next((old.document(COMMAND_LINE) for old in assets_named(connection, [asset_id])), None)
     site = patched(before, settings) if before else AssetSettings.model_validate(settings)
-    save_asset(connection, asset_id, site, caller=OWNER, now=now)
-    asset = find_asset(connection, asset_id, OWNER)
-    after = asset.document(OWNER)
+    save_asset(connection, asset_id, site, caller=COMMAND_LINE, now=now)
+    asset = find_asset(connection, asset_id, COMMAND_LINE)
+    after = asset.document(COMMAND_LINE)
     if before is None:
         yield Change(asset_id, None, {name: after[name] for name in settings})
     elif after != before:
         yield Change(asset_id, before, after)
     if entry.models:
-        yield from _apply_models(connection, asset, entry.models)
+        yield from _apply_models(connection, asset, entry.models, now)
 
 
-def _apply_models(connection: sa.Connection, asset: Asset, wanted: dict[str, ModelSpec]) -> Iterator[Change]:
+def _apply_models(connection: sa.Connection, asset: Asset, wanted: dict[str, ModelSpec], now: int) -> Iterator[Change]:
     present = registered(connection, asset)
     # A blend's members must be there first.
     for name, spec in sorted(wanted.items(), key=lambda model: model[1].method == "blend"):
         if spec != (old := present.get(name)):
-            register(connection, asset, name, spec)
+            register(connection, asset, name, spec, actor=COMMAND_LINE, now=now)
             yield Change(f"{asset.id}, model {name}", old.model_dump() if old else None, spec.model_dump())

@@ -16,12 +16,12 @@ def create(
 ) -> None:
     """Print a new key. It cannot be shown again."""
     from meltemi import clock
-    from meltemi.access.keys import KeyRequest, create_key
+    from meltemi.access.keys import COMMAND_LINE, KeyRequest, create_key
     from meltemi.deployment import open_deployment
 
     request = KeyRequest(name=name, role=role, assets=asset)
     with open_deployment().database.write() as connection:
-        made = create_key(connection, request, now=clock.now())
+        made = create_key(connection, request, actor=COMMAND_LINE, now=clock.now())
     print(f"Its id is {made['id']}. The key is shown only now:", file=sys.stderr)
     print(made["key"])
 
@@ -44,10 +44,10 @@ def revoke(key_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
     """Revoke a key, at once and for good."""
     from meltemi import clock
     from meltemi.access.keyring import outlast_trust
-    from meltemi.access.keys import revoke_key
+    from meltemi.access.keys import COMMAND_LINE, revoke_key
     from meltemi.deployment import open_deployment
 
     with open_deployment().database.write() as connection:
-        revoke_key(connection, key_id, now=clock.now())
+        revoke_key(connection, key_id, actor=COMMAND_LINE, now=clock.now())
     outlast_trust()
     print("Revoked.")

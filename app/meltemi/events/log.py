@@ -17,7 +17,8 @@ EventType = Literal[
     "asset.changed",
     "asset.created",
     "asset.deleted",
-    "availability.changed",
+    "availability.added",
+    "availability.deleted",
     "champion.changed",
     "champion.pinned",
     "champion.unpinned",
@@ -36,6 +37,7 @@ EventType = Literal[
     "webhook.created",
     "webhook.deleted",
     "webhook.disabled",
+    "webhook.tested",
 ]
 
 
@@ -48,6 +50,7 @@ class Actor:
 
 
 WORKER = Actor("worker", None)
+_INSERT = events.insert()
 
 
 class Subject(Protocol):
@@ -72,10 +75,19 @@ def record(
     """Within the transaction of the change. Whoever sees the asset reads `data`, and it is sent to webhooks."""
     about = {"asset_key": asset.key, "asset_id": asset.id} if asset else {}
     who = {"actor": actor.name, "key_id": actor.key_id}
-    connection.execute(events.insert(), {"time": now, "type": event_type, "data": data, **about, **who})
+    connection.execute(_INSERT, {"time": now, "type": event_type, "data": data, **about, **who})
+
+
+def changes_between(before: Mapping[str, object], after: Mapping[str, object]) -> Document:
+    """Of each field that differs, from what to what."""
+    sides = {name: {"from": before.get(name), "to": after.get(name)} for name in {**after, **before}}
+    return {name: each for name, each in sides.items() if each["from"] != each["to"]}
+
+
+_RECENT = sa.select(events.c.data).filter_by(asset_key=sa.bindparam("asset"), type=sa.bindparam("type"))
+_RECENT = _RECENT.order_by(events.c.id.desc()).limit(sa.bindparam("count", type_=sa.Integer))
 
 
 def recent_data(connection: sa.Connection, event_type: EventType, asset: Subject, *, count: int = 1) -> list[Document]:
     """Of the asset's last events of a type, the newest first. Lock the asset, and nothing is told twice."""
-    query = sa.select(events.c.data).filter_by(asset_key=asset.key, type=event_type)
-    return list(connection.scalars(query.order_by(events.c.id.desc()).limit(count)))
+    return list(connection.scalars(_RECENT, {"asset": asset.key, "type": event_type, "count": count}))

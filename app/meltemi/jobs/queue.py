@@ -8,8 +8,9 @@ import sqlalchemy as sa
 
 from meltemi.access.keys import Caller
 from meltemi.allowance import make_room
-from meltemi.assets.store import Asset
+from meltemi.assets.store import Asset, find_asset
 from meltemi.assets.tables import assets
+from meltemi.events.log import record
 from meltemi.jobs.tables import jobs, workers
 from meltemi.problems import Conflict, NotFound, TooMany
 from meltemi.web import Document
@@ -25,6 +26,7 @@ WORKFLOW = "run_job"
 # Constant, since DBOS's default is a hash of the code, which would strand queued jobs at an upgrade.
 APPLICATION_VERSION = "1"
 UNFINISHED = jobs.c.finished_at.is_(None)
+CANCELLED = "cancelled"
 MAX_WAITING = 60
 SILENT_SECONDS = 30
 
@@ -132,6 +134,9 @@ def finish(
     return bool(connection.execute(_FINISH, {"job": job_id, "finished_at": now, "result": result} | outcome).rowcount)
 
 
-def cancel(connection: sa.Connection, job_id: str, *, now: int) -> None:
-    if not finish(connection, job_id, now=now, error="cancelled"):
+def cancel(connection: sa.Connection, job_id: str, caller: Caller, *, now: int) -> None:
+    job = find_job(connection, job_id, caller)
+    asset = find_asset(connection, job["asset"], caller)
+    record(connection, "job.cancelled", {"id": job_id, "kind": job["kind"]}, asset=asset, actor=caller, now=now)
+    if not finish(connection, job_id, now=now, error=CANCELLED):
         raise Conflict("the job has already finished")

@@ -50,6 +50,5 @@ def show_job(caller: Reader, id: NameInPath, service: Service) -> Response:
 def cancel_job(caller: Admin, id: NameInPath, service: Service, now: Now) -> Response:
     """The job ends as `failed`, with the error `cancelled`."""
     with service.database.write() as connection:
-        find_job(connection, id, caller)
-        cancel(connection, id, now=now)
+        cancel(connection, id, caller, now=now)
         return answer(find_job(connection, id, caller))

@@ -45,7 +45,11 @@ _processes.set_forkserver_preload(
 
 
 class JobFailed(Exception):
-    """Its message is fit to show to a user."""
+    """Its message is fit to show to a user. `result` is what the job did all the same."""
+
+    def __init__(self, message: str, result: Document | None = None) -> None:
+        super().__init__(message)
+        self.result = result
 
 
 class JobCancelled(BaseException):
@@ -183,7 +187,7 @@ def _run(deployment: Deployment, job_id: str, handlers: Handlers, *, counted: bo
     except DATABASE_AWAY:
         raise
     except Exception as failure:
-        error = explain(failure)
+        result, error = failure.result if isinstance(failure, JobFailed) else None, explain(failure)
         log.warning("%s of %s failed: %s", row.kind, job.asset.id, error)
     with deployment.database.write() as connection:
         finish(connection, job_id, now=clock.now(), result=result, error=error)

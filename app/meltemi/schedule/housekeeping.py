@@ -16,6 +16,7 @@ from meltemi.jobs.tables import jobs
 from meltemi.measurements.weather.store import describe_batches
 from meltemi.problems import NotFound
 from meltemi.training.pruning import drop_old_fits
+from meltemi.webhooks.delivering import drop_old_deliveries
 from meltemi_models.basics.periods import DAY, HOUR
 
 log = logging.getLogger(__name__)
@@ -29,6 +30,7 @@ def keep_house(deployment: Deployment, now: int) -> None:
         with database.write() as connection:
             connection.execute(jobs.delete().where(jobs.c.kind == kind, jobs.c.finished_at < now - seconds))
     drop_old_fits(database, now)
+    drop_old_deliveries(database, now)
     describe_batches(database)
     with database.read() as connection:
         keys = connection.scalars(sa.select(assets.c.key)).all() if days else ()

@@ -24,12 +24,14 @@ from meltemi.jobs.tables import workers
 from meltemi.measurements.readings.packing import Packer
 from meltemi.measurements.weather.feed import fetch_weather
 from meltemi.metrics.scorecards import refresh_scorecards
+from meltemi.schedule.alert_watch import AlertWatch
 from meltemi.schedule.housekeeping import keep_house
 from meltemi.schedule.planner import ASSETS_AT_ONCE, Planner
 from meltemi.training.backtests import run_backtest
 from meltemi.training.fitting import train_models
 from meltemi.training.refitting import refit_versions
 from meltemi.web import Document
+from meltemi.webhooks import delivering
 from meltemi_models.basics.periods import HOUR
 
 log = logging.getLogger(__name__)
@@ -73,6 +75,8 @@ def work(deployment: Deployment, *, parent: int | None = None) -> None:
         (0.5, Planner(deployment).tick),
         (HEARTBEAT_SECONDS, partial(refresh_scorecards, deployment)),
         (HEARTBEAT_SECONDS, Packer(deployment.database).tick),
+        (0.5, partial(delivering.queue_deliveries, deployment.database)),
+        (2, AlertWatch(deployment.database).tick),
         (HOUR, partial(keep_house, deployment)),
     ]
     for seconds, chore in chores:
@@ -95,6 +99,10 @@ def _launch(deployment: Deployment, worker_id: str) -> None:
         for job_id in job_ids:
             running.run(deployment, job_id, HANDLERS)
 
+    @DBOS.workflow(name=delivering.WORKFLOW)
+    def deliver(webhook_key: int) -> None:
+        _attempt(partial(delivering.deliver, deployment, webhook_key))
+
     DBOS(
         config={
             "name": "meltemi",
@@ -109,17 +117,23 @@ def _launch(deployment: Deployment, worker_id: str) -> None:
     DBOS.launch()
     for kind, count in AT_ONCE.items():
         DBOS.register_queue(kind, worker_concurrency=count, polling_interval_sec=0.2, on_conflict="always_update")
+    DBOS.register_queue(delivering.QUEUE, polling_interval_sec=0.3, on_conflict="always_update")
 
 
 def _repeat(chore: Callable[[int], None], seconds: float, stopping: threading.Event) -> None:
     while not stopping.is_set():
-        try:
-            chore(clock.now())
-        except sa.exc.OperationalError as error:
-            log.warning("the database does not answer: %s", error.orig)
-        except Exception:
-            log.exception("a chore of the worker failed")
+        _attempt(partial(chore, clock.now()))
         stopping.wait(seconds)
+
+
+def _attempt(chore: Callable[[], None]) -> None:
+    """What it leaves undone is found to be due again."""
+    try:
+        chore()
+    except sa.exc.OperationalError as error:
+        log.warning("the database does not answer: %s", error.orig)
+    except Exception:
+        log.exception("a chore of the worker failed")
 
 
 def _beat(deployment: Deployment, worker_id: str, now: int) -> None:

@@ -1,12 +1,14 @@
 """Which model and version serve at a moment."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 from pydantic import Field
 
-from meltemi.assets.store import Asset, lock_assets, record_write
+from meltemi.assets.store import Asset, asset_by_key, record_write
+from meltemi.events.log import Actor, record
 from meltemi.problems import Conflict, Invalid
 from meltemi.training.registry import DEFAULT, Version, check_named, numbered_version, registered, version_at
 from meltemi.training.tables import pins
@@ -105,24 +107,51 @@ def automatic_choice(
     return Champion(name, candidates.get(name), beaten=last if name == BASELINE else None)
 
 
-def pin(connection: sa.Connection, asset: Asset, choice: Pin | None, *, now: int) -> None:
+@contextmanager
+def watching_champion(connection: sa.Connection, asset: Asset, actor: Actor, now: int) -> Iterator[Champion]:
+    """Locks the asset and gives its champion. If another serves after the block, that goes into the log."""
+    asset = asset_by_key(connection, asset.key, lock=True)
+    yield (before := champion_at(connection, asset, now))
+    after = champion_at(connection, asset, now)
+    if after.document() != before.document():
+        change = {"from": before.document(), "to": after.document(), "pinned": after.pinned}
+        record(connection, "champion.changed", change, asset=asset, actor=actor, now=now)
+
+
+def pin(connection: sa.Connection, asset: Asset, choice: Pin | None, *, actor: Actor, now: int) -> None:
     """Without a choice, return to automatic choice."""
-    lock_assets(connection, [asset])
-    specs = registered(connection, asset)
-    if choice is not None:
-        if not choice.model_fields_set:
-            raise Invalid.field("model", "name a model, a version, or both")
-        check_named(choice.model, specs)
-        if choice.version is not None:
-            version = numbered_version(connection, asset, choice.model, choice.version)
-            if version is None:
-                raise Invalid.field("version", f"{choice.model} has no version {choice.version}")
-            if version.refit_error:
-                raise Conflict(f"that version can be neither loaded nor fitted again: {version.refit_error}")
-            if version.grid != asset.grid:
-                raise Conflict("that version was trained at another resolution or in another time zone")
-        elif choice.model != BASELINE and version_at(connection, asset, choice.model, now) is None:
-            raise Conflict(f"{choice.model} has no version yet: train it first")
-    model, number = (choice.model, choice.version) if choice else (None, None)
-    connection.execute(pins.insert().values(asset_key=asset.key, since=now, model=model, number=number))
-    record_write(connection, asset, outdates=True)
+    with watching_champion(connection, asset, actor, now):
+        if choice is not None:
+            _check_pin(connection, asset, choice, now)
+        old = connection.execute(_PIN, {"asset": asset.key, "moment": now}).first()
+        before = {"model": old.model, "version": old.number} if old and old.model else None
+        after = choice.model_dump() if choice else None
+        model, number = (choice.model, choice.version) if choice else (None, None)
+        connection.execute(pins.insert().values(asset_key=asset.key, since=now, model=model, number=number))
+        record_write(connection, asset, outdates=True)
+        if after != before:
+            change = {"from": before, "to": after}
+            record(
+                connection,
+                "champion.pinned" if choice else "champion.unpinned",
+                change,
+                asset=asset,
+                actor=actor,
+                now=now,
+            )
+
+
+def _check_pin(connection: sa.Connection, asset: Asset, choice: Pin, now: int) -> None:
+    if not choice.model_fields_set:
+        raise Invalid.field("model", "name a model, a version, or both")
+    check_named(choice.model, registered(connection, asset))
+    if choice.version is not None:
+        version = numbered_version(connection, asset, choice.model, choice.version)
+        if version is None:
+            raise Invalid.field("version", f"{choice.model} has no version {choice.version}")
+        if version.refit_error:
+            raise Conflict(f"that version can be neither loaded nor fitted again: {version.refit_error}")
+        if version.grid != asset.grid:
+            raise Conflict("that version was trained at another resolution or in another time zone")
+    elif choice.model != BASELINE and version_at(connection, asset, choice.model, now) is None:
+        raise Conflict(f"{choice.model} has no version yet: train it first")

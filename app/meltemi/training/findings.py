@@ -41,7 +41,12 @@ def details_of(connection: sa.Connection, version: Version, caller: Caller) -> D
 def list_models(
     connection: sa.Connection, asset: Asset, champion: Champion, caller: Caller, count: int
 ) -> list[Document]:
-    """Each with its last `count` versions."""
+    """Each with its last `count` versions, and any older one that serves or should."""
+
+    def listed(name: str) -> list[Version]:
+        chosen = [each for each in (champion.version, champion.unusable) if each and each.model == name and count]
+        by_number = {each.number: each for each in (*chosen, *recent_versions(connection, asset, name, count))}
+        return [by_number[number] for number in sorted(by_number)]
 
     def shown(version: Version, newest: Version) -> Document:
         document = version.document(asset) | {"serving": version == champion.version}
@@ -53,5 +58,5 @@ def list_models(
         {"name": name, **spec.model_dump(), "serving": champion.version is not None and champion.model == name}
         | {"versions": [shown(version, versions[-1]) for version in versions]}
         for name, spec in registered(connection, asset).items()
-        for versions in [recent_versions(connection, asset, name, count)]
+        for versions in [listed(name)]
     ]

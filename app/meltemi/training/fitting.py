@@ -10,11 +10,13 @@ from meltemi import clock
 from meltemi.assets.store import Asset, asset_by_key, record_write
 from meltemi.database import upsert
 from meltemi.deployment import Deployment
+from meltemi.events.log import WORKER
 from meltemi.jobs.running import Job, JobFailed
 from meltemi.measurements.histories import load_history
 from meltemi.measurements.weather.loading import Cuts
 from meltemi.training import model_store
-from meltemi.training.champion import automatic_choice
+from meltemi.training.champion import automatic_choice, watching_champion
+from meltemi.training.failures import listed
 from meltemi.training.findings import store_findings
 from meltemi.training.registry import (
     ModelSpec,
@@ -38,18 +40,18 @@ def train_models(job: Job) -> Document:
     with job.deployment.database.read() as connection:
         specs = registered(connection, job.asset)
     names = [name for name in job.arguments.get("models") or specs if name in specs]
-    made, errors = [], []
+    made, failures = [], {}
     for done, name in enumerate(names):
         job.report((done + 0.1) / len(names))
         try:
             trained = trained_as_of(job, job.asset, unfitted(name, specs, job.asset.site), as_of)
         except (JobFailed, BadRequestError) as failure:
-            errors.append(f"{name}: {failure}")
+            failures[name] = str(failure)
         else:
             version = store_version(job.deployment, job.asset, name, specs, trained, as_of=as_of, job_id=job.id)
             made.append(version.document(job.asset))
-    if errors:
-        raise JobFailed("; ".join(errors))
+    if failures:
+        raise JobFailed(listed(failures), {"versions": made, "failures": failures})
     return {"versions": made}
 
 
@@ -122,7 +124,8 @@ class Fit:
             runtime=self.packed.runtime,
             signature=self.packed.signature(self.deployment, self.asset.key),
         )
-        version = Version(**connection.execute(statement.returning(versions)).mappings().one())
+        with watching_champion(connection, self.asset, WORKER, clock.now()):
+            version = Version(**connection.execute(statement.returning(versions)).mappings().one())
         upsert(connection, fitted, [{"version_key": version.key, "packed": self.packed.content}])
         store_findings(connection, self.asset, version, trained)
         record_write(connection, self.asset, outdates=True)

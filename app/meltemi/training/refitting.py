@@ -13,10 +13,11 @@ from meltemi import clock
 from meltemi.assets.store import Asset, lock_assets, record_write
 from meltemi.database import DATABASE_AWAY
 from meltemi.deployment import Deployment
+from meltemi.events.log import WORKER
 from meltemi.jobs.running import Job, JobFailed, explain
 from meltemi.measurements.weather.runs import saw_deleted_weather
 from meltemi.training import model_store
-from meltemi.training.champion import champion_at, versions_in_use
+from meltemi.training.champion import champion_at, versions_in_use, watching_champion
 from meltemi.training.fitting import Fit, trained_as_of
 from meltemi.training.registry import ModelSpec, Version, members_of, registered, unfitted
 from meltemi.training.tables import versions
@@ -106,6 +107,6 @@ def _specs_then(version: Version) -> dict[str, ModelSpec]:
 
 
 def _mark(job: Job, version: Version, **state: str | None) -> None:
-    with job.deployment.database.write() as connection:
+    with job.deployment.database.write() as connection, watching_champion(connection, job.asset, WORKER, clock.now()):
         record_write(connection, job.asset, outdates=True)
         connection.execute(versions.update().filter_by(key=version.key).values(state))

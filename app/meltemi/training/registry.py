@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from meltemi.assets.store import Asset, lock_assets, record_write
+from meltemi.events.log import Actor, changes_between, record
 from meltemi.problems import Conflict, Invalid, NotFound
 from meltemi.training.runtime import READABLE
 from meltemi.training.tables import models, versions
@@ -109,9 +110,12 @@ def fit_settings(asset: Asset) -> Document:
     return asset.site.model_dump(mode="json", include={*Site.model_fields, "stations"}, exclude_defaults=True)
 
 
+_MODELS = models.select().filter_by(asset_key=sa.bindparam("asset")).order_by(models.c.name)
+
+
 def registered(connection: sa.Connection, asset: Asset) -> dict[str, ModelSpec]:
     asset.require_target()
-    rows = connection.execute(models.select().where(models.c.asset_key == asset.key).order_by(models.c.name))
+    rows = connection.execute(_MODELS, {"asset": asset.key})
     return {DEFAULT: ModelSpec(method="auto")} | {
         row.name: ModelSpec(method=row.method, parameters=row.parameters) for row in rows
     }
@@ -123,7 +127,7 @@ def check_named(name: str, specs: dict[str, ModelSpec], field: str = "model") ->
         raise Invalid.field(field, f"there is no model {name!r}; the asset has {', '.join(specs)} and {BASELINE}")
 
 
-def register(connection: sa.Connection, asset: Asset, name: str, spec: ModelSpec) -> bool:
+def register(connection: sa.Connection, asset: Asset, name: str, spec: ModelSpec, *, actor: Actor, now: int) -> bool:
     """Whether the model is new. A changed one keeps serving its last version until it is retrained."""
     lock_assets(connection, [asset])
     specs = registered(connection, asset)
@@ -137,6 +141,10 @@ def register(connection: sa.Connection, asset: Asset, name: str, spec: ModelSpec
     connection.execute(models.delete().where(models.c.asset_key == asset.key, models.c.name == name))
     connection.execute(models.insert().values(asset_key=asset.key, name=name, **spec.model_dump()))
     record_write(connection, asset, outdates=False)
+    if name not in specs:
+        record(connection, "model.created", {"model": name, **spec.model_dump()}, asset=asset, actor=actor, now=now)
+    elif changes := changes_between(specs[name].model_dump(), spec.model_dump()):
+        record(connection, "model.changed", {"model": name, "changes": changes}, asset=asset, actor=actor, now=now)
     return name not in specs
 
 
@@ -146,14 +154,16 @@ def _check_unblended(name: str, specs: Mapping[str, ModelSpec]) -> None:
             raise Conflict(f"{name} is a member of the blend {blend}: take it out of that first")
 
 
-def unregister(connection: sa.Connection, asset: Asset, name: str) -> None:
-    _check_unblended(name, registered(connection, asset))
+def unregister(connection: sa.Connection, asset: Asset, name: str, *, actor: Actor, now: int) -> None:
+    specs = registered(connection, asset)
+    _check_unblended(name, specs)
     if name == DEFAULT:
         raise Conflict("every asset keeps its default model: give it another method, or pin another model")
     if not connection.execute(models.delete().where(models.c.asset_key == asset.key, models.c.name == name)).rowcount:
         raise NotFound(f"{asset.id} has no model {name!r}")
     connection.execute(versions.delete().where(versions.c.asset_key == asset.key, versions.c.model == name))
     record_write(connection, asset, outdates=True)
+    record(connection, "model.deleted", {"model": name, **specs[name].model_dump()}, asset=asset, actor=actor, now=now)
 
 
 _OF_MODEL = versions.select().where(

@@ -12,7 +12,7 @@ from meltemi.jobs.routes import JobDocument
 from meltemi.problems import Conflict, Invalid, NotFound
 from meltemi.training import model_store
 from meltemi.training.backtests import BacktestRequest
-from meltemi.training.champion import Champion, Pin, champion_at, pin
+from meltemi.training.champion import Champion, Pin, champion_at, pin, watching_champion
 from meltemi.training.findings import details_of, list_models
 from meltemi.training.registry import ModelSpec, numbered_version, register, registered, unregister
 from meltemi.training.schemas import (
@@ -62,21 +62,23 @@ def show_methods(_: Reader, page: Paging) -> Response:
 
 
 @router.put("/assets/{id}/models/{name}", response_model=ModelDocument, responses={201: {"model": ModelDocument}})
-def put_model(asset: ManagedAsset, name: NameInPath, body: ModelSpec, request: Request, service: Service) -> Response:
+def put_model(
+    caller: Admin, asset: ManagedAsset, name: NameInPath, body: ModelSpec, request: Request, service: Service, now: Now
+) -> Response:
     """Register a model, to be retrained on the asset's schedule."""
     with service.database.write() as connection:
-        is_new = register(connection, asset, name, body)
+        is_new = register(connection, asset, name, body, actor=caller, now=now)
         require_new(request, is_new, name)
     return answer({"name": name} | body.model_dump(), 201 if is_new else 200)
 
 
 @router.delete("/assets/{id}/models/{name}", status_code=204)
-def remove_model(asset: ManagedAsset, name: NameInPath, service: Service, now: Now) -> None:
+def remove_model(caller: Admin, asset: ManagedAsset, name: NameInPath, service: Service, now: Now) -> None:
     """Delete a model and its versions."""
-    with service.database.write() as connection:
-        if champion_at(connection, asset, now).pinned_model == name:
+    with service.database.write() as connection, watching_champion(connection, asset, caller, now) as champion:
+        if champion.pinned_model == name:
             raise Conflict(f"{name} is pinned: pin another model, or return to automatic choice, first")
-        unregister(connection, asset, name)
+        unregister(connection, asset, name, actor=caller, now=now)
 
 
 @router.get("/assets/{id}/models", response_model=Models)
@@ -112,10 +114,10 @@ def show_version(
 
 
 @router.put("/assets/{id}/champion", response_model=ChampionDocument)
-def pin_champion(asset: ManagedAsset, body: Pin, service: Service, now: Now) -> Response:
+def pin_champion(caller: Admin, asset: ManagedAsset, body: Pin, service: Service, now: Now) -> Response:
     """Pin a model, or one version of it. That is also how to roll back."""
     with service.database.write() as connection:
-        pin(connection, asset, body, now=now)
+        pin(connection, asset, body, actor=caller, now=now)
         champion = champion_at(connection, asset, now)
     if champion.version:
         # So that one which cannot be loaded shows its fault, and is fitted again before it is needed.
@@ -125,10 +127,10 @@ def pin_champion(asset: ManagedAsset, body: Pin, service: Service, now: Now) -> 
 
 
 @router.delete("/assets/{id}/champion", status_code=204)
-def unpin_champion(asset: ManagedAsset, service: Service, now: Now) -> None:
+def unpin_champion(caller: Admin, asset: ManagedAsset, service: Service, now: Now) -> None:
     """Return to automatic choice."""
     with service.database.write() as connection:
-        pin(connection, asset, None, now=now)
+        pin(connection, asset, None, actor=caller, now=now)
 
 
 @router.post("/assets/{id}/train", status_code=202, response_model=JobDocument)

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from meltemi.assets.store import Asset, lock_assets, record_write
+from meltemi.events.log import Actor, record
 from meltemi.measurements.availability.tables import availability
 from meltemi.problems import NotFound
 from meltemi.web import Body, Document, Time, bounds, past_instant
@@ -27,7 +28,7 @@ class AvailabilityEntry(Body):
     announced_at: Time | None = Field(None, description="When it became known; default: now")
 
 
-def add_entry(connection: sa.Connection, asset: Asset, entry: AvailabilityEntry, *, now: int) -> Document:
+def add_entry(connection: sa.Connection, asset: Asset, entry: AvailabilityEntry, *, actor: Actor, now: int) -> Document:
     """An entry that is sent again is not added again."""
     asset.require_target()
     lock_assets(connection, [asset])
@@ -48,6 +49,7 @@ def add_entry(connection: sa.Connection, asset: Asset, entry: AvailabilityEntry,
         new = availability.insert().values({"id": uuid.uuid4().hex, "announced_at": now} | facts)
         row = connection.execute(new.returning(availability)).one()
         _record_change(connection, asset, row, now)
+        record(connection, "availability.added", _document(row, asset), asset=asset, actor=actor, now=now)
     return _document(row, asset)
 
 
@@ -89,8 +91,9 @@ def load_outages(connection: sa.Connection, asset: Asset) -> list[Outage]:
     ]
 
 
-def delete_entry(connection: sa.Connection, asset: Asset, entry_id: str, *, now: int) -> None:
+def delete_entry(connection: sa.Connection, asset: Asset, entry_id: str, *, actor: Actor, now: int) -> None:
     deletion = availability.delete().filter_by(asset_key=asset.key, id=entry_id).returning(availability)
     if (row := connection.execute(deletion).first()) is None:
         raise NotFound(f"{asset.id} has no availability entry with that id")
     _record_change(connection, asset, row, now)
+    record(connection, "availability.deleted", _document(row, asset), asset=asset, actor=actor, now=now)

@@ -7,9 +7,10 @@ from urllib.parse import parse_qs
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from meltemi.access.guards import Writer
+from meltemi.access.guards import Admin, Writer
 from meltemi.access.keys import Caller
 from meltemi.assets.guards import ManagedAsset
+from meltemi.events.log import record
 from meltemi.measurements.ingest.feeds import store_lines
 from meltemi.measurements.ingest.line_protocol import Precision, PrecisionV1, read_lines
 from meltemi.measurements.ingest.uploads import Upload, Uploaded
@@ -113,14 +114,19 @@ async def query(_: Writer, request: Request, q: str = "") -> Response:
 
 
 @router.post("/assets/{id}/held-feeds/{feed}/accept")
-def accept_feed(asset: ManagedAsset, feed: NameInPath, service: Service, now: Now) -> Settled:
+def accept_feed(caller: Admin, asset: ManagedAsset, feed: NameInPath, service: Service, now: Now) -> Settled:
     """A feed in `held_feeds` of `/quality` takes over its variables, with the readings that it has sent meanwhile."""
     with service.database.write() as connection:
-        return Settled(values=settle_feed(connection, asset, feed, accept=True, now=now))
+        values = settle_feed(connection, asset, feed, accept=True, now=now)
+        record(connection, "feed.accepted", {"feed": feed, "values": values}, asset=asset, actor=caller, now=now)
+    return Settled(values=values)
 
 
 @router.delete("/assets/{id}/held-feeds/{feed}")
-def discard_feed(asset: ManagedAsset, feed: NameInPath, service: Service, now: Now) -> Settled:
+def discard_feed(caller: Admin, asset: ManagedAsset, feed: NameInPath, service: Service, now: Now) -> Settled:
     """Delete the readings that a held feed has sent."""
     with service.database.write() as connection:
-        return Settled(values=settle_feed(connection, asset, feed, accept=False, now=now))
+        values = settle_feed(connection, asset, feed, accept=False, now=now)
+        data = {"what": "held_feed", "name": feed, "deleted": values}
+        record(connection, "data.deleted", data, asset=asset, actor=caller, now=now)
+    return Settled(values=values)

@@ -1,5 +1,6 @@
 from fastapi import APIRouter, Response
 
+from meltemi.access.guards import Admin
 from meltemi.assets.guards import ManagedAsset, ReadableAsset, WritableAsset
 from meltemi.measurements.ingest.intake import Delivery
 from meltemi.measurements.ingest.schemas import Options, Receipt
@@ -33,6 +34,6 @@ def show_rivals(asset: ReadableAsset, page: Paging, service: Service) -> Respons
 
 
 @router.delete("/assets/{id}/rival-forecasts/{name}", status_code=204)
-def remove_rival(asset: ManagedAsset, name: NameInPath, service: Service) -> None:
+def remove_rival(caller: Admin, asset: ManagedAsset, name: NameInPath, service: Service, now: Now) -> None:
     with service.database.write() as connection:
-        delete_rival(connection, asset, name)
+        delete_rival(connection, asset, name, actor=caller, now=now)

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from meltemi.allowance import rows_within
 from meltemi.assets.store import Asset, lock_assets, record_write
 from meltemi.database import upsert
+from meltemi.events.log import Actor, record
 from meltemi.measurements.rivals.tables import rival_forecasts
 from meltemi.problems import Conflict, Invalid, NotFound
 from meltemi.reader.batch import Batch, Window, read_batch
@@ -78,11 +79,14 @@ def store_rival(connection: sa.Connection, asset: Asset, name: str, batch: Batch
     return len(rows)
 
 
-def delete_rival(connection: sa.Connection, asset: Asset, name: str) -> None:
+def delete_rival(connection: sa.Connection, asset: Asset, name: str, *, actor: Actor, now: int) -> None:
     lock_assets(connection, [asset])
-    if not connection.execute(rival_forecasts.delete().filter_by(asset_key=asset.key, name=name)).rowcount:
+    deleted = connection.execute(rival_forecasts.delete().filter_by(asset_key=asset.key, name=name)).rowcount
+    if not deleted:
         raise NotFound(f"{asset.id} has no rival {name!r}")
     record_write(connection, asset, outdates=False)
+    data = {"what": "rival", "name": name, "deleted": deleted}
+    record(connection, "data.deleted", data, asset=asset, actor=actor, now=now)
 
 
 def _rows(connection: sa.Connection, asset: Asset, name: str, first: int, last: int) -> list[tuple[int, int, float]]:

@@ -2,13 +2,14 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
-from meltemi.access.guards import Reader
+from meltemi.access.guards import Admin, Reader
 from meltemi.assets.guards import ManagedAsset, ReadableAsset
 from meltemi.assets.store import Asset, stations_of
+from meltemi.events.log import record
 from meltemi.measurements.readings.schemas import Points
 from meltemi.measurements.weather.feed import credits_of
 from meltemi.measurements.weather.points import weather_points
-from meltemi.measurements.weather.runs import Condition, delete_runs, issued, list_runs
+from meltemi.measurements.weather.runs import delete_runs, issued, list_runs
 from meltemi.measurements.weather.schemas import DeletedRuns, Run
 from meltemi.problems import Invalid
 from meltemi.web import Listing, Now, Paging, Service, Time, bounds, instant
@@ -38,7 +39,7 @@ def show_runs(
     source: Line | Literal[""] | None = None,
 ) -> Response:
     """The asset's own runs, the newest first."""
-    chosen = _chosen(asset, issued_from, issued_to, source)
+    chosen = issued(*_issue_times(asset, issued_from, issued_to), source)
     with service.database.read() as connection:
         runs, total = list_runs(connection, asset, chosen, limit=page.limit, offset=page.offset)
     return page.answer([run.model_dump() for run in runs], total=total)
@@ -46,8 +47,10 @@ def show_runs(
 
 @router.delete("/assets/{id}/weather-forecasts")
 def remove_runs(
+    caller: Admin,
     asset: ManagedAsset,
     service: Service,
+    now: Now,
     issued_from: Time,
     issued_to: Time,
     source: Line | Literal[""] | None = None,
@@ -57,13 +60,20 @@ def remove_runs(
 
     The forecast is then renewed, and so are the models that were fitted on those runs.
     """
+    start, end = _issue_times(asset, issued_from, issued_to)
     with service.database.write() as connection:
-        return delete_runs(connection, asset, _chosen(asset, issued_from, issued_to, source), variable or ())
+        gone = delete_runs(connection, asset, issued(start, end, source), variable or ())
+        if gone.deleted:
+            text = asset.site.clock.text
+            chosen = {"start": text(start), "end": text(end), "variables": variable, "source": source}
+            data = {"what": "weather", "deleted": gone.values, "runs": gone.deleted} | chosen
+            record(connection, "data.deleted", data, asset=asset, actor=caller, now=now)
+    return gone
 
 
-def _chosen(asset: Asset, issued_from: str, issued_to: str, source: str | None) -> Condition:
+def _issue_times(asset: Asset, issued_from: str, issued_to: str) -> tuple[int, int]:
     start = instant("issued_from", issued_from, asset.site.clock)
     end = instant("issued_to", issued_to, asset.site.clock)
     if end < start:
         raise Invalid.field("issued_to", "must not be before issued_from")
-    return issued(start, max(end, start + 1), source)
+    return start, max(end, start + 1)
