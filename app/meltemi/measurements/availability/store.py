@@ -15,6 +15,7 @@ from meltemi_models.data.outages import Outage
 from meltemi_models.site import Line
 
 _entries = availability.c
+_OF_ASSET = availability.select().filter_by(asset_key=sa.bindparam("asset")).order_by(_entries.start_time, _entries.id)
 
 
 class AvailabilityEntry(Body):
@@ -60,11 +61,7 @@ def _record_change(connection: sa.Connection, asset: Asset, entry: sa.Row[*tuple
 
 
 def _rows(connection: sa.Connection, asset: Asset) -> list[sa.Row[*tuple[Any, ...]]]:
-    return list(
-        connection.execute(
-            availability.select().where(_entries.asset_key == asset.key).order_by(_entries.start_time, _entries.id)
-        )
-    )
+    return list(connection.execute(_OF_ASSET, {"asset": asset.key}))
 
 
 def _document(row: sa.Row[*tuple[Any, ...]], asset: Asset) -> Document:
