@@ -59,7 +59,7 @@ CATALOG = {
         dict.fromkeys(_EVERY_KIND, Chronos),
     ),
     "baseline": Entry(
-        "The plain reference: last week's load, a power curve, the last head, or the season's usual flow.",
+        "The plain reference: last week's load, a power curve or panel, the last head, or the season's usual flow.",
         {kind: defaults_of(kind).baseline for kind in _EVERY_KIND},
     ),
     "genetic-network": Entry(
@@ -147,8 +147,10 @@ def _members(named: tuple[str, ...], site: Site, others: Models) -> dict[str, Me
 def _with_parameters(name: str, method: type[Method], parameters: Mapping[str, object] | None) -> Method:
     if not parameters:
         return method()
-    for unknown in parameters.keys() - CATALOG[name].parameters["properties"].keys():
-        raise BadRequestError(f"parameters.{unknown[:60]}", f"is not a parameter of {name}; GET /methods lists them")
+    known = CATALOG[name].parameters["properties"]
+    for unknown in parameters.keys() - known.keys():
+        listed = ", ".join(known) or "none"
+        raise BadRequestError(f"parameters.{unknown[:60]}", f"is not a parameter of {name}, which has {listed}")
     try:
         return _adapter(method).validate_python(parameters)
     except ValidationError as error:

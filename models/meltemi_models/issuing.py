@@ -16,7 +16,7 @@ from meltemi_models.data.departures import MAX_REAL_STEP, Departure
 from meltemi_models.data.history import History
 from meltemi_models.forecasts.checks import described, doubts
 from meltemi_models.forecasts.experience import daily_levels
-from meltemi_models.forecasts.forecast import QUANTILES, Forecast, Method
+from meltemi_models.forecasts.forecast import Forecast, Method
 from meltemi_models.forecasts.limits import delivered
 from meltemi_models.forecasts.steps import recent_steps, sudden_changes
 from meltemi_models.kinds.defaults import baseline_of
@@ -128,7 +128,8 @@ def _checked(method: Method, history: History, period: Period) -> Forecast:
     for doubt in doubts(method, history, forecast.period, followed=followed):
         forecast, doubted = forecast.noting(doubt.reason, degraded=True), doubted | doubt.rows
     if doubted.any():
-        deviation = float(np.nanstd(history.target))
+        # A solar plant's deviation is that of night against noon, and says nothing of any one hour.
+        deviation = 0 if history.site.follows_sun else float(np.nanstd(history.target))
         forecast = forecast.widened(doubted, DOUBT_FACTOR, DOUBT_DEVIATIONS * deviation)
     return _with_elapsed(delivered(forecast, history, experience), history, period)
 
@@ -177,5 +178,5 @@ def _with_elapsed(forecast: Forecast, history: History, period: Period) -> Forec
     known = period.between(min(elapsed.first, span.first), span.stop)
     readings = interpolate_gaps(history.measured(site.target, known))[elapsed.rows_in(known)]
     message = f"Intervals before {site.clock.text(forecast.period.start)} show the readings, with any gaps filled."
-    shown = Forecast(elapsed, readings, np.tile(readings[:, None], len(QUANTILES)))
+    shown = Forecast.of_readings(elapsed, readings)
     return forecast.after(shown).noting(Reason("shows_readings", message))

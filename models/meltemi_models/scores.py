@@ -5,7 +5,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Floats, Ints, Mask
+from meltemi_models.basics.arrays import Floats, Ints, Mask, ratio
+from meltemi_models.data.cleaning_rules import IDLE_SHARE
 from meltemi_models.forecasts.forecast import LEVELS, MEDIAN, QUANTILES, Forecast
 from meltemi_models.site import Site
 
@@ -74,7 +75,8 @@ class Tally:
     actual: Floats
     value: Floats
     sums: Floats
-    """The median's and the baseline's absolute errors, the pinball loss, and the hits of the 80 and 95 % bands."""
+    """The median's and the baseline's absolute errors, the pinball loss, the hits of the 80 and 95 % bands, and
+    the intervals in which bands are judged."""
 
     @staticmethod
     def of(outcomes: Outcomes, site: Site) -> "Tally":
@@ -99,7 +101,8 @@ class Tally:
         has_mape = {"always": True, "unless_sign_changes": not changes_sign, "never": False}[site.traits.mape]
         shares = np.abs(error[sizeable] / actual[sizeable])
         varies = np.ptp(actual) > 0
-        mae_median, baseline_mae, loss, coverage80, coverage95 = self.sums / len(actual)
+        mae_median, baseline_mae, loss = self.sums[:3] / len(actual)
+        coverage80, coverage95 = ratio(self.sums[3:5], self.sums[5])
         is_baseline = np.isclose(mae, baseline_mae, rtol=1e-12, atol=0)
         scores = {
             "mape": 100 * np.mean(shares) if has_mape and sizeable.any() else np.nan,
@@ -125,13 +128,16 @@ def summands(rows: Outcomes, site: Site) -> Floats:
     actual, quantiles = rows.actual, rows.quantiles
     # An idle turbine draws a little power, which no band that starts at zero should be blamed for.
     banded = np.where((quantiles[:, 0] == 0) | (site.traits.bounds == "capacity"), np.maximum(actual, 0), actual)
+    # Any band holds a solar plant's night, which would flatter it.
+    judged = (quantiles[:, -1] > 0) | (banded > IDLE_SHARE * site.capacity_at(rows.times)) if site.follows_sun else True
     return np.array(
         [
             np.abs(quantiles[:, MEDIAN] - actual),
             np.abs(rows.baseline - actual),
             pinball(actual, quantiles),
-            (quantiles[:, 1] <= banded) & (banded <= quantiles[:, -2]),
-            (quantiles[:, 0] <= banded) & (banded <= quantiles[:, -1]),
+            judged & (quantiles[:, 1] <= banded) & (banded <= quantiles[:, -2]),
+            judged & (quantiles[:, 0] <= banded) & (banded <= quantiles[:, -1]),
+            np.broadcast_to(judged, len(rows)),
         ]
     )
 

@@ -59,6 +59,12 @@ class Site(BaseModel):
     latitude: float | None = Field(None, ge=-90, le=90, strict=True)
     longitude: float | None = Field(None, ge=-180, le=180, strict=True)
     cut_out_speed: float = Field(25, ge=10, le=60, strict=True, description="Of a wind asset: in m/s at hub height")
+    tilt: float | None = Field(
+        None, ge=0, le=90, strict=True, description="Of solar panels: in degrees from level. Learnt if left out"
+    )
+    azimuth: float | None = Field(
+        None, ge=0, le=360, strict=True, description="Where solar panels face: 180 is south. Learnt if left out"
+    )
     reference_level: float = Field(
         0, ge=-1e4, le=1e4, strict=True, description="Of a well: where depths are measured from"
     )
@@ -71,6 +77,9 @@ class Site(BaseModel):
     def _check(self) -> Self:
         if self.traits.bounds == "capacity" and self.capacity is None:
             raise BadRequestError("capacity", f"a {self.kind} asset needs its capacity, in its unit")
+        for name in ("latitude", "longitude"):
+            if self.follows_sun and getattr(self, name) is None:
+                raise BadRequestError(name, f"a {self.kind} asset needs its latitude and longitude, for the sun's path")
         if self.subdivision and not self.country:
             raise BadRequestError("subdivision", "needs a country")
         if self.target in self.inputs:
@@ -87,6 +96,14 @@ class Site(BaseModel):
     @property
     def target(self) -> str:
         return self.traits.target.name if self.traits.target else ""
+
+    @property
+    def follows_wind(self) -> bool:
+        return self.traits.driver == "wind"
+
+    @property
+    def follows_sun(self) -> bool:
+        return self.traits.driver == "sun"
 
     @property
     def is_station(self) -> bool:

@@ -1,16 +1,19 @@
 """Made-up assets with known causes, for the demo, the tests and trying the library."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import expit
 
 from meltemi_models.basics.arrays import Floats
 from meltemi_models.basics.periods import DAY, HOUR, YEAR, Period, weekdays, year_angle
 from meltemi_models.data.history import History
 from meltemi_models.data.series import Series
+from meltemi_models.data.sun import Sun
 from meltemi_models.data.weather_runs import Runs
 from meltemi_models.features.filters import linear_reservoir
+from meltemi_models.kinds.solar.panel import Panel, Sky
 from meltemi_models.site import Site
 
 if TYPE_CHECKING:
@@ -19,6 +22,9 @@ if TYPE_CHECKING:
 SITES = {
     "load": Site(kind="load", timezone="Europe/Athens", resolution="PT15M", unit="MW"),
     "wind": Site(kind="wind", timezone="Europe/Athens", resolution="PT1H", unit="MW", capacity=30),
+    "solar": Site(
+        kind="solar", timezone="Europe/Athens", resolution="PT1H", unit="MW", capacity=60, latitude=38, longitude=23.7
+    ),
     "aquifer": Site(kind="aquifer", timezone="Europe/Athens", resolution="P1D", unit="m", latitude=38),
     "inflow": Site(kind="inflow", timezone="Europe/Athens", resolution="P1M", unit="m3/s"),
 }
@@ -28,6 +34,7 @@ DRAWDOWN, DRAWDOWN_DAYS = 0.001, 60
 
 @dataclass(frozen=True)
 class _World:
+    site: Site
     period: Period
     random: np.random.Generator
 
@@ -49,9 +56,10 @@ class _World:
 
 
 def synthetic(site: Site, now: int, days: float, seed: int = 0) -> History:
-    """`days` of readings up to `now`. Load and wind also get a daily weather run, whose forecasts have errors."""
-    world = _World(site.grid.covering(now - int(days * DAY), now + 4 * DAY), np.random.default_rng(seed))
-    readings, forecasts = {"load": _load, "wind": _wind, "aquifer": _aquifer, "inflow": _inflow}[site.kind](world)
+    """`days` of readings up to `now`. Load, wind and solar also get a daily weather run, whose forecasts have errors."""
+    world = _World(site, site.grid.covering(now - int(days * DAY), now + 4 * DAY), np.random.default_rng(seed))
+    makers = {"load": _load, "wind": _wind, "solar": _solar, "aquifer": _aquifer, "inflow": _inflow}
+    readings, forecasts = makers[site.kind](world)
     starts = world.period.starts
     if site.traits.bounds == "capacity":
         readings[site.target] = readings[site.target] * site.capacity_at(starts)
@@ -78,9 +86,13 @@ def synthetic_frames(site: Site, until: str, days: float) -> "tuple[pd.DataFrame
     return pd.DataFrame(columns).rename_axis("time").reset_index(), pd.DataFrame(weather)
 
 
+def _temperature(world: _World) -> Floats:
+    by_hour = 4 * np.sin((world.hour - 9) * np.pi / 12) * (world.site.step < DAY)
+    return np.asarray(18 + 9 * world.summer + 3 * world.wander(4 * DAY) + by_hour)
+
+
 def _load(world: _World) -> tuple[dict[str, Floats], dict[str, Floats]]:
-    hour, daily = world.hour, world.period.grid.step.length < DAY
-    temperature = 18 + 9 * world.summer + 3 * world.wander(4 * DAY) + 4 * np.sin((hour - 9) * np.pi / 12) * daily
+    hour, temperature = world.hour, _temperature(world)
     shape = 1 + 0.25 * np.exp(-(((hour - 12) / 4) ** 2)) + 0.3 * np.exp(-(((hour - 20) / 2.5) ** 2))
     weekend = weekdays(world.period.wall // DAY) >= 5
     weather = 1 + 0.025 * np.maximum(temperature - 22, 0) + 0.02 * np.maximum(14 - temperature, 0)
@@ -96,6 +108,17 @@ def _wind(world: _World) -> tuple[dict[str, Floats], dict[str, Floats]]:
     speed *= 1 + 0.2 * np.sin(np.arctan2(east, north))
     share = np.clip((speed**3 - 27) / (12**3 - 27), 0, 1) * (0.97 + 0.01 * world.wander(HOUR))
     return {"power": share, "wind_speed": speed}, {"wind_u_100m": east, "wind_v_100m": north}
+
+
+def _solar(world: _World) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    sun, temperature = Sun.over(world.site, world.period), _temperature(world)
+    # Fronts are forecast, and the clouds that they bring only roughly.
+    fronts = 1.3 * world.wander(1.5 * DAY) - 1.2 - 1.1 * world.summer
+    clouds = fronts + 0.7 * world.wander(6 * HOUR) + 0.5 * world.wander(HOUR)
+    radiation, forecast = (sun.clear * (1 - 0.85 * expit(1.5 * each)) for each in (clouds, fronts))
+    panel = replace(Panel.usual_at(world.site), size=1.1)
+    share = panel.unclipped(Sky(sun, radiation, temperature).light()) * (1 + 0.01 * world.wander(DAY))
+    return {"power": np.minimum(share, 1)}, {"radiation": forecast, "temperature": temperature}
 
 
 def _aquifer(world: _World) -> tuple[dict[str, Floats], dict[str, Floats]]:

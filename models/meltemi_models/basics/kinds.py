@@ -8,7 +8,7 @@ from typing import Literal
 from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.basics.quantities import Cleaning, Quantity
 
-ModelledKind = Literal["load", "wind", "aquifer", "inflow"]
+ModelledKind = Literal["load", "wind", "solar", "aquifer", "inflow"]
 KindName = Literal[ModelledKind, "station", "portfolio"]
 
 
@@ -45,6 +45,8 @@ class Kind:
     has_forecasts: bool
     bounds: Literal["capacity", "lowest", "sign", "none"]
     """From zero to the capacity; above zero, or the lowest on record; or above zero, unless the record changes sign."""
+    driver: Literal["wind", "sun"] | None
+    """What a plant turns into power. Its readings are judged by that, and it can be forecast before it has any."""
     horizon_days: int
     """For steps under a day."""
     is_power: bool
@@ -64,7 +66,7 @@ class Kind:
     """Otherwise it learns from measured weather, and is used to having no forecast of it."""
 
 
-_WIND_ERRORS = ErrorModel(growth=0, by_level=True, skewed=True, weather_error_share=0.3)
+_PLANT_ERRORS = ErrorModel(growth=0, by_level=True, skewed=True, weather_error_share=0.3)
 _HEAD_ERRORS = ErrorModel(growth=0.4)
 _FLOW_ERRORS = ErrorModel(growth=0, relative=True, lognormal=True, by_level=True)
 
@@ -76,6 +78,7 @@ LOAD = Kind(
     holds_data=True,
     has_forecasts=True,
     bounds="sign",
+    driver=None,
     horizon_days=45,
     is_power=True,
     follows_calendar=True,
@@ -95,13 +98,14 @@ WIND = Kind(
     holds_data=True,
     has_forecasts=True,
     bounds="capacity",
+    driver="wind",
     horizon_days=16,
     is_power=True,
     follows_calendar=False,
     is_pumped=False,
     mape="always",
-    errors=_WIND_ERRORS,
-    long_range_errors=_WIND_ERRORS,
+    errors=_PLANT_ERRORS,
+    long_range_errors=_PLANT_ERRORS,
     weather=(
         "wind_speed_100m",
         "wind_direction_100m",
@@ -111,6 +115,27 @@ WIND = Kind(
         "pressure",
     ),
     weather_cell="nearest",
+    learns_from_forecasts=True,
+)
+SOLAR = Kind(
+    name="solar",
+    label="Solar power",
+    target=WIND.target,
+    aliases=r"((pv|solar|inverter|plant)_)?((ac|active)_?)?(power|generation|production|energy|yield|output)"
+    r"(_(output|ac))?|p|p_?ac|pv|solar",
+    holds_data=True,
+    has_forecasts=True,
+    bounds="capacity",
+    driver="sun",
+    horizon_days=16,
+    is_power=True,
+    follows_calendar=False,
+    is_pumped=False,
+    mape="always",
+    errors=_PLANT_ERRORS,
+    long_range_errors=_PLANT_ERRORS,
+    weather=("radiation", "cloud_cover", "temperature", "humidity", "precipitation", "wind_speed_10m"),
+    weather_cell="land",
     learns_from_forecasts=True,
 )
 AQUIFER = Kind(
@@ -125,6 +150,7 @@ AQUIFER = Kind(
     holds_data=True,
     has_forecasts=True,
     bounds="none",
+    driver=None,
     horizon_days=45,
     is_power=False,
     follows_calendar=False,
@@ -144,6 +170,7 @@ INFLOW = Kind(
     holds_data=True,
     has_forecasts=True,
     bounds="lowest",
+    driver=None,
     horizon_days=45,
     is_power=False,
     follows_calendar=False,
@@ -155,7 +182,7 @@ INFLOW = Kind(
     weather_cell="land",
     learns_from_forecasts=False,
 )
-MODELLED = (LOAD, WIND, AQUIFER, INFLOW)
+MODELLED = (LOAD, WIND, SOLAR, AQUIFER, INFLOW)
 
 _UNMODELLED = replace(LOAD, target=None, aliases="", follows_calendar=False, learns_from_forecasts=False)
 PORTFOLIO = replace(_UNMODELLED, name="portfolio", label="Portfolio: a sum of assets", holds_data=False, weather=())

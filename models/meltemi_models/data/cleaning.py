@@ -11,10 +11,12 @@ from meltemi_models.basics.arrays import Floats, Ints, Mask, coalesce
 from meltemi_models.basics.periods import DAY
 from meltemi_models.basics.variables import variable
 from meltemi_models.data import cleaning_rules as rules
+from meltemi_models.data import solar_rules
 from meltemi_models.data.departures import NOTHING, Departure, jump_departures, level_departures
 from meltemi_models.data.habits import unless_habitual
 from meltemi_models.data.outages import planned
 from meltemi_models.data.series import NO_SERIES, Series, as_rates, spacing
+from meltemi_models.data.sun import Sun, is_of_the_sky, quantity_in, radiation_in
 from meltemi_models.data.winds import hub_speed
 from meltemi_models.site import Site
 
@@ -93,6 +95,9 @@ def clean(name: str, history: "History") -> Cleaned:
         )
     if name == site.target:
         _judge_limits(cleaned, history)
+    if name == site.target and site.follows_sun:
+        _judge_by_the_sun(cleaned, history)
+        return cleaned
     # A load can truly stop, so a long one is believed before any rule takes it for a dead meter.
     if ways.shifts == "level":
         cleaned.settle(level_departures(cleaned.passed, lambda moment: _input_changes_at(history, moment)))
@@ -110,7 +115,7 @@ def clean(name: str, history: "History") -> Cleaned:
         )
     if ways.shifts in ("datum", "factor"):
         cleaned.settle(jump_departures(cleaned.passed, by_factor=ways.shifts == "factor"))
-    if ways.follows_wind and name == site.target:
+    if site.follows_wind and name == site.target:
         _judge_standstill(cleaned, history)
     return cleaned
 
@@ -164,9 +169,34 @@ def _judge_standstill(cleaned: Cleaned, history: "History") -> None:
     )
 
 
+def _judge_by_the_sun(cleaned: Cleaned, history: "History") -> None:
+    site, times = history.site, cleaned.times
+    if not len(times):
+        return
+    lengths = spacing(times, site.step)
+    sun = Sun.between(site, times, times + lengths)
+    period = site.grid.covering(int(times[0]), int(times[-1]) + 1)
+    intervals = site.grid.number(times) - period.first
+    inputs = {name: values[intervals] for name, values in history.known_inputs(period, is_of_the_sky).items()}
+    radiation, temperature = radiation_in(inputs, sun), quantity_in(inputs, "temperature", len(times))
+    # As it was sent, since a meter sticks at what it shows.
+    share = as_rates(site.target, history.readings[site.target], site).values / site.capacity_at(times)
+
+    def judge(flag: Flag, rule: Callable[[Ints], Mask]) -> None:
+        rows = np.flatnonzero(cleaned.flags == 0)
+        cleaned.judge(flag, lambda _: rule(rows))
+
+    judge(Flag.STUCK, lambda rows: solar_rules.stuck(times[rows], share[rows], sun[rows]))
+    judge(Flag.OUT_OF_RANGE, lambda rows: solar_rules.in_the_dark(share[rows], sun[rows]))
+    judge(
+        Flag.STANDSTILL,
+        lambda rows: solar_rules.idle_by_day(lengths[rows], share[rows], sun[rows], radiation[rows], temperature[rows]),
+    )
+
+
 def is_anemometer(site: Site, name: str) -> bool:
     return (
-        variable(site.target).quantity.cleaning.follows_wind
+        site.follows_wind
         and variable(name).quantity.name == "wind_speed"
         and not variable(name).label
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Floats, interpolate_gaps, mean_by, mean_of_known
+from meltemi_models.basics.arrays import Floats, Ints, interpolate_gaps, mean_by, mean_of_known
 from meltemi_models.basics.periods import DAY, HOUR, YEAR
 from meltemi_models.basics.statistics import correlation
 from meltemi_models.basics.variables import variable
@@ -13,6 +13,7 @@ from meltemi_models.data.cleaning_rules import NO_DATA_CODES
 from meltemi_models.data.departures import MIN_ROWS_JUDGED
 from meltemi_models.data.history import History
 from meltemi_models.data.series import Series, as_rates, usual_gap
+from meltemi_models.data.sun import Sun
 from meltemi_models.data.winds import hub_speed, winds_of
 from meltemi_models.site import Site
 
@@ -20,6 +21,8 @@ from meltemi_models.site import Site
 MAX_SHIFT_HOURS, LEARNT_SHIFT_HOURS = 14, 2.5
 # Checks that need no more see only these many rows of a series, evenly spread.
 ROWS_SAMPLED = 500
+# Clear-sky radiation at noon, in W/m², under which it is winter; and the share of sunlight that may be booked at night.
+DARK_SEASON, MAX_DARK_SHARE = 500, 0.03
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,9 @@ def wrong_unit(name: str, series: Series, site: Site, *, measured: bool = True) 
         return None
     quantity, span = variable(name).quantity.name, int(series.times[-1] - series.times[0])
     is_summed = quantity in ("precipitation", "evaporation")
-    if measured and (is_summed or (name == site.target and site.traits.is_power)) and _only_rises(series):
+    # A solar plant's first morning only rises too.
+    is_power = name == site.target and site.traits.is_power and (span > DAY or not site.follows_sun)
+    if measured and (is_summed or is_power) and _only_rises(series):
         return "It only rises. Is it a meter's running total?"
     if is_summed and measured and span >= 90 * DAY:
         amounts = series.values[(series.values >= 0) & ~np.isin(series.values, NO_DATA_CODES)]
@@ -74,10 +79,13 @@ def wrong_unit(name: str, series: Series, site: Site, *, measured: bool = True) 
         if yearly > 15_000:
             return f"It adds up to {yearly:,.0f} mm a year. Is it a running total, or in tenths of a mm?"
     stride = len(series) // ROWS_SAMPLED | 1
+    if site.follows_sun and (name == site.target or quantity == "radiation"):
+        if message := _against_the_sun(series, site, is_radiation=name != site.target):
+            return message
     if name == site.target and site.traits.bounds == "capacity":
         sample = as_rates(name, series, site)[::stride]
         share = np.quantile(sample.values / site.capacity_at(sample.times), 0.98)
-        wrong = share > 1.2 or (share < 0.05 and span > 14 * DAY)
+        wrong = share > 1.2 or (share < 0.05 and span > 14 * DAY and not _is_dark_season(site, sample.times))
         return f"It peaks at {share:.3g} times the capacity. Are both in {site.unit}?" if wrong else None
     ranked = np.sort(series.values[::stride])
     middle, high = ranked[len(ranked) // 2], ranked[len(ranked) * 98 // 100]
@@ -99,6 +107,31 @@ def wrong_unit(name: str, series: Series, site: Site, *, measured: bool = True) 
         (quantity == "wind_direction" and 0 < high <= 2 * np.pi, "It looks like radians; it must be in degrees."),
     ]
     return next((message for applies, message in checks if applies), None)
+
+
+def _is_dark_season(site: Site, times: Ints) -> bool:
+    """Whether the sun is so low that dull weeks, or snow, leave a solar plant with next to nothing."""
+    return site.follows_sun and np.quantile(Sun.between(site, times, times + site.step).clear, 0.98) < DARK_SEASON
+
+
+def _against_the_sun(series: Series, site: Site, *, is_radiation: bool) -> str | None:
+    """Of output or radiation: a day that is not the sun's, or radiation that is far too weak for it."""
+    if (gap := usual_gap(series.times[-200:])) > 3 * HOUR or series.times[-1] - series.times[0] < 2 * DAY:
+        return None
+    # At random, since a stride could fall in step with the day.
+    sample = series[np.random.default_rng(0).integers(len(series), size=2 * ROWS_SAMPLED)]
+    sun, values = Sun.between(site, sample.times, sample.times + gap), sample.values.clip(0)
+    values = np.minimum(values, np.quantile(values, 0.98))
+    if is_radiation and sun.clear.mean() > 20 and values.mean() < 0.02 * sun.clear.mean():
+        return "It is far too weak for daylight. It must be in W/m²."
+    # A panel that faces east has an early peak, but no plant has output in the dark.
+    dark = sun.zenith.min(axis=1) > 95
+    if values[dark].sum() > MAX_DARK_SHARE * values.sum() and len(np.unique(values[dark].round(9))) > 5:
+        return (
+            f"{values[dark].sum() / values.sum():.0%} of it comes at night. Check the time zone of its times, "
+            "and the asset's latitude and longitude, which are negative to the south and west."
+        )
+    return None
 
 
 def _only_rises(series: Series) -> bool:
@@ -162,7 +195,7 @@ def _shifted_clock(history: History) -> Iterator[Mistake]:
         for name in measured.keys() & forecast.keys()
         if variable(name).quantity.name in ("temperature", "radiation")
     }
-    if variable(site.target).quantity.cleaning.follows_wind and (winds := winds_of(forecast)):
+    if site.follows_wind and (winds := winds_of(forecast)):
         pairs[site.target] = (hourly.measured(site.target, period), next(iter(winds.values())).speed)
     for name, (ours, theirs) in sorted(pairs.items()):
         if np.isfinite(ours + theirs).sum() >= 30 * 24 and abs(shift := _best_shift(ours, theirs)) >= 1:

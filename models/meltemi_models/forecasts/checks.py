@@ -15,6 +15,7 @@ from meltemi_models.data.departures import NOTHING, Departure
 from meltemi_models.data.history import History
 from meltemi_models.data.mistakes import wrong_units
 from meltemi_models.data.series import GAPS_JUDGED, ends_of, quantity_of, usual_gap
+from meltemi_models.data.sun import daylight_seconds
 from meltemi_models.data.winds import hub_speed
 from meltemi_models.forecasts.experience import Experience, daily_levels, daily_means
 from meltemi_models.forecasts.forecast import Method
@@ -118,7 +119,7 @@ def _of_readings(history: History) -> Iterator[Doubt]:
             Reason("level_held", message, "Check the meter and its unit. If the plant is shut, record an outage.")
         )
     elif len(stood := _standing_since_last_output(cleaned)) * spacing > 3 * HOUR:
-        message = f"The plant has stood in good wind since {text(int(stood[0]))}, or its meter is dead. "
+        message = f"The plant has stood in good {site.traits.driver} since {text(int(stood[0]))}, or its meter is dead. "
         message += "It is taken to run again."
         yield Doubt(Reason("standstill", message, "Check the meter, or record an outage with its available share."))
     elif flags[-1] in (Flag.DEAD, Flag.SPIKE, Flag.LEVEL_SHIFT) or (stale and flags[-1] > Flag.OUTAGE):
@@ -143,7 +144,7 @@ def _of_readings(history: History) -> Iterator[Doubt]:
 
 
 def _standing_since_last_output(cleaned: Cleaned) -> Ints:
-    """The times of the standstill. A calm does not end one, since it cannot show that the plant runs."""
+    """The times of the standstill. A calm or a night does not end one, since it cannot show that the plant runs."""
     stands, sizes = cleaned.flags == Flag.STANDSTILL, np.abs(cleaned.restated)
     if not stands.any():
         return cleaned.times[:0]
@@ -178,6 +179,9 @@ def staleness(site: Site, now: int, ended: int, spacing: int) -> Reason | None:
     """What to say if the last reading, of a series with this usual spacing, is older than it should be."""
     usual, age = max(spacing, site.step), now - ended
     if age - site.delay <= max(2 * usual, 3 * HOUR):
+        return None
+    # Many inverters send nothing while they sleep.
+    if site.follows_sun and usual < DAY and daylight_seconds(site, ended, now - site.delay) <= max(2 * usual, 3 * HOUR):
         return None
     rounded = Duration(days=-(-age // DAY)) if age > DAY else Duration(seconds=-(-age // HOUR) * HOUR)
     advice = f" If readings always come this late, set reading_delay to {rounded}." * (age < max(7 * DAY, 4 * usual))

@@ -31,7 +31,7 @@ def windows_of(site: Site) -> tuple[int, ...]:
 
 def _windows_for(name: str, site: Site) -> tuple[int, ...]:
     """The air's density changes wind power little, so a hot week there is no cause for doubt."""
-    is_minor = variable(site.target).quantity.cleaning.follows_wind and not name.startswith("wind_")
+    is_minor = site.follows_wind and not name.startswith("wind_")
     return windows_of(site)[: 1 if is_minor else None]
 
 
@@ -161,8 +161,8 @@ class Experience:
         site, span, target = history.site, history.span, history.target
         longest = (4 * YEAR if site.step < DAY else 25 * YEAR) // site.step
         period = span.between(max(span.first, span.stop - longest), span.stop)
-        # Yearly drivers are meant to grow beyond their record.
-        inputs = checked_inputs(history, period, uses) if site.step < YEAR else {}
+        # Yearly drivers are meant to grow beyond their record, and a panel is at home in a season that it has not seen.
+        inputs = checked_inputs(history, period, uses) if site.step < YEAR and not site.follows_sun else {}
         levels, means = daily_levels(history), daily_means(history, target)
         if site.step <= DAY and len(levels) > 4 * UNSETTLED_DAYS:
             levels, means = levels[:-UNSETTLED_DAYS], means[:-UNSETTLED_DAYS]
@@ -173,7 +173,7 @@ class Experience:
             levels=(float(levels.min()), float(levels.max())),
             sign=float(np.trunc(np.sign(means).mean())),
             inputs={name: Range.of(values, _windows_for(name, site)) for name, values in inputs.items()},
-            wind=WindRecord.of(history, period) if variable(site.target).quantity.cleaning.follows_wind else None,
+            wind=WindRecord.of(history, period) if site.follows_wind else None,
         )
 
     def _has_seen(self, name: str) -> bool:

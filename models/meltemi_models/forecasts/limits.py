@@ -8,14 +8,15 @@ from scipy.special import ndtr
 from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.basics.periods import Period
 from meltemi_models.basics.reasons import Reason
-from meltemi_models.basics.variables import variable
 from meltemi_models.data.history import History
 from meltemi_models.data.outages import outage_limits, planned
+from meltemi_models.data.sun import Sun
 from meltemi_models.data.winds import hub_speed
 from meltemi_models.forecasts.experience import Experience
 from meltemi_models.forecasts.forecast import LEVELS, MASSES, Forecast
+from meltemi_models.forecasts.forecast import POTENTIAL as POTENTIAL
+from meltemi_models.site import Site
 
-POTENTIAL = "potential"
 # How far, in m/s, a storm at the turbines is from its forecast.
 STORM_ERROR = 2.0
 # A load that has gone below zero by less than this share of its peak has a noisy meter, and no generation.
@@ -35,22 +36,28 @@ def _cut(forecast: Forecast, quantiles: Floats) -> Forecast:
 
 def _bounded(forecast: Forecast, history: History, experience: Experience | None) -> Forecast:
     bounds, low, high = history.site.traits.bounds, -np.inf, np.full(len(forecast.period), np.inf)
-    lowest, highest = float(np.nanmin(history.target)), float(np.nanmax(history.target))
-    if experience:
-        lowest, highest = min(lowest, experience.lowest), max(highest, experience.highest)
     if bounds == "capacity":
-        low, high = 0, history.site.capacity_at(forecast.period.starts)
-    elif bounds == "lowest" or (bounds == "sign" and lowest >= -NOISE_SHARE * highest):
-        # A water balance can give negative inflow, but a river that has never had any will not start.
-        low = min(lowest, 0)
+        low, high = 0, _most_deliverable(history.site, forecast.period)
+    else:
+        lowest, highest = float(np.nanmin(history.target)), float(np.nanmax(history.target))
+        if experience:
+            lowest, highest = min(lowest, experience.lowest), max(highest, experience.highest)
+        if bounds == "lowest" or (bounds == "sign" and lowest >= -NOISE_SHARE * highest):
+            # A water balance can give negative inflow, but a river that has never had any will not start.
+            low = min(lowest, 0)
     bounded = _cut(forecast, forecast.quantiles.clip(low, high[:, None]))
-    return replace(bounded, value=bounded.value.clip(low, high))
+    return replace(bounded, value=bounded.value.clip(low, high), bounds=np.column_stack(np.broadcast_arrays(low, high)))
+
+
+def _most_deliverable(site: Site, period: Period) -> Floats:
+    capacity = site.capacity_at(period.starts)
+    return capacity * Sun.over(site, period).is_up if site.follows_sun else capacity
 
 
 def _cut_out(forecast: Forecast, history: History, experience: Experience | None) -> Forecast:
     """A mixture with zero, by the chance that the wind is over the speed at which turbines stop."""
     site, period = history.site, forecast.period
-    if not variable(site.target).quantity.cleaning.follows_wind or not len(period):
+    if not site.follows_wind or not len(period):
         return forecast
     limit = experience.wind.cut_out if experience and experience.wind else site.cut_out_speed
     speed = np.nan_to_num(hub_speed(history.forecast_inputs(period), len(period)))
@@ -97,11 +104,17 @@ def _limited(forecast: Forecast, history: History) -> Forecast:
     weights, available = np.diff(edges) / np.diff(period.edges)[interval], np.nan_to_num(available, nan=1)
     scaled = Forecast(period, forecast.value[interval] * available, forecast.quantiles[interval] * available[:, None])
     pieces = _cut(scaled, np.fmin(scaled.quantiles, cap[:, None]))
-    value, quantiles = (np.add.reduceat((each.T * weights).T, firsts) for each in (pieces.value, pieces.quantiles))
+    floor, ceiling = forecast.floor, forecast.ceiling
+    ceilings = np.fmin(np.where(available > 0, ceiling[interval], 0) * available, cap)
+    value, quantiles, ceiling = (
+        np.add.reduceat((each.T * weights).T, firsts) for each in (pieces.value, pieces.quantiles, ceilings)
+    )
     rows = np.logical_or.reduceat(applies, firsts)
     message = f"Output is limited in {rows.sum()} intervals from {site.clock.text(int(period.starts[rows.argmax()]))}."
     extras = {**forecast.extras, POTENTIAL: np.where(rows, forecast.value, np.nan)}
-    return replace(forecast, value=value, quantiles=quantiles, extras=extras).noting(Reason("limited", message))
+    bounds = np.column_stack([floor, np.maximum(ceiling, floor)])
+    limited = replace(forecast, value=value, quantiles=quantiles, extras=extras, bounds=bounds)
+    return limited.noting(Reason("limited", message))
 
 
 def _unplanned(history: History, ahead: dict[str, Floats]) -> list[Reason]:

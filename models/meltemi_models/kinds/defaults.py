@@ -13,6 +13,8 @@ from meltemi_models.kinds.inflow.auto import InflowAuto
 from meltemi_models.kinds.inflow.baseline import Climatology
 from meltemi_models.kinds.load.auto import LoadAuto
 from meltemi_models.kinds.load.baseline import SeasonalNaive
+from meltemi_models.kinds.solar.auto import SolarAuto
+from meltemi_models.kinds.solar.baseline import ScaledPanel
 from meltemi_models.kinds.wind.auto import WindAuto
 from meltemi_models.kinds.wind.baseline import PowerCurve
 from meltemi_models.site import Site
@@ -31,6 +33,8 @@ def defaults_of(kind: KindName) -> Defaults:
             return Defaults(LoadAuto, SeasonalNaive)
         case "wind":
             return Defaults(WindAuto, PowerCurve)
+        case "solar":
+            return Defaults(SolarAuto, ScaledPanel)
         case "aquifer":
             return Defaults(AquiferAuto, LastHead)
         case "inflow":

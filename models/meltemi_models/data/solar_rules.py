@@ -1,0 +1,50 @@
+"""The rules by which a solar plant's readings are suspect. Nights, clipping and snow are no faults."""
+
+import numpy as np
+
+from meltemi_models.basics.arrays import Floats, Ints, Mask, coalesce, runs_of
+from meltemi_models.basics.periods import DAY, HOUR
+from meltemi_models.data.cleaning_rules import IDLE_SHARE
+from meltemi_models.data.sun import Sun
+
+# With the sun this far down, in degrees from the zenith, not even a clock that is an hour off explains output.
+DARK_ZENITH, NIGHT_SHARE = 105, 0.02
+MIN_STUCK_SECONDS, MIN_STUCK_ROWS, MIN_STUCK_SHARE = 2 * HOUR, 3, 0.05
+# For so long under so much radiation, in W/m², a plant that gives nothing stands still.
+MIN_IDLE_SECONDS, PRODUCTIVE_RADIATION = 3 * HOUR, 100
+# The share of clear-sky radiation that is counted on where none is known.
+DULL = 0.3
+# Under this temperature, in °C, it may have snowed.
+SNOW_BELOW = 1
+
+
+def in_the_dark(share: Floats, sun: Sun) -> Mask:
+    return np.asarray((share > NIGHT_SHARE) & (sun.zenith.min(axis=1) > DARK_ZENITH))
+
+
+def stuck(times: Ints, share: Floats, sun: Sun) -> Mask:
+    """One value for hours, unless it is the top of its day and ends by dusk, as clipping does."""
+    firsts = np.flatnonzero(np.diff(share, prepend=np.nan) != 0)
+    stops = np.append(firsts[1:], len(share))
+    long = (times[stops - 1] - times[firsts] >= MIN_STUCK_SECONDS) & (stops - firsts >= MIN_STUCK_ROWS)
+    repeats = np.zeros(len(share), bool)
+    for run in np.flatnonzero(long & (share[firsts] > MIN_STUCK_SHARE)):
+        first, stop = firsts[run], stops[run]
+        around = slice(*times.searchsorted([times[first] - DAY // 3, times[stop - 1] + DAY // 3]))
+        is_clipped = share[first] > 0.98 * share[around].max() and sun.is_up[first:stop].all()
+        # Rows of a day or more are all in the sun, and none is clipped.
+        repeats[first + 1 : stop] = not is_clipped or times[stop - 1] - times[first] >= DAY
+    return repeats
+
+
+def idle_by_day(lengths: Ints, share: Floats, sun: Sun, radiation: Floats, temperature: Floats) -> Mask:
+    """The daylight in runs of no output that last through hours of sun, unless one began in frost."""
+    firsts, stops = runs_of(np.abs(share) < IDLE_SHARE)
+    is_bright = (coalesce(radiation, DULL * sun.clear) > PRODUCTIVE_RADIATION) & (sun.clear > PRODUCTIVE_RADIATION)
+    bright = np.cumsum(np.append(0, lengths * is_bright))
+    stood = np.zeros(len(share), bool)
+    for run in np.flatnonzero(bright[stops] - bright[firsts] >= MIN_IDLE_SECONDS):
+        first, stop = firsts[run], stops[run]
+        first_bright = first + int(is_bright[first:stop].argmax())
+        stood[first:stop] = not (temperature[first : first_bright + 1] < SNOW_BELOW).any()
+    return stood & sun.is_up

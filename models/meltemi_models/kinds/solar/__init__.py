@@ -1,0 +1,1 @@
+"""Solar power: the panel, the default model and the baseline."""
