@@ -56,7 +56,7 @@ class _World:
 
 
 def synthetic(site: Site, now: int, days: float, seed: int = 0) -> History:
-    """`days` of readings up to `now`. Load, wind and solar also get a daily weather run, whose forecasts have errors."""
+    """`days` of readings up to `now`. Load, wind and solar also get a daily weather run, which has errors."""
     world = _World(site, site.grid.covering(now - int(days * DAY), now + 4 * DAY), np.random.default_rng(seed))
     makers = {"load": _load, "wind": _wind, "solar": _solar, "aquifer": _aquifer, "inflow": _inflow}
     readings, forecasts = makers[site.kind](world)

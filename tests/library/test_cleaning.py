@@ -15,7 +15,7 @@ ROWS = slice(1000, 1030)
 
 
 def changed(kind, name, change, days=60):
-    history = synthetic(SITES[kind], NOW, days if kind in ("load", "wind") else 3000)
+    history = synthetic(SITES[kind], NOW, days if kind in ("load", "wind", "solar") else 3000)
     series = history.readings[name]
     values = series.values.copy()
     change(values)

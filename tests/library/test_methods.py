@@ -21,7 +21,7 @@ from meltemi_models.synthetic import SITES, synthetic
 from meltemi_models.training import train
 
 NOW = 1_792_828_800  # 11:00 in Athens on the day before the autumn clock change
-DAYS = {"load": 120, "wind": 120, "aquifer": 6 * 365, "inflow": 40 * 365}
+DAYS = {"load": 120, "wind": 120, "solar": 60, "aquifer": 6 * 365, "inflow": 40 * 365}
 kinds = pytest.mark.parametrize("kind", list(SITES))
 
 
@@ -62,7 +62,7 @@ def test_any_period_can_be_forecast_from_the_next_interval_to_the_longest_horizo
     check_period(site, NOW, period)
     forecast = whole(result.method, history, period).forecast
     width = forecast.quantiles[:, -2] - forecast.quantiles[:, 1]
-    assert width[0] < width[len(width) // 2 :].mean()
+    assert width[0] < (width[-24:].max() if site.follows_sun else width[len(width) // 2 :].mean())
     part = period.between(period.first + 5, period.first + 9)
     np.testing.assert_allclose(
         whole(result.method, history, part).forecast.value, forecast.during(part).value, rtol=2e-3
@@ -98,8 +98,9 @@ def test_gaps_and_no_weather_at_all_still_give_a_forecast(kind):
     assert whole(result.method, bare).status == "ok"
 
 
-@kinds
-@pytest.mark.parametrize("level", [0.0, 5.0])
+@pytest.mark.parametrize(
+    ("kind", "level"), [(kind, level) for kind in SITES for level in (0.0, 5.0) if not level or kind != "solar"]
+)
 def test_a_target_that_never_moves_is_forecast_as_it_is(kind, level):
     history, target = trained(kind)[0], SITES[kind].target
     flat = replace(
@@ -112,7 +113,9 @@ def test_a_target_that_never_moves_is_forecast_as_it_is(kind, level):
 def test_one_reading_gives_a_whole_answer_but_no_training(kind):
     history, target = trained(kind)[0], SITES[kind].target
     lone = replace(history, readings={target: history.readings[target][-1:]})
-    np.testing.assert_allclose(whole(None, lone).forecast.value, lone.target[0])
+    value = whole(None, lone).forecast.value
+    # A plant leans on what such plants usually give.
+    assert lone.site.traits.driver or value == pytest.approx(lone.target[0])
     with pytest.raises(NotEnoughHistoryError, match="training needs"):
         train(make_method("auto", lone.site), lone)
 

@@ -19,7 +19,7 @@ from meltemi_models.synthetic import SITES, synthetic
 from meltemi_models.training import train
 
 NOW = 1_793_500_000  # a week after the autumn clock change
-DAYS = {"load": 40, "wind": 40, "aquifer": 500, "inflow": 3000}
+DAYS = {"solar": 30, "load": 40, "wind": 40, "aquifer": 500, "inflow": 3000}
 
 
 @cache

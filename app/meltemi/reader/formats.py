@@ -39,6 +39,8 @@ OTHER_FORMATS = {
 }
 NOT_READ = "which is not read: send the data as CSV, xlsx, Parquet or JSON"
 SAMPLE_BYTES = 2**18
+# JSON shows its keys in its first row.
+JSON_SAMPLE_BYTES = 2048
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
 # Formats that are text, by how they start.
 OTHER_TEXTS = {
@@ -80,9 +82,8 @@ def open_table(stream: IO[bytes], options: ReadOptions, *, is_json: bool = False
             raise Unsupported(f"this is {name}, {NOT_READ}")
     if not sample.strip():
         raise Invalid("the body is empty: send rows as JSON, CSV, xlsx or Parquet")
-    encoding = (
-        options.encoding or chardet.detect(sample, max_bytes=SAMPLE_BYTES, include_encodings=ENCODINGS)["encoding"]
-    )
+    judged = JSON_SAMPLE_BYTES if is_json else SAMPLE_BYTES
+    encoding = options.encoding or chardet.detect(sample, max_bytes=judged, include_encodings=ENCODINGS)["encoding"]
     text = io.TextIOWrapper(stream, encoding or "utf-8")
     try:
         start = text.read(SAMPLE_BYTES // 4).removeprefix("\ufeff")

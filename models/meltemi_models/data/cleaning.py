@@ -195,11 +195,7 @@ def _judge_by_the_sun(cleaned: Cleaned, history: "History") -> None:
 
 
 def is_anemometer(site: Site, name: str) -> bool:
-    return (
-        site.follows_wind
-        and variable(name).quantity.name == "wind_speed"
-        and not variable(name).label
-    )
+    return site.follows_wind and variable(name).quantity.name == "wind_speed" and not variable(name).label
 
 
 def _input_changes_at(history: "History", moment: int) -> bool:

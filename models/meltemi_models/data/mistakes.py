@@ -79,9 +79,9 @@ def wrong_unit(name: str, series: Series, site: Site, *, measured: bool = True) 
         if yearly > 15_000:
             return f"It adds up to {yearly:,.0f} mm a year. Is it a running total, or in tenths of a mm?"
     stride = len(series) // ROWS_SAMPLED | 1
-    if site.follows_sun and (name == site.target or quantity == "radiation"):
-        if message := _against_the_sun(series, site, is_radiation=name != site.target):
-            return message
+    is_sunlight = site.follows_sun and (name == site.target or quantity == "radiation")
+    if is_sunlight and (message := _against_the_sun(series, site, is_radiation=name != site.target)):
+        return message
     if name == site.target and site.traits.bounds == "capacity":
         sample = as_rates(name, series, site)[::stride]
         share = np.quantile(sample.values / site.capacity_at(sample.times), 0.98)
@@ -111,7 +111,9 @@ def wrong_unit(name: str, series: Series, site: Site, *, measured: bool = True) 
 
 def _is_dark_season(site: Site, times: Ints) -> bool:
     """Whether the sun is so low that dull weeks, or snow, leave a solar plant with next to nothing."""
-    return site.follows_sun and np.quantile(Sun.between(site, times, times + site.step).clear, 0.98) < DARK_SEASON
+    if not site.follows_sun:
+        return False
+    return bool(np.quantile(Sun.between(site, times, times + site.step).clear, 0.98) < DARK_SEASON)
 
 
 def _against_the_sun(series: Series, site: Site, *, is_radiation: bool) -> str | None:

@@ -38,7 +38,7 @@ def stuck(times: Ints, share: Floats, sun: Sun) -> Mask:
 
 
 def idle_by_day(lengths: Ints, share: Floats, sun: Sun, radiation: Floats, temperature: Floats) -> Mask:
-    """The daylight in runs of no output that last through hours of sun, unless one began in frost."""
+    """Runs of no output that last through hours of sun, unless one began in frost."""
     firsts, stops = runs_of(np.abs(share) < IDLE_SHARE)
     is_bright = (coalesce(radiation, DULL * sun.clear) > PRODUCTIVE_RADIATION) & (sun.clear > PRODUCTIVE_RADIATION)
     bright = np.cumsum(np.append(0, lengths * is_bright))
@@ -46,5 +46,8 @@ def idle_by_day(lengths: Ints, share: Floats, sun: Sun, radiation: Floats, tempe
     for run in np.flatnonzero(bright[stops] - bright[firsts] >= MIN_IDLE_SECONDS):
         first, stop = firsts[run], stops[run]
         first_bright = first + int(is_bright[first:stop].argmax())
-        stood[first:stop] = not (temperature[first : first_bright + 1] < SNOW_BELOW).any()
-    return stood & sun.is_up
+        if not (temperature[first : first_bright + 1] < SNOW_BELOW).any():
+            # The nights before and after it are like any other.
+            lit = first + np.flatnonzero(sun.is_up[first:stop])
+            stood[lit[0] if first else 0 : lit[-1] + 1 if stop < len(share) else stop] = True
+    return stood

@@ -119,8 +119,8 @@ def _of_readings(history: History) -> Iterator[Doubt]:
             Reason("level_held", message, "Check the meter and its unit. If the plant is shut, record an outage.")
         )
     elif len(stood := _standing_since_last_output(cleaned)) * spacing > 3 * HOUR:
-        message = f"The plant has stood in good {site.traits.driver} since {text(int(stood[0]))}, or its meter is dead. "
-        message += "It is taken to run again."
+        message = f"The plant has stood in good {site.traits.driver} since {text(int(stood[0]))}, "
+        message += "or its meter is dead. It is taken to run again."
         yield Doubt(Reason("standstill", message, "Check the meter, or record an outage with its available share."))
     elif flags[-1] in (Flag.DEAD, Flag.SPIKE, Flag.LEVEL_SHIFT) or (stale and flags[-1] > Flag.OUTAGE):
         cause = Flag(flags[-1]).name.lower()

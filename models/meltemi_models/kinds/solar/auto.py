@@ -11,7 +11,7 @@ from meltemi_models.basics.reasons import Reason
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.history import History
 from meltemi_models.data.sun import Sun, is_of_the_sky
-from meltemi_models.forecasts.forecast import LEVELS, MEDIAN, Forecast, Method, Seed
+from meltemi_models.forecasts.forecast import MEDIAN, Forecast, Method, Seed
 from meltemi_models.kinds.solar.baseline import full_output, scaled_shares, share_in
 from meltemi_models.kinds.solar.features import Outlook, features_of
 from meltemi_models.kinds.solar.panel import Panel, Sky, fit_panel

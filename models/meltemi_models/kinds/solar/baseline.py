@@ -84,7 +84,7 @@ class Daylight:
 
 
 def scaled_shares(panel: Panel, history: History, period: Period) -> Floats:
-    """Quantiles of the share of capacity. With each day of readings they owe less to the usual and more to the plant."""
+    """Quantiles of the share of capacity. With each day of readings they owe less to the usual."""
     ahead = Daylight.of(panel, history, period)
     level, blind, days = np.ones(len(ahead.rows)), _index_quantiles(np.array([BLIND_MEAN]), BLIND_CONCENTRATION), 0.0
     if history.has_target:

@@ -69,7 +69,7 @@ class Outlook:
         known = np.isfinite(self.share + self.expected)
         pairs = np.where(known[:, None], np.column_stack([self.share, self.expected]), np.nan)
         made, due = ewma(pairs, max(self._rows(half_life_days * DAY), half_life_days / 2)).T
-        return np.nan_to_num((made + 0.002) / (due + 0.002), nan=1)
+        return np.asarray(np.nan_to_num((made + 0.002) / (due + 0.002), nan=1))
 
     def peak(self) -> Floats:
         """Output over a clear sky's in the best hours of the whole days before each row. It needs no forecast."""
@@ -83,7 +83,7 @@ class Outlook:
         for today in np.unique(day)[1:]:
             lately = np.sort(index[firsts[max(today - PEAK_DAYS, 0)] : firsts[today]])
             peaks[today:] = lately[len(lately) * 9 // 10] if len(lately) else peaks[today - 1]
-        return peaks[day]
+        return np.asarray(peaks[day])
 
 
 def features_of(outlook: Outlook, rows: Ints, seen: Ints, others: Mapping[str, bool]) -> tuple[Floats, Floats]:
