@@ -65,3 +65,17 @@ def test_a_long_fault_is_still_flagged():
 def test_minutes_and_values_sent_on_change_stay_as_they_are(times):
     series = Series(START + times, WAVE[: len(times)])
     assert condensed("load", series, LOAD) is series
+
+
+@pytest.mark.parametrize("spacing", [1, 10, 30])
+@pytest.mark.parametrize("resolution", ["PT15M", "PT1M"])
+def test_no_mean_depends_on_a_later_value(spacing, resolution):
+    site, times = LOAD.changed(resolution=resolution), START + np.arange(0, HOUR, spacing)
+    values = WAVE[: len(times)].copy()
+    for gate in START + np.array([5, 20, 25, 50]) * 60:
+        # Whether these are faults would be plain from what follows.
+        for fault in (0, 4000, 9999):
+            values[times.searchsorted(gate) - 1] = fault
+            passed, stayed = (Series(times, np.where(times < gate, values, later)) for later in (100, fault + 0.5))
+            ours, theirs = (condensed("load", each, site).between(START, gate) for each in (passed, stayed))
+            np.testing.assert_array_equal(ours.values, theirs.values)

@@ -17,8 +17,8 @@ from meltemi_models.site import Site
 
 # Every zone's offset is a multiple of it, so no mean lies across two intervals of an asset's grid.
 LONGEST_MEAN = 5 * MINUTE
-# Faults are judged within one, so that a backtest whose gate falls on a quarter-hour sees nothing later.
-QUARTER = 15 * MINUTE
+# A reading is judged by so much of its hour up to the end of its mean, so that no mean rests on a later value.
+JUDGED_BY = 15 * MINUTE
 # With fewer readings to a mean, too little is gained for the detail that cleaning loses.
 MIN_CONDENSED = 10
 # Keeps the means of a stuck meter equal, however many readings each has.
@@ -58,8 +58,7 @@ def _is_dense(seconds: Ints, longest: int) -> bool:
 def _means(name: str, hour: Series, site: Site) -> Series:
     quantity, seconds = variable(name).quantity, mean_seconds(site)
     period = Grid(site.clock, Duration(seconds=seconds)).covering(int(hour.times[0]), int(hour.times[-1]) + 1)
-    ends, quarters = ends_of(hour.times, quantity_of(name, site), site.grid), np.unique(hour.times // QUARTER) * QUARTER
-    invalid = np.concatenate([_invalid(name, hour.between(start, start + QUARTER), site) for start in quarters])
+    ends, invalid = ends_of(hour.times, quantity_of(name, site), site.grid), _invalid_by_then(name, hour, period, site)
     # Energy or volume as that of a mean's whole time, at the same rate.
     rates = hour.values * (seconds / (ends - hour.times)) if name == site.target and site.is_amount else hour.values
     valid = Series(hour.times, rates).without(invalid)
@@ -73,6 +72,15 @@ def _means(name: str, hour: Series, site: Site) -> Series:
         return means
     # The rate that holds on is the last one, and not the last mean.
     return concatenated([means[means.times < hour.times[-1]], hour[-1:]])
+
+
+def _invalid_by_then(name: str, hour: Series, means: Period, site: Site) -> Mask:
+    invalid = np.zeros(len(hour), bool)
+    bounds = np.column_stack([means.edges[1:] - JUDGED_BY, means.starts, means.edges[1:]])
+    for earliest, first, stop in hour.times.searchsorted(bounds).tolist():
+        if first < stop:
+            invalid[first:stop] = _invalid(name, hour[earliest:stop], site)[first - earliest :]
+    return invalid
 
 
 def _invalid(name: str, rows: Series, site: Site) -> Mask:
