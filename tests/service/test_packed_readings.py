@@ -217,6 +217,10 @@ def test_the_cache_of_condensed_readings_equals_condensing_afresh_whatever_chang
         connection.execute(assets.update().filter_by(key=asset.key).values(settings=as_energy))
         [asset] = assets_named(connection, [asset.id])
     check_before_and_after_the_worker(4)
+    monkeypatch.setattr(condensed, "_rules", lambda: "those of another release")
+    monkeypatch.setattr(condensing, "DECIMALS", 1)
+    packer = packing.Packer(database)
+    check_before_and_after_the_worker(4)
 
 
 def test_a_backtest_forecasts_from_what_was_held_then_and_scores_against_the_latest(database):

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from meltemi.allowance import make_room
 from meltemi.assets.store import Asset, stations_of
 from meltemi.measurements.availability.store import load_outages
-from meltemi.measurements.readings.condensed import load_condensed
+from meltemi.measurements.readings.condensed import load_condensed, stored_variables
 from meltemi.measurements.readings.points import too_long
 from meltemi.measurements.readings.store import cleaning_margin
 from meltemi.measurements.weather.loading import load_weather
@@ -38,10 +38,12 @@ def history_around(
     as_of: int | None = None,
     step: int | None = None,
 ) -> History:
-    """Of the target, and of any other variables that are wanted, each of which may have `most` rows in the period.
+    """Of the target, and of any other variables that are wanted, which share `most` rows in the period evenly.
 
     They are fine enough for intervals of `step` seconds, by default the asset's.
     """
+    variables = stored_variables(connection, asset)
+    most //= max(sum(map(wanted, variables)), 1)
     site, margin, runs = asset.site, cleaning_margin(asset), Runs()
     earliest = start - max(margin, HABIT_SECONDS)
 
@@ -55,7 +57,9 @@ def history_around(
 
     # No series has more than a row a second.
     most_loaded = most + start - earliest + margin
-    load = partial(load_condensed, connection, asset, step=step or site.step, most=most_loaded, as_of=as_of)
+    load = partial(
+        load_condensed, connection, asset, step=step or site.step, most=most_loaded, as_of=as_of, variables=variables
+    )
     readings = load(earliest, end + margin, wanted=judges_target) | load(start - margin, end + margin, wanted=is_other)
     if any(len(series.between(start, end)) >= most for series in readings.values()):
         raise too_long()

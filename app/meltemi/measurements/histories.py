@@ -1,5 +1,6 @@
 """From the database to a `History`."""
 
+from collections.abc import Callable
 from functools import partial
 
 import sqlalchemy as sa
@@ -8,12 +9,15 @@ from meltemi.assets.store import Asset, at_station, stations_of
 from meltemi.measurements.availability.store import load_outages
 from meltemi.measurements.readings.condensed import is_condensed, load_condensed
 from meltemi.measurements.readings.corrections import replaced_since
-from meltemi.measurements.readings.store import series_keys
+from meltemi.measurements.readings.store import last_time, series_keys
 from meltemi.measurements.weather.archive import with_archive
 from meltemi.measurements.weather.loading import NO_CUTS, Cuts, load_weather
-from meltemi_models.basics.periods import EARLIEST, LATEST
+from meltemi_models.basics.errors import NotEnoughHistoryError
+from meltemi_models.basics.periods import DAY, EARLIEST, LATEST
 from meltemi_models.data.corrections import Replaced
 from meltemi_models.data.history import History
+from meltemi_models.data.series import NO_SERIES
+from meltemi_models.site import Site
 
 
 def load_history(
@@ -46,6 +50,31 @@ def load_history(
     cuts = cuts or (NO_CUTS if live else Cuts.for_fit(site))
     runs = load_weather(connection, asset, stations, since, now, cuts=cuts)
     return History.known_at(now, site, readings, runs, load_outages(connection, asset), delays=delays, live=live)
+
+
+def load_look_back(
+    connection: sa.Connection,
+    asset: Asset,
+    now: int,
+    looks_back_to: Callable[[Site, int], int],
+    *,
+    live: bool,
+    stations: list[Asset],
+) -> History:
+    """Only as much as a method looks back on, unless none of that is usable. A replay has the values held then."""
+    site = asset.site
+    load = partial(load_history, connection, asset, now, live=live, stations=stations, as_of=None if live else now)
+    # The margin passes over readings whose intervals have only just ended, or not yet.
+    settled = now - site.delay - max(3 * site.step, DAY)
+    # Most feeds are up to date, which spares asking where their readings end.
+    history = load(looks_back_to(site, settled))
+    if not history.readings.get(site.target, NO_SERIES).between(settled, LATEST):
+        latest = last_time(connection, series_keys(connection, asset).get(site.target), settled)
+        history = load(EARLIEST if latest is None else looks_back_to(site, latest))
+    try:
+        return history.as_needed_by(looks_back_to)
+    except NotEnoughHistoryError:
+        return load()
 
 
 def load_corrections(connection: sa.Connection, asset: Asset, since: int) -> list[Replaced]:

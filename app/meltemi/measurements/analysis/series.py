@@ -8,7 +8,7 @@ from meltemi.assets.store import Asset
 from meltemi.measurements.actuals import INTERVAL_BYTES, actuals, history_around
 from meltemi.measurements.readings.point_table import PointTable
 from meltemi.measurements.readings.points import MAX_CELLS, too_long
-from meltemi.measurements.readings.store import series_keys, target_extent
+from meltemi.measurements.readings.store import target_extent
 from meltemi_models.basics.periods import LATEST, step_of
 from meltemi_models.basics.quantities import OTHER
 from meltemi_models.data.history import History
@@ -27,7 +27,6 @@ def stored_history(
     step: int = 1,
 ) -> History:
     """Every variable over a period, rows that are dated in the future too. A longer `step` lets them be condensed."""
-    most //= max(len(series_keys(connection, asset)), 1)
     return history_around(
         connection, asset, start, end, now=LATEST, wanted=lambda _: True, most=most, as_of=as_of, step=step
     )

@@ -32,24 +32,23 @@ _start_of_first = sa.select(sa.func.max(_earlier.c.first_time)).where(
 # From the last that begins by the start, so that the index bounds both ends.
 _AROUND = _BEFORE & (chunks.c.first_time >= sa.func.coalesce(_start_of_first.scalar_subquery(), sa.bindparam("start")))
 _BETWEEN = chunks.select().where(_AROUND, chunks.c.last_time >= sa.bindparam("start")).order_by(chunks.c.first_time)
-_SIZES = sa.select(chunks.c.first_time, chunks.c["count"]).where(_AROUND).order_by(chunks.c.first_time)
+_FIRST_BETWEEN = _BETWEEN.limit(sa.bindparam("most", type_=sa.BigInteger))
+_FIRSTS = sa.select(chunks.c.first_time).where(_AROUND).order_by(chunks.c.first_time)
 _THE_ONE = _OF_SERIES & (chunks.c.first_time == sa.bindparam("first"))
 _LOAD_ONE, _DELETE_ONE = chunks.select().where(_THE_ONE), chunks.delete().where(_THE_ONE)
 
 
 def load_packed(connection: sa.Connection, key: int, start: int, end: int, most: int) -> Readings:
     """It may stop early, once it has `most`."""
-    bounds = {"series": key, "start": start, "end": end}
-    # No series has more than a reading a second.
-    if end - start > most:
-        total = 0
-        for first_time, count in connection.execute(_SIZES, bounds).all():
-            if total >= most + 2 * CHUNK_VALUES:
-                bounds["end"] = first_time
-                break
-            total += count
-    found = connection.execute(_BETWEEN, bounds).all()
-    return within(joined(map(decode, found)), start, bounds["end"])
+    parts: list[Readings] = []
+    while (lacking := most - sum(map(len, parts))) > 0:
+        limit = lacking // CHUNK_VALUES + 2
+        found = connection.execute(_FIRST_BETWEEN, {"series": key, "start": start, "end": end, "most": limit}).all()
+        parts.append(within(joined(map(decode, found)), start, end))
+        if len(found) < limit:
+            break
+        start = found[-1].last_time + 1
+    return joined(parts)
 
 
 def last_packed(connection: sa.Connection, key: int, before: int) -> Readings:
@@ -70,7 +69,7 @@ def write_packed(connection: sa.Connection, key: int, sent: Series, now: int) ->
     new["time"], new["value"], new["arrived_at"] = sent.times, sent.values, now
     new = in_order(new)
     start, end = int(new["time"][0]), int(new["time"][-1]) + 1
-    firsts = connection.scalars(_SIZES, {"series": key, "start": start, "end": end}).all()
+    firsts = connection.scalars(_FIRSTS, {"series": key, "start": start, "end": end}).all()
     changed, replaced = 0, []
     for first, (since, until) in zip(firsts or [None], pairwise([start, *firsts[1:], end]), strict=True):
         if not len(theirs := within(new, since, until)):

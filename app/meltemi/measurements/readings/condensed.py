@@ -4,8 +4,10 @@ The cache covers only what is packed, so a push of new readings never touches it
 """
 
 import hashlib
-from collections.abc import Callable, Collection, Iterator
-from importlib.metadata import version
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
 
 import numpy as np
 import sqlalchemy as sa
@@ -19,8 +21,8 @@ from meltemi.measurements.readings.store import (
     ALL,
     CLEANING_BYTES,
     HELD_BYTES,
-    load_readings,
     load_series,
+    load_variable,
     series_keys,
     start_for,
 )
@@ -35,17 +37,40 @@ from meltemi_models.site import Site
 
 # Of what is not in the cache, which bounds the memory that it takes.
 READ_AT_ONCE = 500_000
-_RELEASE = version("meltemi")
 _CACHED = np.dtype([("time", "<i8"), ("value", "<f8")])
+_VARIABLES = sa.select(series.c.variable, series.c.key, sa.exists().where(days.c.series_key == series.c.key)).where(
+    series.c.asset_key == sa.bindparam("asset")
+)
 _OF_SERIES = (days.c.series_key == sa.bindparam("series"), days.c.basis == sa.bindparam("basis"))
 _BETWEEN = sa.select(days.c.start_time, days.c.end_time, days.c.content).where(*_OF_SERIES).order_by(days.c.start_time)
 _BETWEEN = _BETWEEN.where(days.c.start_time > sa.bindparam("after"), days.c.start_time < sa.bindparam("end"))
 
 
+@cache
+def _rules() -> str:
+    """A digest of the code that condensing can call, so that no change of a rule leaves old means in the cache."""
+    modules = [each for folder in ("basics", "data") for each in files("meltemi_models").joinpath(folder).iterdir()]
+    sources = sorted(each.read_bytes() for each in (*modules, files("meltemi_models") / "site.py") if each.is_file())
+    return hashlib.sha256(b"".join(sources)).hexdigest()
+
+
 def _basis(site: Site) -> str:
     """All that condensing rests on, besides the readings."""
-    settings = (_RELEASE, site.kind, site.unit, site.resolution, site.timezone, site.capacity)
+    settings = (_rules(), site.kind, site.unit, site.resolution, site.timezone, site.capacity)
     return hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A series' key, and whether the cache has any of its days."""
+
+    key: int
+    is_cached: bool
+
+
+def stored_variables(connection: sa.Connection, asset: Asset) -> dict[str, Stored]:
+    rows = sorted(connection.execute(_VARIABLES, {"asset": asset.key}).all())
+    return {name: Stored(key, is_cached) for name, key, is_cached in rows}
 
 
 def load_condensed(
@@ -58,22 +83,26 @@ def load_condensed(
     wanted: Callable[[str], bool] = lambda _: True,
     most: int = ALL,
     as_of: int | None = None,
+    variables: Mapping[str, Stored] | None = None,
 ) -> dict[str, Series]:
     """As `load_readings`, for whoever combines them into intervals of `step` seconds."""
-    keys, loaded = series_keys(connection, asset), {}
-    if not _may_condense(asset.site, step, keys):
-        return load_readings(connection, asset, start, end, wanted=wanted, most=most, as_of=as_of)
-    for name in filter(wanted, keys):
-        first, parts, count = start_for(connection, keys[name], name, start), [], 0
-        for part in _pieces(connection, asset.site, name, keys[name], first, end, as_of):
+    variables = stored_variables(connection, asset) if variables is None else variables
+
+    def load(name: str) -> Series:
+        stored = variables[name]
+        if not _may_condense(asset.site, step, variables):
+            return load_variable(connection, stored.key, name, start, end, most, as_of)
+        first, parts, count = start_for(connection, stored.key, name, start), [], 0
+        for part in _pieces(connection, asset.site, name, stored, first, end, as_of):
             parts.append(part)
             make_room((count + len(part)) * CLEANING_BYTES)
             if (count := count + len(part)) >= most + HOUR:
                 break
-        if len(found := _since(name, concatenated(parts), start)[:most]):
-            loaded[name] = found
-            hold(found.values.base, len(found) * HELD_BYTES)
-    return loaded
+        found = _since(name, concatenated(parts), start)[:most]
+        hold(found.values.base, len(found) * HELD_BYTES)
+        return found
+
+    return {name: found for name in filter(wanted, variables) if len(found := load(name))}
 
 
 def _may_condense(site: Site, step: int, variables: Collection[str]) -> bool:
@@ -88,18 +117,18 @@ def _since(name: str, found: Series, start: int) -> Series:
 
 
 def _pieces(
-    connection: sa.Connection, site: Site, name: str, key: int, start: int, end: int, as_of: int | None
+    connection: sa.Connection, site: Site, name: str, stored: Stored, start: int, end: int, as_of: int | None
 ) -> Iterator[Series]:
     """From the hour of the start on: what the cache has and, between that, what is condensed on the spot."""
 
     def afresh(since: int, until: int) -> Iterator[Series]:
-        for hours in _whole_hours(connection, key, since, until, as_of):
+        for hours in _whole_hours(connection, stored.key, since, until, as_of):
             yield condensed(name, hours, site)
 
     done = start // HOUR * HOUR
-    bounds = {"series": key, "basis": _basis(site), "after": done - DAY, "end": end}
-    cached = connection.execute(_BETWEEN, bounds).all()
-    corrected = first_corrected(connection, key, as_of) if cached and as_of is not None else LATEST
+    bounds = {"series": stored.key, "basis": _basis(site), "after": done - DAY, "end": end}
+    cached = connection.execute(_BETWEEN, bounds).all() if stored.is_cached else []
+    corrected = first_corrected(connection, stored.key, as_of) if cached and as_of is not None else LATEST
     for start_time, end_time, content in cached:
         since, until = max(start_time, done), min(end_time, end, corrected) // HOUR * HOUR
         if since < until:

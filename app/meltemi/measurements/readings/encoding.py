@@ -9,6 +9,7 @@ from then on, `step` seconds apart and multiplied by `scale`:
 """
 
 import zlib
+from bisect import bisect_left
 from collections.abc import Iterable
 from itertools import chain, pairwise
 from typing import Any
@@ -90,8 +91,9 @@ def in_order(readings: Readings) -> Readings:
 
 
 def within(readings: Readings, start: int, end: int) -> Readings:
-    first, stop = readings["time"].searchsorted([start, end])
-    return readings[first:stop]
+    """By `bisect`, since NumPy would first copy the times out of the records."""
+    times = readings["time"]
+    return readings[bisect_left(times, start) : bisect_left(times, end)]
 
 
 def outside(readings: Readings, start: int, end: int) -> Readings:

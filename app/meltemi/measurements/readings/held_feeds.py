@@ -67,7 +67,7 @@ def settle_feed(connection: sa.Connection, asset: Asset, feed_id: str, *, accept
     """Its readings go into the variables, which it then owns, or else are deleted. How many there were."""
     lock_assets(connection, [asset])
     if not (held := _held(connection, asset).get(feed_id)):
-        raise NotFound(f"{asset.id} has no held feed {feed_id!r}: GET /assets/{asset.id}/quality lists them")
+        raise NotFound(f"{asset.id} has no held feed {feed_id!r}: its quality report lists them")
     loaded = load_readings(connection, asset, wanted=lambda name: holder_of(name) == feed_id)
     connection.execute(series.delete().where(series.c.key.in_([row.key for row in held.values()])))
     if accept:

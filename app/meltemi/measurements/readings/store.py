@@ -118,14 +118,18 @@ def load_readings(
 
     With `as_of`, they have the values that were held then, and those dated later are there only if they had come.
     """
-    loaded = {}
-    for name, key in series_keys(connection, asset).items():
-        if wanted(name):
-            latest = load_series(connection, key, start_for(connection, key, name, start), end, most)
-            if len(rows := as_held(connection, key, latest, as_of)):
-                loaded[name] = as_series(rows)
-                hold(loaded[name].values, len(rows) * HELD_BYTES)
-    return loaded
+    keys = {name: key for name, key in series_keys(connection, asset).items() if wanted(name)}
+    loaded = {name: load_variable(connection, key, name, start, end, most, as_of) for name, key in keys.items()}
+    return {name: found for name, found in loaded.items() if len(found)}
+
+
+def load_variable(
+    connection: sa.Connection, key: int, name: str, start: int, end: int, most: int, as_of: int | None
+) -> Series:
+    latest = load_series(connection, key, start_for(connection, key, name, start), end, most)
+    found = as_series(as_held(connection, key, latest, as_of))
+    hold(found.values, len(found) * HELD_BYTES)
+    return found
 
 
 def start_for(connection: sa.Connection, key: int, name: str, start: int) -> int:
