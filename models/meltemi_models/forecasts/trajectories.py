@@ -99,7 +99,7 @@ class Trajectories:
         if not np.isfinite(threshold).all():
             raise BadRequestError("threshold", "must be a finite number")
         # A plant at its cap is not above it, however either was rounded.
-        above = self._ensemble(period) > threshold + 1e-7 * abs(threshold)
+        above = self._ensemble(period) > threshold + 1e-7 * np.abs(threshold)
         return Exceedance(above.mean(axis=0), float(above.any(axis=1).mean()), float(above.all(axis=1).mean()))
 
     def total(self, period: Period) -> Total:
