@@ -146,8 +146,8 @@ def as_csv(rows: Iterable[Mapping[str, Any]]) -> bytes:
     names = list({name: None for row in map(_flattened, rows) for name in row})
     text = io.TextIOWrapper(content := io.BytesIO(), "utf-8", newline="")
     writer = csv.writer(text)
-    writer.writerow(map(_cell, names))
-    writer.writerows([_cell(row.get(name)) for name in names] for row in map(_flattened, rows))
+    writer.writerow(map(csv_cell, names))
+    writer.writerows([csv_cell(row.get(name)) for name in names] for row in map(_flattened, rows))
     text.flush()
     return content.getvalue()
 
@@ -159,7 +159,7 @@ def _flattened(row: Mapping[str, Any]) -> Document:
     return flat
 
 
-def _cell(value: object) -> object:
+def csv_cell(value: object) -> object:
     if isinstance(value, list | tuple | dict):
         return orjson.dumps(value).decode()
     # A spreadsheet would run such text as a formula.

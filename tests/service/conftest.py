@@ -34,3 +34,11 @@ def fed(api, asset, history):
     """The same, with 40 days of readings and weather."""
     api.push(asset, history)
     return asset
+
+
+@pytest.fixture
+def farm(api):
+    """The path of a new hourly wind farm with 40 days of data, and no model."""
+    path = api.new_asset(SITES["wind"])
+    api.push(path, synthetic(SITES["wind"], NOW, 40))
+    return path

@@ -12,7 +12,7 @@ from support.processes import ADMIN_KEY, Api, name_of, ok, refused
 OPEN = {"/health", "/ready"}
 ROLES = ["read", "write", "admin"]
 WRITES = re.compile(
-    r"POST .*/(readings|weather-forecasts|availability|write|rival-forecasts/.*|adjustments|submissions)"
+    r"POST .*/(readings|weather-forecasts|availability|write|rival-forecasts/.*|adjustments|submissions|forecasts)"
     r"|DELETE .*/(availability|adjustments)/.*"
 )
 READS = re.compile(r"POST (/plans.*|.*/pumping-allowance)")

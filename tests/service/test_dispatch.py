@@ -5,13 +5,8 @@ import pytest
 
 from meltemi_models.basics.periods import DAY
 from meltemi_models.synthetic import SITES, synthetic
+from support.answers import PORTFOLIO, column, portfolio
 from support.processes import name_of, ok, refused, wait_for
-
-PORTFOLIO = SITES["wind"].changed(kind="portfolio", capacity=None)
-
-
-def column(answer, name="value"):
-    return np.array([point[name] for point in answer["points"]])
 
 
 @pytest.fixture(scope="module")
@@ -21,10 +16,6 @@ def farms(api, service):
         api.push(farm, synthetic(SITES["wind"], service.now, 40, seed))
         api.train(farm)
     return made
-
-
-def portfolio(api, members, **settings):
-    return api.new_asset(PORTFOLIO, members={name_of(path): weight for path, weight in members.items()}, **settings)
 
 
 def test_values_add_exactly_and_bands_are_narrower_than_added_ones(api, farms):

@@ -188,7 +188,8 @@ def test_an_outage_reaches_a_period_under_way_and_a_finer_resolution(api):
         )
     )
     after = ok(api.get("/forecast", params=period | {"asset": name_of(farm), "resolution": "PT15M"}))
-    assert (column(after, "p97_5")[80:88].max(), column(after)[:32:4].tolist()) == (0, column(before)[:8].tolist())
+    assert column(after, "p97_5")[80:88].max() == 0
+    assert column(after)[:32].reshape(8, 4).mean(axis=1) == pytest.approx(column(before)[:8], abs=1e-5)
 
 
 def test_a_quarterly_asset_answers_for_a_week_but_not_for_times_before_its_history(api):

@@ -100,7 +100,9 @@ def _members(deployment: Deployment, row: Row, caller: Caller, now: int) -> list
     asset, day, forecast = row.state.asset, row.state.tomorrow, row.state.forecast
     if not (asset.site.is_portfolio and forecast and row.is_impaired):
         return []
-    return troubled_members(deployment, asset, caller, day.start, day.end, now=now, as_of=forecast.issued_at)
+    return troubled_members(
+        deployment, asset, caller, day.period.start, day.period.end, now=now, as_of=forecast.issued_at
+    )
 
 
 def _matches(row: Row, words: list[str]) -> bool:
@@ -118,7 +120,7 @@ def _miniature(connection: sa.Connection, state: State) -> Document | None:
         return None
     site, forecast = state.asset.site, records.load(connection, state.asset, state.forecast.id).forecast
     if site.step < DAY:
-        forecast = forecast.during(site.grid.covering(state.tomorrow.start, state.tomorrow.end))
+        forecast = forecast.during(site.grid.covering(state.tomorrow.period.start, state.tomorrow.period.end))
     rows = (
         np.linspace(0, len(forecast.value) - 1, np.clip(len(forecast.value), 2, MINIATURE_POINTS)).round().astype(int)
     )

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import numpy as np
-import orjson
 from fastapi import Depends, Query
 
 from meltemi.assets.store import Asset
@@ -13,7 +12,9 @@ from meltemi.charts import decimals_for
 from meltemi.console.rendering import Given
 from meltemi.deployment import Deployment
 from meltemi.forecasts import records
-from meltemi.forecasts.documents import Presentation, render
+from meltemi.forecasts.documents import document_of
+from meltemi.forecasts.options import PLAIN
+from meltemi.forecasts.presentation import Presentation
 from meltemi.forecasts.records import IssuedForecast
 from meltemi.forecasts.serving import served_record
 from meltemi.web import Document, Name
@@ -60,11 +61,10 @@ class IssueQuery:
     def document(self, deployment: Deployment, asset: Asset, now: int, *, whole: bool = False) -> Document:
         """Of the day alone, unless the `whole` issue is wanted."""
         record = self.record(deployment, asset, now)
-        view = Presentation(record.forecast.period, record.forecast.period)
+        view = Presentation.of(asset, record.forecast.period.start, record.forecast.period.end, PLAIN)
         if not (whole or self.replay):
-            view = Presentation.of_day(asset, self.day(asset, now), None, csv=False)
-        document: Document = orjson.loads(render(asset, record, view))
-        return document
+            view = Presentation.of_day(asset, self.day(asset, now), PLAIN)
+        return document_of(asset, record, view)
 
 
 Chosen = Annotated[IssueQuery, Depends()]

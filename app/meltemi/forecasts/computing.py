@@ -22,8 +22,8 @@ from meltemi_models.basics.periods import DAY, LATEST, Period
 from meltemi_models.basics.reasons import Reason
 from meltemi_models.data.history import History
 from meltemi_models.evaluation.champion import BASELINE
+from meltemi_models.forecasts.dependence import Dependence
 from meltemi_models.forecasts.forecast import Method
-from meltemi_models.forecasts.joint_errors import USUAL_ERROR_MEMORY
 from meltemi_models.issuing import issue, looks_back_to
 
 # The memory that a model takes for each interval that it forecasts.
@@ -43,9 +43,14 @@ class Issuer:
 
     @staticmethod
     def at(
-        deployment: Deployment, asset: Asset, moment: int, source: Source = "live", named: str | None = None
+        deployment: Deployment,
+        asset: Asset,
+        moment: int,
+        source: Source = "live",
+        named: str | None = None,
+        model: AnsweringModel | None = None,
     ) -> "Issuer":
-        model = AnsweringModel.at(deployment, asset, moment, named)
+        model = model or AnsweringModel.at(deployment, asset, moment, named)
         with deployment.database.read() as connection:
             stations = stations_of(connection, asset)
             history = _history(connection, asset, stations, model.method, moment, live=source == "live")
@@ -60,7 +65,8 @@ class Issuer:
         if fault := self.asset.invalid_setting:
             made = replace(made, forecast=made.forecast.noting(fault, degraded=True))
         forecast = as_kept(made.forecast).noting(*self.model.reasons, *self.credits)
-        memory = champion.version.validation["error_memory"] if champion.version else USUAL_ERROR_MEMORY
+        site, version = self.asset.site, champion.version
+        dependence = Dependence.read(version.validation, site) if version else Dependence.usual(site)
         return IssuedForecast(
             None,
             self.source,
@@ -69,7 +75,7 @@ class Issuer:
             champion.document(),
             forecast,
             made.baseline.value,
-            memory,
+            dependence,
             self.outdated_at,
         )
 

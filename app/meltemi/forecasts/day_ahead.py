@@ -16,18 +16,20 @@ from meltemi.access.keys import Caller
 from meltemi.assets.guards import visible
 from meltemi.assets.tables import assets
 from meltemi.deployment import Deployment
-from meltemi.forecasts.documents import Presentation, rendered
+from meltemi.forecasts.answers import answer_for_day
+from meltemi.forecasts.documents import rendered
+from meltemi.forecasts.options import Options
+from meltemi.forecasts.overlays import last_change
 from meltemi.forecasts.records import Found, last_served
-from meltemi.forecasts.serving import answering
 from meltemi.web import past_instant
 from meltemi_models.basics.periods import day_number
-from meltemi_models.issuing import check_period
 
 # Enough for 1,400 days of quarter-hours.
 KEPT_BYTES = 32 * 2**20
 TRUSTED_SECONDS = 0.5
 _NEWEST = last_served(assets.c.key, sa.bindparam("now"))
-_STAMP = sa.select(assets.c.key, assets.c.input_revision, _NEWEST.scalar_subquery()).filter_by(id=sa.bindparam("id"))
+_STAMP = sa.select(assets.c.key, assets.c.input_revision, _NEWEST.scalar_subquery(), last_change(assets.c.key))
+_STAMP = _STAMP.where(assets.c.id == sa.bindparam("id"))
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class DayAheadQuery:
     asset_id: str
     day: date | None
     as_of: str | None
-    resolution: str | None
+    options: Options
     csv: bool
 
 
@@ -89,12 +91,9 @@ def _found(question: DayAheadQuery, deployment: Deployment, caller: Caller, now:
     asset = visible(deployment, question.asset_id, caller)
     site = asset.site
     moment = past_instant("as_of", question.as_of, site.clock, now) if question.as_of else None
-    tomorrow = site.market.days.number(now if moment is None else moment) + 1
-    day = day_number(question.day) if question.day else tomorrow
-    view = Presentation.of_day(asset, day, question.resolution, csv=question.csv)
-    if day > tomorrow and moment is None:
-        check_period(site, now, view.own, "date")
-    found = answering(deployment, asset, view.own, now=now, as_of=moment, keep=day == tomorrow)
+    day = day_number(question.day) if question.day else None
+    found, view = answer_for_day(deployment, asset, day, question.options, now=now, as_of=moment)
     # A portfolio's stamp says nothing of its members.
     until = found.fresh_until if isinstance(found, Found) and moment is None and not asset.parts else now
-    return rendered(deployment, asset, found, view), range(now, min(until, site.market.bounds(tomorrow)[0]))
+    midnight = site.market.bounds(site.market.days.number(now))[1]
+    return rendered(deployment, asset, found, view, csv=question.csv), range(now, min(until, midnight))

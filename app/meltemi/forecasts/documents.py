@@ -1,6 +1,6 @@
 """A forecast as the API shows it."""
 
-from dataclasses import dataclass
+from dataclasses import asdict
 from threading import Lock
 
 import numpy as np
@@ -10,125 +10,102 @@ from cachetools import LRUCache, cached
 from meltemi.allowance import make_room
 from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
-from meltemi.forecasts import records
-from meltemi.forecasts.records import Found, IssuedForecast, rounded
-from meltemi.problems import Invalid
+from meltemi.forecasts.figures import Figures
+from meltemi.forecasts.presentation import Presentation
+from meltemi.forecasts.records import Found, IssuedForecast, rounded, significant
+from meltemi.forecasts.serving import loaded
 from meltemi.web import Document, as_csv
-from meltemi_models.basics.periods import DAY, Grid, Period, date_of, step_of
-from meltemi_models.forecasts.daily import daily_figures
-from meltemi_models.forecasts.forecast import QUANTILES, Forecast
-from meltemi_models.forecasts.limits import POTENTIAL
-from meltemi_models.forecasts.resampling import resample
-from meltemi_models.issuing import MAX_INTERVALS
-from meltemi_models.site import Site
+from meltemi_models.basics.arrays import Floats
+from meltemi_models.basics.periods import date_of
+from meltemi_models.forecasts.daily import daily_figures, energy_unit
+from meltemi_models.forecasts.resampling import SPARSE
 
 # A stored forecast never changes, so its answers are kept as bytes.
 CACHED_BYTES = 8 * 2**20
-# The memory that one interval takes on its way into an answer.
-POINT_BYTES = 2000
+# The memory that one interval takes on its way into an answer, and each further quantile or sample of it.
+POINT_BYTES, VALUE_BYTES = 2000, 150
 
 
-@dataclass(frozen=True)
-class Presentation:
-    """The intervals to show, and the asset's own intervals that they are made from."""
-
-    shown: Period
-    own: Period
-    gate_at: int | None = None
-    csv: bool = False
-
-    @staticmethod
-    def of(asset: Asset, start: int, end: int, resolution: str | None, *, csv: bool) -> "Presentation":
-        grid = asset.site.grid
-        shown = _tiling(Grid(grid.clock, step_of(resolution)), start, end) if resolution else grid.covering(start, end)
-        if len(shown) > MAX_INTERVALS:
-            raise Invalid.field("end", f"the period is too long: an answer holds at most {MAX_INTERVALS:,} intervals")
-        return Presentation(shown, grid.covering(shown.start, shown.end), csv=csv)
-
-    @staticmethod
-    def of_day(asset: Asset, day: int, resolution: str | None, *, csv: bool) -> "Presentation":
-        site = asset.site
-        shown = own = site.delivery_day(day)
-        if resolution is not None and resolution != site.resolution:
-            step = step_of(resolution)
-            if step.length > max(DAY, site.step):
-                raise Invalid.field("resolution", "is longer than the delivery day: ask /forecast for a longer period")
-            # Steps are counted on the market's clock, so that they tile its day.
-            shown = Grid(site.market.clock if site.step < DAY else site.clock, step).covering(*site.market.bounds(day))
-            own = site.grid.covering(shown.start, shown.end)
-        return Presentation(shown, own, asset.gate_of(day), csv)
-
-    def part_of(self, site: Site, record: IssuedForecast) -> Forecast:
-        return resample(record.forecast.during(self.own), self.shown, record.error_memory, summed=site.is_amount)
-
-
-def _tiling(grid: Grid, start: int, end: int) -> Period:
-    """Steps are counted from the start, if they then fill the period. Otherwise they are the calendar's."""
-    moved = grid.starting_at(start).covering(start, end)
-    if (moved.start, moved.end) == (start, end):
-        return moved
-    if grid.step.months > 1:
-        raise Invalid.field("resolution", f"the period must start with a month, and hold whole steps of {grid.step}")
-    return grid.covering(start, end)
-
-
-def render(asset: Asset, record: IssuedForecast, view: Presentation, unaltered: IssuedForecast | None = None) -> bytes:
+def document_of(
+    asset: Asset, record: IssuedForecast, view: Presentation, unaltered: IssuedForecast | None = None
+) -> Document:
     """With `unaltered`, the record is a scenario, and each point shows its change."""
-    make_room(len(view.shown) * POINT_BYTES)
-    forecast, text = view.part_of(asset.site, record), asset.site.clock.text
-
-    names, columns = (
-        ["value", *QUANTILES, *forecast.extras],
-        [forecast.value, forecast.quantiles, *forecast.extras.values()],
-    )
+    make_room(len(view.shown) * (POINT_BYTES + view.options.columns * VALUE_BYTES))
+    figures, text = Figures(asset, record, view), asset.site.clock.text
+    columns = figures.columns()
     if unaltered is not None:
-        names.append("change")
-        columns.append(forecast.value - view.part_of(asset.site, unaltered).value)
-    times = asset.site.clock.texts(view.shown.starts)
-    rows = zip(times, rounded(np.column_stack(columns)), strict=True)
-    points = [{"time": time, **dict(zip(names, row, strict=True))} for time, row in rows]
-    if view.csv:
-        return as_csv([point | {"status": record.status} for point in points])
-    for point in points if POTENTIAL in names else ():
-        if point[POTENTIAL] is None:
-            del point[POTENTIAL]
+        columns["change"] = figures.shown.value - Figures(asset, unaltered, view).shown.value
     document: Document = {
         "id": record.id,
         "asset": asset.id,
-        "unit": asset.site.unit,
+        "unit": view.conversion.unit,
         "resolution": str(view.shown.grid.step),
         "issued_at": text(record.issued_at),
         "source": "scenario" if unaltered else record.source,
         "model": record.model,
         "status": record.status,
-        "notes": forecast.notes,
-        "reasons": forecast.reasons,
+        "notes": list(figures.own.notes),
+        "reasons": [asdict(reason) for reason in figures.own.reasons],
     }
     if view.gate_at is not None:
         document["gate_at"] = text(view.gate_at)
     document |= {"start": text(view.shown.start), "end": text(view.shown.end)}
-    return orjson.dumps(document | {"days": _days(asset, record.forecast.during(view.own), forecast), "points": points})
+    points = _points(asset.site.clock.texts(view.shown.starts), columns)
+    return document | {"days": _days(figures), "points": points} | figures.of_period()
 
 
-def _days(asset: Asset, own: Forecast, shown: Forecast) -> list[Document]:
+def _points(times: list[str], columns: dict[str, Floats]) -> list[Document]:
+    rows = zip(times, rounded(np.column_stack(list(columns.values()))), strict=True)
+    points = [{"time": time, **dict(zip(columns, row, strict=True))} for time, row in rows]
+    for name in columns.keys() & SPARSE:
+        for point in points:
+            if point[name] is None:
+                del point[name]
+    return points
+
+
+def _days(figures: Figures) -> list[Document]:
+    site = figures.asset.site
+    unit, factor = figures.view.conversion.for_totals(site, energy_unit(site) or "")
     return [
         {
             "date": date_of(each.day).isoformat(),
-            "energy": each.energy and float(f"{each.energy:.7g}"),
-            "energy_unit": each.energy_unit,
+            "energy": each.energy and significant(each.energy * factor),
+            "energy_unit": each.energy_unit and unit,
             "peak": each.peak and rounded(np.array([each.peak]))[0],
-            "peak_at": None if each.peak_at is None else asset.site.clock.text(each.peak_at),
+            "peak_at": None if each.peak_at is None else site.clock.text(each.peak_at),
         }
-        for each in daily_figures(asset.site, own, shown)
+        for each in daily_figures(site, figures.own, figures.shown)
     ]
 
 
-def rendered(deployment: Deployment, asset: Asset, answer: Found | IssuedForecast, view: Presentation) -> bytes:
-    return _stored(deployment, asset, answer.id, view) if isinstance(answer, Found) else render(asset, answer, view)
+def sample_names(count: int) -> list[str]:
+    return [f"sample_{number}" for number in range(1, count + 1)]
 
 
-@cached(LRUCache(CACHED_BYTES, len), key=lambda _, __, forecast_id, view: (forecast_id, view), lock=Lock())
-def _stored(deployment: Deployment, asset: Asset, forecast_id: str, view: Presentation) -> bytes:
-    with deployment.database.read() as connection:
-        # A copy, since orjson's own bytes hold on to twice their length.
-        return bytes(memoryview(render(asset, records.load(connection, asset, forecast_id), view)))
+def csv_of(document: Document) -> bytes:
+    """A row for each point, with a column for each sample, and the forecast's status last."""
+    points, samples = document["points"], document.get("samples", ())
+    blank = dict.fromkeys(name for point in sorted(points, key=len, reverse=True) for name in point)
+    names, status = sample_names(len(samples)), {"status": document["status"]}
+    drawn = [dict(zip(names, row, strict=True)) for row in zip(*samples, strict=True)] or [{}] * len(points)
+    return as_csv([blank | point | own | status for point, own in zip(points, drawn, strict=True)])
+
+
+def encoded(document: Document, *, csv: bool) -> bytes:
+    return csv_of(document) if csv else orjson.dumps(document)
+
+
+def rendered(
+    deployment: Deployment, asset: Asset, answer: Found | IssuedForecast, view: Presentation, *, csv: bool
+) -> bytes:
+    if isinstance(answer, Found):
+        return _stored(deployment, asset, answer, view, csv)
+    return encoded(document_of(asset, answer, view), csv=csv)
+
+
+@cached(LRUCache(CACHED_BYTES, len), key=lambda _, __, found, *form: (found.id, found.adjustments, *form), lock=Lock())
+def _stored(deployment: Deployment, asset: Asset, found: Found, view: Presentation, csv: bool) -> bytes:
+    content = rendered(deployment, asset, loaded(deployment, asset, found), view, csv=csv)
+    # A copy, since orjson's own bytes hold on to twice their length.
+    return bytes(memoryview(content))

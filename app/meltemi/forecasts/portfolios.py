@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from meltemi.allowance import make_room
 from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
+from meltemi.forecasts.nested_adjustments import adjusted_inside, sum_with
 from meltemi.forecasts.packing import as_kept
 from meltemi.forecasts.records import IssuedForecast
 from meltemi.measurements.actuals import actuals
@@ -21,10 +22,10 @@ from meltemi_models.basics.arrays import Floats, interpolate_gaps, known_length
 from meltemi_models.basics.errors import NotEnoughHistoryError
 from meltemi_models.basics.periods import DAY, HOUR, Period
 from meltemi_models.basics.reasons import Code, Reason
-from meltemi_models.forecasts.forecast import QUANTILES, Forecast
-from meltemi_models.forecasts.joint_errors import Errors, correlations
-from meltemi_models.forecasts.portfolio import weighted_sum
-from meltemi_models.forecasts.resampling import mean_over, resample, total_over
+from meltemi_models.forecasts.forecast import Forecast
+from meltemi_models.forecasts.joint_errors import Errors
+from meltemi_models.forecasts.portfolio import Member
+from meltemi_models.forecasts.resampling import over
 from meltemi_models.issuing import Status, check_period
 
 MODEL = {"name": "portfolio", "method": "portfolio", "version": None}
@@ -58,12 +59,14 @@ def summed_record(
         raise Conflict(f"a member has no usable readings by {portfolio.site.clock.text(moment)}: {advice}") from None
     with deployment.database.read() as connection:
         errors = [_errors(connection, member, record) for member, record in zip(members, made, strict=True)]
-    is_amount = portfolio.site.is_amount
-    parts, over = (
-        [resample(record.forecast, period, record.error_memory, summed=is_amount) for record in made],
-        total_over if is_amount else mean_over,
-    )
-    total = as_kept(weighted_sum(parts, weights, correlations(errors, period.grid)))
+        inside = list(adjusted_inside(connection, portfolio, period)) if made[0].source == "live" else []
+    effects = [
+        inner.effect_on(summed_record(deployment, inner.portfolio, inner.covering(period), moment, forecast).forecast)
+        for inner in inside
+    ]
+    drawn = [record.trajectories(member) for member, record in zip(members, made, strict=True)]
+    total, dependence = sum_with(effects, portfolio, list(map(Member, drawn, weights.tolist(), errors)), period)
+    total = as_kept(total)
 
     if period.first < period.grid.number(moment):
         message = "What has passed of the period is taken from the members' readings, with any gaps filled."
@@ -78,11 +81,7 @@ def summed_record(
         total = total.noting(Reason("members_unvalidated", message))
     total = total.noting(*(each for record in made for each in record.forecast.reasons if each.code == "credit"))
 
-    spreads = np.abs(weights) * [np.ptp(part.quantiles, axis=1).mean() for part in parts] + 1e-12
-    memories = [
-        record.error_memory ** (portfolio.site.step / each.site.step)
-        for each, record in zip(members, made, strict=True)
-    ]
+    baselines = [over(period, each.forecast.period, each.baseline, summed=portfolio.site.is_amount) for each in made]
     return IssuedForecast(
         None,
         made[0].source,
@@ -90,8 +89,8 @@ def summed_record(
         _worst(statuses),
         MODEL,
         total,
-        weights @ np.array([over(period, record.forecast.period, record.baseline) for record in made]),
-        float(np.average(memories, weights=spreads)),
+        weights @ np.array(baselines),
+        dependence,
         min(record.outdated_at for record in made),
         frozenset().union(*(record.rests_on for record in made)),
     )
@@ -111,13 +110,13 @@ def as_served(
     made, forecasts, baselines = [], [], []
     for piece in (period.between(first, stop) for first, stop in pairwise(seams.tolist()) if first < stop):
         made.append(record := serve(piece))
-        forecasts.append(record.forecast.during(piece))
+        forecasts.append(record.served(piece))
         baselines.append(record.baseline[piece.rows_in(record.forecast.period)])
     if passed := period.between(period.first, int(seams[0])):
         readings = interpolate_gaps(np.append(known, forecasts[0].value[0]))[:-1]
         if np.isnan(known).sum() * site.step > max(3 * HOUR, site.step):
             made.insert(0, replace(made[0], status="degraded"))
-        forecasts.insert(0, Forecast(passed, readings, np.tile(readings[:, None], len(QUANTILES))))
+        forecasts.insert(0, Forecast.of_readings(passed, readings))
         baselines.insert(0, readings)
     return replace(
         made[-1],
@@ -126,6 +125,7 @@ def as_served(
         baseline=np.concatenate(baselines),
         outdated_at=min(record.outdated_at for record in made),
         rests_on=frozenset(record.id for record in made if record.id),
+        adjustments=(),
     )
 
 

@@ -3,7 +3,9 @@
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import accumulate
 from typing import Any, Literal
 
 import numpy as np
@@ -12,19 +14,27 @@ import sqlalchemy as sa
 
 from meltemi.assets.store import Asset, Weights
 from meltemi.database import among
+from meltemi.forecasts.overlays import Overlay, last_change
 from meltemi.forecasts.packing import pack, unpack
 from meltemi.forecasts.tables import forecasts
 from meltemi.problems import NotFound
 from meltemi.web import Document
 from meltemi_models.basics.arrays import Floats, Ints
-from meltemi_models.basics.periods import HOUR, LATEST, WEEK, Period
+from meltemi_models.basics.periods import HOUR, LATEST, WEEK, Grid, Period
 from meltemi_models.basics.reasons import Reason
-from meltemi_models.forecasts.forecast import QUANTILES, Forecast
+from meltemi_models.forecasts.adjustments import adjusted
+from meltemi_models.forecasts.dependence import Dependence
+from meltemi_models.forecasts.forecast import POTENTIAL, QUANTILES, UNADJUSTED, Forecast
+from meltemi_models.forecasts.trajectories import Trajectories
 from meltemi_models.issuing import Status
+from meltemi_models.site import Site
 
-Source = Literal["live", "replay"]
+Source = Literal["live", "replay", "submitted"]
 Occasion = Literal["routine", "asked", "named"]
 _stored = forecasts.c
+# Bounds are stored as two more extras.
+BOUNDS = ("floor", "ceiling")
+MEMBERS_ADJUSTED = Reason("adjusted", "The sum holds adjustments of its members.")
 
 
 @dataclass(frozen=True)
@@ -38,18 +48,35 @@ class IssuedForecast:
     model: Document
     forecast: Forecast
     baseline: Floats
-    error_memory: float
+    dependence: Dependence
     outdated_at: int = LATEST
     rests_on: frozenset[str] = frozenset()
     """The ids of the members' forecasts in a portfolio's. They are not stored."""
     weights: Weights = ()
     """What a stored forecast of a portfolio added up, since its members can change."""
+    adjustments: Overlay = ()
+    """Those that lie over `forecast`, which is the model's. A portfolio's holds its members' adjustments already."""
+
+    def covers(self, period: Period) -> bool:
+        return self.forecast.period.first <= period.first and period.stop <= self.forecast.period.stop
+
+    def served(self, period: Period | None = None) -> Forecast:
+        """With its adjustments: the whole, or some of its intervals."""
+        forecast = self.forecast if period is None else self.forecast.during(period)
+        if UNADJUSTED in forecast.extras and np.isfinite(forecast.extras[UNADJUSTED]).any():
+            forecast = forecast.noting(MEMBERS_ADJUSTED)
+        return adjusted(forecast, self.adjustments)
+
+    def trajectories(self, asset: Asset) -> Trajectories:
+        return Trajectories(asset.site, self.served(), self.dependence, self.issued_at, seed=asset.key)
 
 
 def store(connection: sa.Connection, asset: Asset, record: IssuedForecast, occasion: Occasion) -> str:
     """`asset` must be locked, and have been read before the data that the forecast rests on."""
-    forecast, forecast_id = record.forecast, uuid.uuid4().hex
-    content = {"model": record.model, "error_memory": record.error_memory}
+    forecast, forecast_id = record.forecast, record.id or uuid.uuid4().hex
+    if forecast.bounds is not None:
+        forecast = replace(forecast, extras={**forecast.extras, **dict(zip(BOUNDS, forecast.bounds.T, strict=True))})
+    content = {"model": record.model, **record.dependence.stored()}
     content |= {"weights": asset.weights} if asset.parts else {}
     content |= {"extras": list(forecast.extras)} if forecast.extras else {}
     connection.execute(
@@ -84,6 +111,10 @@ def rounded(values: Floats) -> Any:
     return orjson.loads(orjson.dumps(np.ascontiguousarray(values, np.float32), option=orjson.OPT_SERIALIZE_NUMPY))
 
 
+def significant(total: float) -> float:
+    return float(f"{total:.7g}")
+
+
 _BY_ID = forecasts.select().filter_by(id=sa.bindparam("id"), asset_key=sa.bindparam("asset"), grid=sa.bindparam("grid"))
 
 
@@ -91,23 +122,39 @@ def load(connection: sa.Connection, asset: Asset, forecast_id: str) -> IssuedFor
     row = connection.execute(_BY_ID, {"id": forecast_id, "asset": asset.key, "grid": asset.grid}).first()
     if row is None:
         raise NotFound(f"{asset.id} has no such forecast, or has it no more")
-    content = orjson.loads(row.content)
-    period = asset.site.grid.covering(row.start_time, row.end_time)
-    value, quantiles, baseline, others = _numbers([(content, row.packed, len(period))])
-    extras = dict(zip(content.get("extras", ()), others, strict=True))
+    return of_rows([(asset, row)])[0]
+
+
+def of_rows(rows: Sequence[tuple[Asset, sa.Row[*tuple[Any, ...]]]]) -> list[IssuedForecast]:
+    """Those that are stored alike are unpacked together."""
+    covering = cache(Grid.covering)
+    periods = [covering(asset.site.grid, row.start_time, row.end_time) for asset, row in rows]
+    stored = {n: (orjson.loads(row.content), row.packed, len(periods[n])) for n, (_, row) in enumerate(rows)}
+    made = {}
+    for places, numbers in _unpacked(stored):
+        stops = accumulate(len(periods[n]) for n in places)
+        for n, stop in zip(places, stops, strict=True):
+            made[n] = _record(*rows[n], stored[n][0], periods[n], numbers[stop - len(periods[n]) : stop])
+    return [made[n] for n in range(len(rows))]
+
+
+def _record(
+    asset: Asset, row: sa.Row[*tuple[Any, ...]], content: Document, period: Period, numbers: "Numbers"
+) -> IssuedForecast:
     reasons = (*reasons_in(row.reasons), *(Reason("uncoded", note) for note in content.get("notes", ())))
-    forecast = Forecast(period, value, quantiles, reasons, extras=extras)
+    extras = {name: values for name, values in numbers.extras.items() if name not in BOUNDS}
+    bounds = numbers.bounds(asset.site, period.starts)
     return IssuedForecast(
         row.id,
         row.source,
         row.issued_at,
         row.status,
         content["model"],
-        forecast,
-        baseline,
-        content["error_memory"],
+        Forecast(period, numbers.value, numbers.quantiles, reasons, extras=extras, bounds=bounds),
+        numbers.baseline,
+        Dependence.read(content, asset.site),
         row.outdated_at,
-        weights=_weights(content),
+        weights=numbers.weights,
     )
 
 
@@ -136,17 +183,38 @@ class Numbers:
     value: Floats
     quantiles: Floats
     baseline: Floats
+    extras: Mapping[str, Floats]
+
+    def __getitem__(self, rows: slice | Ints) -> "Numbers":
+        extras = {name: values[rows] for name, values in self.extras.items()}
+        return Numbers(self.weights, self.value[rows], self.quantiles[rows], self.baseline[rows], extras)
+
+    def bounds(self, site: Site, starts: Ints) -> Floats:
+        """A forecast that was stored without any has those that its kind and its own sign imply."""
+        if BOUNDS[0] in self.extras:
+            return np.column_stack([self.extras[name] for name in BOUNDS])
+        is_positive = site.traits.bounds != "none" and not site.is_portfolio and (self.quantiles >= 0).all()
+        ceiling = site.capacity_at(starts) if site.traits.bounds == "capacity" else np.full(len(starts), np.inf)
+        if POTENTIAL in self.extras:
+            ceiling = np.where(np.isfinite(self.extras[POTENTIAL]), self.quantiles[:, -1], ceiling)
+        return np.column_stack([np.full(len(starts), 0 if is_positive else -np.inf), ceiling])
 
 
 def load_numbers(connection: sa.Connection, lengths: Mapping[int, int]) -> Iterator[tuple[list[int], Numbers]]:
     """Many at once, from each one's key and number of intervals. Each group comes with its keys."""
     query = sa.select(_stored.key, _stored.content, _stored.packed).where(among(_stored.key, lengths))
-    groups: dict[tuple[Weights, bool, int], dict[int, tuple[Document, bytes | None, int]]] = defaultdict(dict)
-    for key, text, packed in connection.execute(query).all():
-        content = orjson.loads(text)
-        groups[_weights(content), packed is None, len(content.get("extras", ()))][key] = content, packed, lengths[key]
-    for (weights, *_), alike in groups.items():
-        yield list(alike), Numbers(weights, *_numbers(list(alike.values()))[:3])
+    return _unpacked(
+        {key: (orjson.loads(text), packed, lengths[key]) for key, text, packed in connection.execute(query)}
+    )
+
+
+def _unpacked(stored: Mapping[int, tuple[Document, bytes | None, int]]) -> Iterator[tuple[list[int], Numbers]]:
+    groups: dict[tuple[Weights, bool, tuple[str, ...]], list[int]] = defaultdict(list)
+    for key, (content, packed, _) in stored.items():
+        groups[_weights(content), packed is None, tuple(content.get("extras", ()))].append(key)
+    for (weights, _, names), keys in groups.items():
+        value, quantiles, baseline, extras = _numbers([stored[key] for key in keys])
+        yield keys, Numbers(weights, value, quantiles, baseline, dict(zip(names, extras, strict=True)))
 
 
 SERVED = (_stored.source == sa.literal_column("'live'")) & (_stored.occasion != "named")
@@ -168,7 +236,7 @@ def covers(start: _Moment, end: _Moment) -> sa.ColumnElement[bool]:
 _NEWEST_COVERING = (
     last_served(sa.bindparam("asset"), sa.bindparam("moment"))
     .add_columns(_stored.id, _stored.issued_at, _stored.occasion, _stored.status)
-    .add_columns(_stored.input_revision, _stored.outdated_at)
+    .add_columns(_stored.input_revision, _stored.outdated_at, last_change(sa.bindparam("asset")).label("last_change"))
     .where(_stored.grid == sa.bindparam("grid"), covers(sa.bindparam("start"), sa.bindparam("end")))
     # Nothing issued before the longest horizon can reach it, so a miss does not search all history.
     .where(_stored.issued_at >= sa.bindparam("earliest"))
@@ -198,6 +266,27 @@ class Found:
     fresh: bool
     fresh_until: int
     by_model: bool = True
+    adjustments: Overlay = ()
+    ever_adjusted: bool = True
+    """False if the asset is known never to have been, which saves looking."""
+
+
+def row_of(connection: sa.Connection, forecast_id: str) -> sa.Row[*tuple[Any, ...]] | None:
+    """Whose it is and what it covers. A submission's copy is no forecast of its own."""
+    query = sa.select(_stored.key, _stored.asset_key, _stored.issued_at, _stored.start_time, _stored.end_time)
+    return connection.execute(query.where(_stored.id == forecast_id, _stored.source != "submitted")).first()
+
+
+def is_superseded(connection: sa.Connection, row: sa.Row[*tuple[Any, ...]]) -> bool:
+    """Whether a later one is served for the end of its period."""
+    later = last_served(sa.literal(row.asset_key), LATEST).where(_stored.issued_at >= row.issued_at)
+    return connection.scalar(later.where(_stored.key + 0 > row.key, covers(row.end_time - 1, row.end_time))) is not None
+
+
+def reaches_past(connection: sa.Connection, asset: Asset, moment: int) -> bool:
+    """Whether any served forecast does."""
+    ahead = sa.exists().where(_stored.asset_key == asset.key, SERVED, _stored.end_time > moment)
+    return bool(connection.scalar(sa.select(ahead)))
 
 
 def last_key(connection: sa.Connection) -> int:
@@ -221,6 +310,5 @@ def newest_covering(connection: sa.Connection, asset: Asset, period: Period, mom
     fresh = row.input_revision >= asset.input_revision and moment < row.outdated_at
     if fresh and asset.parts:
         fresh = not of_members_since(connection, asset, row.key, row.issued_at)
-    return Found(
-        row.id, row.occasion == "routine", fresh, row.outdated_at if fresh else moment, row.status != "fallback"
-    )
+    until, by_model = row.outdated_at if fresh else moment, row.status != "fallback"
+    return Found(row.id, row.occasion == "routine", fresh, until, by_model, ever_adjusted=row.last_change is not None)

@@ -1,3 +1,4 @@
+import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, create_model
@@ -7,6 +8,8 @@ from meltemi_models.basics.reasons import Reason
 from meltemi_models.forecasts.forecast import QUANTILES
 from meltemi_models.issuing import Status
 from meltemi_models.site import Resolution, VariableName
+
+DeliveryDate = Annotated[datetime.date, Field(ge=datetime.date(1850, 1, 2), le=datetime.date(2099, 12, 31))]
 
 
 class Scenario(Body):
@@ -39,6 +42,8 @@ Point = create_model(
     **_QUANTILE_FIELDS,
     wind_speed=(float | None, Field(None, description="From the method `two-stage`: the corrected speed, in m/s")),
     potential=(float | None, Field(None, description="Where a limit applies: the expected value without it")),
+    unadjusted=(float | None, Field(None, description="Where an adjustment applies: the model's own expected value")),
+    exceedance=(float | None, Field(None, description="With `threshold`: the chance of being above it")),
     change=(float | None, Field(None, description="In a scenario: the change from the unaltered forecast")),
 )
 
@@ -51,7 +56,25 @@ class DayFigures(BaseModel):
     peak_at: str | None = Field(examples=["2026-07-15T20:15:00+03:00"])
 
 
-class ForecastDocument(BaseModel):
+Total = create_model(
+    "Total", unit=(str, Field(examples=["MWh"])), value=(float, Field(examples=[9895.2])), **_QUANTILE_FIELDS
+)
+
+
+class Exceedance(BaseModel):
+    any: float = Field(description="The chance of being above the threshold in at least one interval")
+    all: float = Field(description="The chance of being above it throughout")
+
+
+class OfPeriod(BaseModel):
+    """Each is there only if it is asked for."""
+
+    exceedance: Exceedance | None = None
+    total: Total | None = None
+    samples: list[list[float]] | None = Field(None, description="Whole trajectories, each with a value for every point")
+
+
+class ForecastDocument(OfPeriod):
     id: str | None = Field(description="null if it is not stored")
     asset: str = Field(examples=["island"])
     unit: str = Field(examples=["MW"])
@@ -70,3 +93,31 @@ class ForecastDocument(BaseModel):
 
 class DayAheadDocument(ForecastDocument):
     gate_at: str = Field(examples=["2026-07-14T12:00:00+03:00"])
+
+
+FleetPoint = create_model(
+    "FleetPoint",
+    __base__=Point,
+    asset=(str, Field(examples=["island"])),
+    unit=(str, Field(examples=["MWh"])),
+    forecast_id=(str | None, Field(description="null if it is not stored")),
+    status=(Status, ...),
+)
+
+
+class FleetAsset(OfPeriod):
+    asset: str = Field(examples=["island"])
+    unit: str = Field(examples=["MWh"])
+    forecast_id: str | None
+    status: Status
+
+
+class Missing(BaseModel):
+    asset: str = Field(examples=["new-farm"])
+    detail: str = Field(description="Why it has no forecast of the day")
+
+
+class FleetDocument(BaseModel):
+    points: list[FleetPoint]
+    assets: list[FleetAsset]
+    missing: list[Missing]

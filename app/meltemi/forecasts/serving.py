@@ -7,17 +7,22 @@ from functools import partial
 import numpy as np
 
 from meltemi import clock
-from meltemi.assets.store import Asset, lock_assets
+from meltemi.access.keys import Caller
+from meltemi.assets.store import Asset, asset_by_key, lock_assets
 from meltemi.deployment import Deployment
+from meltemi.events.log import WORKER
 from meltemi.forecasts import records
+from meltemi.forecasts.announcing import publish
 from meltemi.forecasts.answering_model import AnsweringModel
 from meltemi.forecasts.computing import Issuer
+from meltemi.forecasts.delivery_days import day_in_view
+from meltemi.forecasts.overlays import overlay_of
 from meltemi.forecasts.portfolios import as_served, summed_record
 from meltemi.forecasts.records import Found, IssuedForecast, newest_covering
 from meltemi.jobs.running import Job
 from meltemi.problems import NotFound
 from meltemi.web import Document
-from meltemi_models.basics.periods import DAY, HOUR, Period
+from meltemi_models.basics.periods import DAY, Period
 from meltemi_models.basics.reasons import Reason
 from meltemi_models.evaluation.validation import usual_period
 from meltemi_models.issuing import check_period
@@ -27,33 +32,40 @@ from meltemi_models.issuing import check_period
 _TURNS = [[threading.Lock() for _ in range(64)] for _ in ("assets", "portfolios")]
 
 
-def _day_in_view(asset: Asset, now: int) -> int:
-    """Tomorrow, or the day whose gate is within the hour."""
-    tomorrow = asset.site.market.days.number(now) + 1
-    return tomorrow + (asset.site.market.gate_of(tomorrow + 1) - now <= HOUR)
-
-
 def due_day(asset: Asset, now: int) -> Period:
-    return asset.site.delivery_day(_day_in_view(asset, now))
+    return asset.site.delivery_day(day_in_view(asset, now))
 
 
 def routine_period(asset: Asset, now: int) -> Period:
     """From the interval under way to the end of the due day's usual period."""
-    site, day = asset.site, _day_in_view(asset, now)
+    site, day = asset.site, day_in_view(asset, now)
     # A daily sum of hourly members goes no further than they do.
     last = site.delivery_day(day) if any(part.site.step < DAY for part, _ in asset.parts) else usual_period(site, day)
     return site.grid.covering(now, last.end)
 
 
-def _awaits_refit(deployment: Deployment, asset: Asset, now: int) -> bool:
-    """Meanwhile a model's stored forecasts stand, and a fallback is stored only for a due day that has none."""
-    return not asset.parts and AnsweringModel.at(deployment, asset, now).awaits_refit
+def _model_of(deployment: Deployment, asset: Asset, now: int) -> AnsweringModel | None:
+    return None if asset.parts else AnsweringModel.at(deployment, asset, now)
 
 
 def answering(
     deployment: Deployment, asset: Asset, period: Period, *, now: int, as_of: int | None = None, keep: bool = False
 ) -> Found | IssuedForecast:
-    """A stored forecast, or one that was computed and not stored. With `keep`, a new one is stored."""
+    """A stored forecast, or one that was computed and not stored, with the adjustments that lie over it.
+
+    With `keep`, a new one is stored.
+    """
+    found = _unadjusted(deployment, asset, period, now, as_of, keep=keep)
+    if isinstance(found, Found) and not found.ever_adjusted:
+        return found
+    reach = found.forecast.period if isinstance(found, IssuedForecast) else period
+    with deployment.database.read() as connection:
+        return replace(found, adjustments=overlay_of(connection, asset, reach, as_of))
+
+
+def _unadjusted(
+    deployment: Deployment, asset: Asset, period: Period, now: int, as_of: int | None, *, keep: bool
+) -> Found | IssuedForecast:
     asset.require_forecasts()
     with deployment.database.read() as connection:
         found = newest_covering(connection, asset, period, now if as_of is None else as_of)
@@ -62,10 +74,12 @@ def answering(
     if as_of is not None or period.end <= now:
         when = f" by {asset.site.clock.text(as_of)}" if as_of is not None else ""
         raise NotFound(
-            f"no forecast of this whole period was issued{when}, and none is made up after the fact. "
-            "POST /backtests shows how the models would have done"
+            f"no forecast of this whole period was issued{when}, and none is made up after the fact; "
+            "backtests show how the models would have done"
         )
-    awaits_refit = _awaits_refit(deployment, asset, now)
+    # Until a refit has ended, a model's stored forecasts stand, and a fallback is stored only for a bare due day.
+    model = _model_of(deployment, asset, now)
+    awaits_refit = model is not None and model.awaits_refit
     if found and found.by_model and awaits_refit:
         return found
     routine = due_day(asset, now) if awaits_refit else routine_period(asset, now)
@@ -73,18 +87,39 @@ def answering(
         return _renewed(deployment, asset, found.id, period, now)
     if keep and routine.first <= period.first and period.stop <= routine.stop:
         return _issue_once(deployment, asset, period, now)
-    return _computed(deployment, asset, period, now=now)
+    return _computed(deployment, asset, period, now=now, model=model)
+
+
+def loaded(deployment: Deployment, asset: Asset, found: Found | IssuedForecast) -> IssuedForecast:
+    if isinstance(found, IssuedForecast):
+        return found
+    with deployment.database.read() as connection:
+        return replace(records.load(connection, asset, found.id), adjustments=found.adjustments)
 
 
 def served_record(
     deployment: Deployment, asset: Asset, period: Period, *, now: int, as_of: int | None = None, keep: bool = False
 ) -> IssuedForecast:
-    found = answering(deployment, asset, period, now=now, as_of=as_of, keep=keep)
+    """It may reach beyond the period, and has the adjustments that reach into it."""
+    return loaded(deployment, asset, answering(deployment, asset, period, now=now, as_of=as_of, keep=keep))
+
+
+def stored_record(deployment: Deployment, forecast_id: str, caller: Caller) -> tuple[Asset, IssuedForecast]:
+    """The newest has the adjustments that stand now, one that was superseded those of its issue, and a replay none."""
     with deployment.database.read() as connection:
-        return records.load(connection, asset, found.id) if isinstance(found, Found) else found
+        row = records.row_of(connection, forecast_id)
+        if row is None or not caller.sees((asset := asset_by_key(connection, row.asset_key)).id):
+            raise NotFound("there is no forecast with that id that this key can see")
+        record = records.load(connection, asset, forecast_id)
+        if record.source == "replay":
+            return asset, record
+        moment = record.issued_at - 1 if records.is_superseded(connection, row) else None
+        return asset, replace(record, adjustments=overlay_of(connection, asset, record.forecast.period, moment))
 
 
-def _computed(deployment: Deployment, asset: Asset, period: Period, *, now: int) -> IssuedForecast:
+def _computed(
+    deployment: Deployment, asset: Asset, period: Period, *, now: int, model: AnsweringModel | None = None
+) -> IssuedForecast:
     """A portfolio adds up what its members serve, so that the answers agree."""
 
     def served(member: Asset, own: Period) -> IssuedForecast:
@@ -93,7 +128,7 @@ def _computed(deployment: Deployment, asset: Asset, period: Period, *, now: int)
     check_period(asset.site, now, period)
     if asset.parts:
         return summed_record(deployment, asset, period, now, served)
-    return Issuer.at(deployment, asset, now).forecast(period)
+    return Issuer.at(deployment, asset, now, model=model).forecast(period)
 
 
 def _renewed(deployment: Deployment, asset: Asset, forecast_id: str, period: Period, now: int) -> IssuedForecast:
@@ -120,14 +155,16 @@ def _issue_once(deployment: Deployment, asset: Asset, period: Period, now: int) 
 
 
 def issue_routine(deployment: Deployment, asset: Asset, *, now: int, unless_fresh: Period | None = None) -> Found:
-    period, awaits_refit = routine_period(asset, now), _awaits_refit(deployment, asset, now)
-    with deployment.database.read() as connection:
-        mark = records.last_key(connection) if asset.parts else 0
-        if awaits_refit:
-            period = due_day(asset, now)
+    period, model, mark = routine_period(asset, now), _model_of(deployment, asset, now), 0
+    if model is None:
+        with deployment.database.read() as connection:
+            mark = records.last_key(connection)
+    elif model.awaits_refit:
+        period = due_day(asset, now)
+        with deployment.database.read() as connection:
             if (standing := newest_covering(connection, asset, period, now)) and standing.by_model:
                 return standing
-    record = _computed(deployment, asset, period, now=now)
+    record = _computed(deployment, asset, period, now=now, model=model)
     with deployment.database.write() as connection:
         lock_assets(connection, [asset])
         # Another process may have issued it meanwhile.
@@ -137,7 +174,7 @@ def issue_routine(deployment: Deployment, asset: Asset, *, now: int, unless_fres
         if asset.parts and records.of_members_since(connection, asset, mark, now) - record.rests_on:
             # A member issued a newer one meanwhile, so this sum is outdated from the start.
             record = replace(record, outdated_at=now)
-        return Found(records.store(connection, asset, record, "routine"), True, True, record.outdated_at)
+        return Found(publish(connection, asset, record, "routine", WORKER), True, True, record.outdated_at)
 
 
 def run_forecast(job: Job) -> Document:

@@ -26,6 +26,7 @@ Kind = Literal[
     "suspect_data",
     "invalid_readings",
     "held_feed",
+    "forecast_moved",
 ]
 CRITICAL: tuple[Kind, ...] = ("no_worker", "missed_gate")
 SUSPECT: tuple[Code, ...] = (
@@ -79,6 +80,8 @@ def _troubles(state: State, now: int) -> Iterator[tuple[Kind, str]]:
             "missed_gate",
             f"No forecast was issued by the gate at {text(state.closed.gate)}. Check the worker's jobs.",
         )
+    if moved := [each.message for each in state.movements if each.material]:
+        yield "forecast_moved", " ".join([*moved, "Trade the difference, and submit the day again."])
     if state.forecast and state.forecast.status == "fallback":
         days = -(-min_history(site) // DAY)
         cause = (
@@ -136,8 +139,9 @@ def _weather_fault(state: State, issued: int, reach: int, now: int) -> str | Non
     site = state.asset.site
     by_weather = site.step < DAY and site.traits.learns_from_forecasts
     needed = state.tomorrow if now >= state.tomorrow.gate - WEATHER_BEFORE_GATE else state.closed
-    if by_weather and reach + COARSEST_RUN < needed.end:
-        return f"The weather forecast ends at {site.clock.text(reach)}, and is needed to {site.clock.text(needed.end)}."
+    if by_weather and reach + COARSEST_RUN < needed.period.end:
+        text = site.clock.text
+        return f"The weather forecast ends at {text(reach)}, and is needed to {text(needed.period.end)}."
     if (by_weather or site.weather_feed) and now - issued > OLDEST_WEATHER:
         return f"The newest weather run is from {site.clock.text(issued)}."
     return None

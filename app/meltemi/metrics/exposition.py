@@ -19,6 +19,7 @@ from meltemi.metrics.traffic import traffic
 
 SCORES = {
     "mae": "Mean absolute error, in the asset's unit",
+    "unadjusted_mae": "Mean absolute error without adjustments",
     "mse": "Mean squared error",
     "rmse": "Root mean squared error",
     "bias": "Mean of forecast minus actual",

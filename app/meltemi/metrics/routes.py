@@ -45,6 +45,8 @@ class Metrics(ScoresDocument):
     start: str
     end: str
     invalid_share: float | None = Field(description="Of the period's readings: those left out of the scores")
+    unadjusted_mae: float | None = Field(description="Of the model by itself: above `mae`, adjustments helped")
+    adjustments: int = Field(description="How many of the asset's own stood at the gates, and so are in the scores")
     days_due: int
     days_issued: int
     fallback_share: float | None
@@ -69,8 +71,9 @@ def show_metrics(
     by: By | None = None,
     exclude: Literal["atypical"] | None = None,
 ) -> Response:
-    """Each day is scored on what stood at its gate; `by=lead` takes every forecast. A page counts assets.
+    """Each day is scored on what stood at its gate, or with `source=submitted` on what was last submitted.
 
+    `by=lead` takes every forecast. A page counts assets.
     With `Accept: text/plain`, or Prometheus's own header, it gives the default period and the service's own figures.
     """
     accept = page.request.headers.get("accept", "")

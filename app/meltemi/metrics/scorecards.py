@@ -35,9 +35,8 @@ def scorecard(connection: sa.Connection, asset: Asset, now: int) -> Document:
     (card,), site = metrics_of(connection, asset, ScoreQuery(), now=now), asset.site
     expected, unit = (card["validation"] or {}).get("mae"), max(DAY, site.step)
     if card["n"] and expected:
-        (week,) = metrics_of(
-            connection, asset, ScoreQuery(start=site.clock.text(now - 7 * unit), typical_only=True), now=now
-        )
+        by_itself = ScoreQuery(start=site.clock.text(now - 7 * unit), typical_only=True, adjusted=False)
+        (week,) = metrics_of(connection, asset, by_itself, now=now)
         if week["n"] * site.step >= 3 * unit and week["coverage80"] < DRIFTED_COVERAGE:
             card["drift"] = week["mae"] / expected if week["mae"] > DRIFTED_RATIO * expected else None
     unfed = sum(target_extent(connection, part, now) is None for part, _ in asset.parts)

@@ -1,10 +1,7 @@
 """How each asset stands now. A whole fleet takes a few queries, each of which only touches the ends of indexes."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -13,33 +10,29 @@ from meltemi.access.keys import Caller
 from meltemi.assets.store import Asset
 from meltemi.assets.tables import asset_stations, assets
 from meltemi.database import among
-from meltemi.forecasts.records import covers, last_served, reasons_in
+from meltemi.forecasts.delivery_days import DeliveryDay, today_and_tomorrow
+from meltemi.forecasts.movement import Movement, movements
+from meltemi.forecasts.overlays import lifetimes_of, overlay_at
+from meltemi.forecasts.records import reasons_in
+from meltemi.forecasts.standing import SERVED_OF_EACH, Wanted, rows_of
 from meltemi.forecasts.tables import forecasts
-from meltemi.jobs.tables import jobs
 from meltemi.measurements.readings.chunks import last_packed
 from meltemi.measurements.readings.held_feeds import holder_of
 from meltemi.measurements.readings.tables import readings, series
 from meltemi.measurements.weather.tables import weather_runs
 from meltemi.metrics.scorecards import scorecards_of
+from meltemi.submissions.tables import submissions
 from meltemi.training.champion import versions_in_use
+from meltemi.training.failures import training_errors
 from meltemi.training.registry import Version
 from meltemi.training.tables import versions
 from meltemi.web import Document
 from meltemi_models.basics.kinds import TARGETS
-from meltemi_models.basics.periods import DAY, EARLIEST, Grid, Market
+from meltemi_models.basics.periods import DAY, EARLIEST, LATEST
 from meltemi_models.basics.reasons import Code, Reason
 from meltemi_models.data.series import usual_gap
 
 ROWS_FOR_SPACING = 6
-
-
-@dataclass(frozen=True)
-class DeliveryDay:
-    """A delivery day's gate, and its intervals on an asset's step."""
-
-    gate: int
-    start: int
-    end: int
 
 
 @dataclass(frozen=True)
@@ -72,6 +65,11 @@ class State:
     """The newest of tomorrow."""
     met_gate: bool = False
     held_feeds: set[str] = field(default_factory=set)
+    movements: list[Movement] = field(default_factory=list)
+    submitted_at: int | None = None
+    """When tomorrow was last submitted."""
+    adjusted: bool = False
+    """Whether an adjustment of its own lies over tomorrow."""
 
     @property
     def readings_end(self) -> int | None:
@@ -82,38 +80,16 @@ class State:
 
 
 def states_of(connection: sa.Connection, fleet: Sequence[Asset], caller: Caller, now: int) -> list[State]:
-    scores, days = scorecards_of(connection, fleet, now), lru_cache(None)(_days)
-    states = {
-        asset.key: State(
-            asset,
-            *days(_Timing(asset.site.market, asset.site.grid, asset.former_gates, asset), now),
-            scores.get(asset.key, {}),
+    scores, states = scorecards_of(connection, fleet, now), {}
+    for asset in fleet:
+        today, tomorrow = today_and_tomorrow(asset, now)
+        states[asset.key] = State(
+            asset, tomorrow, today if now < tomorrow.gate else tomorrow, scores.get(asset.key, {})
         )
-        for asset in fleet
-    }
-    for add in (_add_readings, _add_held_feeds, _add_training, _add_forecasts):
+    for add in (_add_readings, _add_held_feeds, _add_training, _add_forecasts, _add_dispatch):
         add(connection, states, now)
     _add_weather(connection, states, caller, now)
     return list(states.values())
-
-
-@dataclass(frozen=True)
-class _Timing:
-    """Most assets share their days with many others."""
-
-    market: Market
-    grid: Grid
-    former_gates: str
-    asset: Asset = field(compare=False)
-
-
-def _days(timing: _Timing, now: int) -> tuple[DeliveryDay, DeliveryDay]:
-    def delivery(day: int) -> DeliveryDay:
-        period = timing.asset.site.delivery_day(day)
-        return DeliveryDay(timing.asset.gate_of(day), period.start, period.end)
-
-    tomorrow = timing.market.days.number(now) + 1
-    return delivery(tomorrow), delivery(tomorrow - (now < timing.asset.gate_of(tomorrow)))
 
 
 def _add_readings(connection: sa.Connection, states: dict[int, State], now: int) -> None:
@@ -165,12 +141,8 @@ def _add_weather(connection: sa.Connection, states: dict[int, State], caller: Ca
 
 
 def _add_training(connection: sa.Connection, states: dict[int, State], now: int) -> None:
-    ended = (jobs.c.asset_key == assets.c.key) & (jobs.c.kind == "train") & (jobs.c.finished_at + 0).is_not(None)
-    last = sa.select(jobs.c.error).where(ended).order_by(jobs.c.created_at.desc(), jobs.c.finished_at.desc()).limit(1)
-    for key, error in connection.execute(
-        sa.select(assets.c.key, last.scalar_subquery()).where(among(assets.c.key, states))
-    ):
-        states[key].training_error = None if error == "cancelled" else error
+    for key, error in training_errors(connection, states).items():
+        states[key].training_error = error
     failed = sa.select(versions.c.asset_key).where(versions.c.refit_error.is_not(None)).distinct()
     for key in states.keys() & connection.scalars(failed):
         in_use = versions_in_use(connection, states[key].asset, now)
@@ -178,29 +150,32 @@ def _add_training(connection: sa.Connection, states: dict[int, State], now: int)
 
 
 def _add_forecasts(connection: sa.Connection, states: dict[int, State], now: int) -> None:
-    groups: dict[tuple[DeliveryDay, DeliveryDay], list[int]] = defaultdict(list)
-    for key, state in states.items():
-        groups[state.tomorrow, state.closed].append(key)
     first = sa.select(sa.func.min(forecasts.c.issued_at)).filter_by(asset_key=assets.c.key, source="live")
     for key, moment in connection.execute(
         sa.select(assets.c.key, first.scalar_subquery()).where(among(assets.c.key, states))
     ):
         states[key].first_issue = moment
-    for (tomorrow, closed), keys in groups.items():
-        for row in _standing(connection, keys, tomorrow, now):
-            state = states[row.asset_key]
-            if row.grid == state.asset.grid and not state.scores.get("unfed_members"):
-                state.forecast = Issued(row.id, row.issued_at, row.status, reasons_in(row.reasons))
-        for row in _standing(connection, keys, closed, closed.gate):
-            states[row.asset_key].met_gate = True
+    fleet = list(states.values())
+    newest = rows_of(connection, SERVED_OF_EACH, [Wanted(each.asset, each.tomorrow.period, now) for each in fleet])
+    for state, row in zip(fleet, newest, strict=True):
+        if row and not state.scores.get("unfed_members"):
+            state.forecast = Issued(row.id, row.issued_at, row.status, reasons_in(row.reasons))
+    gated = [Wanted(each.asset, each.closed.period, each.closed.gate) for each in fleet]
+    for state, row in zip(fleet, rows_of(connection, SERVED_OF_EACH, gated, any_grid=True), strict=True):
+        state.met_gate = row is not None
 
 
-def _standing(
-    connection: sa.Connection, keys: list[int], day: DeliveryDay, moment: int
-) -> Sequence[sa.Row[*tuple[Any, ...]]]:
-    """Of each asset, the forecast of a day that stood at a moment. The sum keeps the search on the index of reach."""
-    stored = forecasts.c
-    last = last_served(assets.c.key, moment, issued=stored.issued_at + 0).where(covers(day.start, day.end))
-    chosen = sa.select(last.correlate(assets).scalar_subquery()).select_from(assets).where(among(assets.c.key, keys))
-    query = sa.select(stored.asset_key, stored.id, stored.issued_at, stored.status, stored.grid, stored.reasons)
-    return connection.execute(query.where(stored.key.in_(chosen))).all()
+def _add_dispatch(connection: sa.Connection, states: dict[int, State], now: int) -> None:
+    fleet = [state.asset for state in states.values()]
+    for key, moved in movements(connection, fleet, now).items():
+        states[key].movements = moved
+    for key, lifetimes in lifetimes_of(connection, fleet, now, LATEST).items():
+        day = states[key].tomorrow.period
+        states[key].adjusted = any(
+            each.start < day.end and each.end > day.start for each in overlay_at(lifetimes, day.grid)
+        )
+    made = submissions.c
+    query = sa.select(made.asset_key, made.day, sa.func.max(made.created_at)).group_by(made.asset_key, made.day)
+    for key, day, moment in connection.execute(query.where(among(made.asset_key, states), made.day >= now // DAY)):
+        if day == states[key].tomorrow.number:
+            states[key].submitted_at = moment

@@ -13,6 +13,8 @@ Code = Literal[
     "suspect_readings", "level_held", "level_changed", "over_capacity", "standstill",
     # The plant's limits.
     "limited", "limit_unplanned", "cut_out",
+    # An operator.
+    "adjusted",
     # The model.
     "baseline_won", "stand_in", "settings_changed", "bands_widened",
     # The period.

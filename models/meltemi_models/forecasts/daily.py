@@ -5,11 +5,36 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from meltemi_models.basics.arrays import Floats
 from meltemi_models.basics.periods import DAY, HOUR, Period
 from meltemi_models.forecasts.forecast import Forecast
 from meltemi_models.site import Site
 
 _POWER = re.compile(r"[kMGT]?(W|VA)", re.IGNORECASE)
+
+
+def total_unit(rate: str) -> str | None:
+    """
+    >>> [total_unit(each) for each in ("MW", "kVA", "m")]
+    ['MWh', 'kVAh', None]
+    """
+    power = _POWER.fullmatch(rate.strip())
+    return power and f"{power[0]}h"
+
+
+def adds_up(site: Site) -> bool:
+    """Whether its forecasts have a total over time, which a level has not."""
+    target = site.traits.target
+    return site.traits.has_forecasts and not (target and target.extent == "moment")
+
+
+def energy_unit(site: Site) -> str | None:
+    return (site.unit if site.is_amount else total_unit(site.unit)) if site.traits.is_power else None
+
+
+def energies(site: Site, period: Period, values: Floats) -> Floats:
+    """Of each interval: an amount as it is, and a rate times its hours."""
+    return values if site.is_amount else values * (np.diff(period.edges) / HOUR)
 
 
 @dataclass(frozen=True)
@@ -28,15 +53,14 @@ def daily_figures(site: Site, own: Forecast, shown: Forecast) -> list[DayFigures
     """
     if not site.traits.is_power or site.step > DAY:
         return []
-    power = _POWER.fullmatch(site.unit.strip())
-    unit = site.unit if site.is_amount else power and f"{power[0]}h"
+    unit = energy_unit(site)
     days = (site.market.days if site.step < DAY else site.grid).covering(own.period.start, own.period.end)
-    hours = 1 if site.is_amount else np.diff(own.period.edges) / HOUR
-    energies = np.diff(np.interp(days.edges, own.period.edges, np.cumsum([0, *(own.value * hours)])))
+    so_far = np.cumsum([0, *energies(site, own.period, own.value)])
+    totals = np.diff(np.interp(days.edges, own.period.edges, so_far))
     has_peak = max(site.step, shown.period.grid.step.length) < DAY
     figures = []
     for day, start, end, energy in zip(
-        days.numbers.tolist(), days.starts, days.edges[1:], energies.tolist(), strict=True
+        days.numbers.tolist(), days.starts, days.edges[1:], totals.tolist(), strict=True
     ):
         if own.period.start <= start and end <= own.period.end and (unit or has_peak):
             peak = _peak(shown, shown.period.grid.covering(int(start), int(end))) if has_peak else (None, None)

@@ -101,6 +101,15 @@ class Forecast:
             self, value=np.where(changed, value.clip(quantiles[:, 0], quantiles[:, -1]), value), quantiles=quantiles
         )
 
+    def times(self, factors: Floats) -> "Forecast":
+        """Each interval by a positive factor, as for another unit."""
+        extras = {name: own * factors if name in (POTENTIAL, UNADJUSTED) else own for name, own in self.extras.items()}
+        column = factors[:, None]
+        bounds = None if self.bounds is None else self.bounds * column
+        return replace(
+            self, value=self.value * factors, quantiles=self.quantiles * column, extras=extras, bounds=bounds
+        )
+
     def during(self, period: Period) -> "Forecast":
         rows = period.rows_in(self.period)
         extras = {name: values[rows] for name, values in self.extras.items()}
