@@ -7,14 +7,16 @@ from typing import Literal
 
 import numpy as np
 
-from meltemi_models.basics.arrays import interpolate_gaps
-from meltemi_models.basics.errors import BadRequestError
+from meltemi_models.basics.arrays import Mask, interpolate_gaps
+from meltemi_models.basics.errors import BadRequestError, NotEnoughHistoryError
 from meltemi_models.basics.periods import DAY, EARLIEST, HOUR, LATEST, Period
 from meltemi_models.basics.reasons import Reason
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.departures import MAX_REAL_STEP, Departure
 from meltemi_models.data.history import History
-from meltemi_models.forecasts.checks import described, doubts
+from meltemi_models.data.sun import Sun, radiation_in
+from meltemi_models.data.winds import hub_speed
+from meltemi_models.forecasts.checks import described, doubts, mistakes
 from meltemi_models.forecasts.experience import daily_levels
 from meltemi_models.forecasts.forecast import Forecast, Method
 from meltemi_models.forecasts.limits import delivered
@@ -67,7 +69,15 @@ def looks_back_to(method: Method | None, site: Site, latest: int) -> int:
 def issue(method: Method | None, history: History, period: Period, *, fallback: Reason | None = None) -> Issue:
     """Forecast with a fitted method, or with the baseline if there is none. `fallback` says why none could be used."""
     plain = baseline_of(history.site)
-    recent = history.as_needed_by(plain.looks_back_to)
+    try:
+        recent = history.as_needed_by(plain.looks_back_to)
+    except NotEnoughHistoryError:
+        if not history.site.traits.driver:
+            raise
+        recent = history
+    if history.site.traits.driver and not recent.has_target:
+        forecast = _of_a_new_plant(plain, history, period)
+        return Issue(forecast, forecast, fell_back=True)
     if method is not None:
         own = history.as_needed_by(partial(looks_back_to, method))
         own = recent if own.row_count == recent.row_count else own
@@ -85,6 +95,29 @@ def issue(method: Method | None, history: History, period: Period, *, fallback: 
         fallback = replace(fallback, message=f"{fallback.message} The baseline answered.")
         forecast = replace(forecast, reasons=(fallback, *forecast.reasons))
     return Issue(forecast, forecast, fell_back=fallback is not None)
+
+
+def _of_a_new_plant(plain: Method, history: History, period: Period) -> Forecast:
+    """From the weather and a usual plant. With no readings to show, what has passed is estimated like the rest."""
+    site = history.site
+    if period.start < history.present - max(2 * DAY, site.step):
+        raise BadRequestError("start", "is long past: no forecast is made up after the fact")
+    reason = Reason(
+        "new_plant",
+        f"There are no usable readings of {site.target} yet, so this is a usual {site.kind} plant of this capacity.",
+        f"Send rows with `time` and `{site.target}`.",
+    )
+    forecast = plain.predict(history, period).noting(reason, *(each.reason for each in mistakes(plain, history)))
+    return delivered(forecast.lacking(_driving_weather(history, period)), history, None)
+
+
+def _driving_weather(history: History, period: Period) -> dict[str, Mask]:
+    """The input that a plant cannot do without, and where it is forecast."""
+    inputs = history.forecast_inputs(period)
+    if history.site.follows_wind:
+        return {"wind": np.isfinite(hub_speed(inputs, len(period)))}
+    sun = Sun.over(history.site, period)
+    return {"radiation": np.isfinite(radiation_in(inputs, sun)) | ~sun.is_up}
 
 
 def _unlearnt_changes(method: Method, history: History) -> list[Departure]:

@@ -5,7 +5,7 @@ from typing import Literal
 
 Code = Literal[
     # The baseline answered.
-    "untrained", "refitting", "refit_failed", "pin_unfit", "model_failed", "outgrown",
+    "untrained", "refitting", "refit_failed", "pin_unfit", "model_failed", "outgrown", "new_plant",
     # The inputs.
     "lacks_weather", "lacks_training_input", "past_years_weather", "stale_readings", "scarce_readings",
     "beyond_reach", "invalid_setting", "unfamiliar_input", "likely_mistake", "poor_fit",

@@ -16,6 +16,8 @@ SAMPLED_EVERY, MAX_MOMENTS = 20 * MINUTE, 1009
 DEGREES_A_SECOND = 360 / DAY
 # The share of clear-sky radiation that a full cover of cloud lets through.
 OVERCAST = 0.35
+# With the sun lower than this, an inverter may be asleep.
+WAKING_ZENITH = 87
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,17 @@ def is_of_the_sky(name: str) -> bool:
     return variable(name).quantity.name in ("radiation", "cloud_cover", "temperature")
 
 
+def with_nights(values: Floats, period: Period, site: Site, times: Ints) -> Floats:
+    """Output with zeros for the nights that a logger slept through, from the first of its rows at these times on."""
+    rows = np.flatnonzero(np.isnan(values) & (period.starts >= times[0]) & (period.starts < times[-1] + DAY))
+    filled = values.copy()
+    if len(rows):
+        sun = Sun.between(site, period.starts[rows], period.edges[rows + 1])
+        filled[rows[sun.zenith.min(axis=1) > WAKING_ZENITH]] = 0
+    return filled
+
+
 def daylight_seconds(site: Site, start: int, end: int) -> int:
     """For how long in between the sun stood high enough to wake any inverter. Over a year counts as one."""
     starts = np.arange(max(start, end - YEAR), end, SAMPLED_EVERY)
-    return SAMPLED_EVERY * int((Sun.between(site, starts, starts + SAMPLED_EVERY).zenith < 85).sum())
+    return SAMPLED_EVERY * int((Sun.between(site, starts, starts + SAMPLED_EVERY).zenith < WAKING_ZENITH).sum())

@@ -39,8 +39,22 @@ def doubts(method: Method, history: History, period: Period, *, followed: bool) 
     """`followed` says that a change of level is being followed, which then explains an unfamiliar one."""
     yield from _of_readings(history)
     experience = method.experience
-    mistakes = (*(experience.mistakes if experience else ()), *wrong_units(history))
-    for mistake in {each.subject: each for each in mistakes}.values():
+    yield from mistakes(method, history)
+    if experience and len(period):
+        supposed = {*history.scenario_values, *history.scales}
+        for name, rows, value in experience.unfamiliar(history, period):
+            # A supposed plan is no broken feed, and the model widens its own bands as it takes effect.
+            is_supposed_plan = name in supposed and variable(name).quantity.extent == "held"
+            yield Doubt(_unfamiliar(name, value, experience), False if is_supposed_plan else rows)
+        yield from _misfit(experience, history)
+        if not followed and (factor := UNFAMILIAR_LEVEL.get(variable(history.site.target).quantity.cleaning.shifts)):
+            yield from _unfamiliar_level(experience, history, factor)
+
+
+def mistakes(method: Method, history: History) -> Iterator[Doubt]:
+    experience = method.experience
+    found = (*(experience.mistakes if experience else ()), *wrong_units(history))
+    for mistake in {each.subject: each for each in found}.values():
         if (
             mistake.variable == history.site.target
             or history.site.is_limit(mistake.variable)
@@ -49,12 +63,6 @@ def doubts(method: Method, history: History, period: Period, *, followed: bool) 
             subject = f"{'forecast' if mistake.in_forecasts else 'series'} of {unlabelled(mistake.variable)}"
             message = f"The {subject} looks wrong. {mistake.message}"
             yield Doubt(Reason("likely_mistake", message, "Mend the feed, send the data again, and retrain."))
-    if experience and len(period):
-        for name, rows, value in experience.unfamiliar(history, period):
-            yield Doubt(_unfamiliar(name, value, experience), rows)
-        yield from _misfit(experience, history)
-        if not followed and (factor := UNFAMILIAR_LEVEL.get(variable(history.site.target).quantity.cleaning.shifts)):
-            yield from _unfamiliar_level(experience, history, factor)
 
 
 def _unfamiliar(name: str, value: float, experience: Experience) -> Reason:

@@ -16,16 +16,18 @@ from meltemi_models.forecasts.forecast import LEVELS, Forecast, Method
 from meltemi_models.kinds.solar.panel import Panel, Sky
 
 # Output as a share of that under a clear sky is a beta distribution that reaches this far.
-MAX_INDEX = 1.3
+MAX_INDEX = 1.45
 # Its mean where no sun is forecast and where a clear sky is, its mean without a forecast, and how narrow it is.
-DULL_MEAN, CLEAR_MEAN, BLIND_MEAN = 0.12, 0.92, 0.65
-CONCENTRATION, NEW_CONCENTRATION, BLIND_CONCENTRATION = 9, 6, 2.5
+DULL_MEAN, CLEAR_MEAN, BLIND_MEAN = 0.2, 0.85, 0.6
+CONCENTRATION, NEW_CONCENTRATION, BLIND_CONCENTRATION = 7, 4.5, 3
 # The usual panel counts for as much as this many days of readings, and the plant's level for as many at each hour.
 PRIOR_DAYS, HOUR_PRIOR_DAYS = 1, 4
 # The usual spread of skies counts for as much as this many days of the plant's own.
 BLIND_PRIOR_DAYS = 7
 # Twilight gives this share of capacity that a panel under the sun alone would not.
-TWILIGHT = 0.01
+TWILIGHT = 0.02
+# The share of a clear sky's output that the brightest fifth of days give.
+BRIGHT_DAYS = 0.9
 _MEANS = np.linspace(0.02, 1.1, 28)
 
 
@@ -118,7 +120,7 @@ def _levels_by_hour(past: Daylight, share: Floats, days: float, ceiling: float) 
         day = (past.middles - past.middles[0]) // DAY
         brightness = ratio(*(mean_by(day, each, day[-1] + 1) for each in (share, past.clear)))[day]
         is_bright = brightness >= np.quantile(brightness, 0.8)
-        expected, days = np.where(is_bright, CLEAR_MEAN * past.clear, np.nan), days / 3
+        expected, days = np.where(is_bright, BRIGHT_DAYS * past.clear, np.nan), days / 3
     known = np.isfinite(expected)
     made, due = (np.bincount(past.hours[known], each[known], 24) for each in (share, np.minimum(expected, ceiling)))
     overall = (days * made.sum() / due.sum() + PRIOR_DAYS) / (days + PRIOR_DAYS)

@@ -1,0 +1,39 @@
+"""Solar plants, and plants that have no readings yet, as their operators meet them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from meltemi_models.synthetic import SITES, synthetic
+from support.processes import name_of, ok, refused
+
+SOLAR = SITES["solar"]
+PORTFOLIO = SITES["wind"].changed(kind="portfolio", capacity=None)
+
+
+def values(answer):
+    return np.array([point["value"] for point in answer["points"]])
+
+
+@pytest.mark.parametrize("kind", ["wind", "solar"])
+def test_a_plant_without_readings_forecasts_and_joins_its_portfolio(api, service, fed, kind):
+    plant = api.new_asset(SITES[kind])
+    net = api.new_asset(PORTFOLIO, members={name_of(fed): 1, name_of(plant): -1})
+    assert ok(api.day_ahead(net))["status"] == "fallback"
+    api.push(plant, replace(synthetic(SITES[kind], service.now, 1), readings={}))
+    own, load, total = (ok(api.day_ahead(each, resolution="PT1H")) for each in (plant, fed, net))
+    assert (own["status"], [reason["code"] for reason in own["reasons"]]) == ("fallback", ["new_plant"])
+    assert values(own).max() > 0
+    np.testing.assert_allclose(values(total), values(load) - values(own), rtol=1e-4)
+    ok(api.post(f"{net}/forecasts", json={"start": "2026-10-24T00:00", "end": "2026-10-25T00:00"}))
+
+
+def test_a_trained_plant_is_dark_at_night(api, service):
+    plant = api.new_asset(SOLAR)
+    api.push(plant, synthetic(SOLAR, service.now, 20))
+    api.train(plant)
+    answer = ok(api.day_ahead(plant))
+    assert answer["status"] == "ok"
+    assert [point["time"][11:13] for point in answer["points"] if point["p97_5"]] == [f"{n:02}" for n in range(6, 18)]
+    assert "longitude" in refused(api.patch(plant, json={"longitude": None}), 422)
