@@ -1,10 +1,12 @@
 import csv
 import gzip
 import json
+import shutil
 
 import pandas as pd
 import pytest
 
+from meltemi.cli.backtesting import Study
 from meltemi_models.synthetic import SITES, synthetic
 from support.processes import name_of, ok
 
@@ -61,3 +63,25 @@ def test_a_folder_is_backtested_alike_on_one_core_and_two_with_its_csv_and_plots
     page.goto((folder / "plots.html").as_uri())
     page.locator(".ytitle", has_text="Load (<b>MW</b>)").wait_for()
     assert (page.locator(".js-plotly-plot").count(), page.locator("b").count(), page.faults) == (5, 0, [])
+
+
+def test_a_portfolios_folder_is_backtested_beside_a_rivals_file(folder, tmp_path_factory):
+    net = tmp_path_factory.mktemp("net")
+    shutil.copytree(folder, net / "island")
+    (net / "asset.json").write_text(json.dumps(SITE.model_dump() | {"kind": "portfolio", "members": {"island": 2}}))
+    readings = pd.read_csv(folder / "readings.csv.gz")
+    vendor = {
+        "issued_at": readings["time"][0],
+        "time": readings["time"],
+        "Forecast": 2 * readings["load"] + 1,
+    }
+    pd.DataFrame(vendor).to_csv(net / "vendor.csv", index=False)
+    alone, summed = Study.run(folder, ["auto"], {}, 1), Study.run(net, ["auto"], {}, 1, [net / "vendor.csv"])
+    (rival,) = summed.result["rivals"]
+    assert (rival["name"], rival["model"]) == ("vendor", "portfolio")
+    assert (rival["mae"], rival["our_mae"]) == pytest.approx((1, 2 * alone.result["models"][0]["mae"]))
+    summed.write_csv(net / "out.csv")
+    summed.write_plots(net / "plots.html")
+    written = pd.read_csv(net / "out.csv")
+    assert list(written["rival.vendor"] - written["actual"]) == pytest.approx([1] * len(written))
+    assert "for vendor" in (net / "plots.html").read_text()

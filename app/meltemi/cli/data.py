@@ -77,6 +77,10 @@ def import_files(
 def backtest(
     folder: Annotated[Path, typer.Argument(exists=True, file_okay=False, help="With asset.json and readings.csv.")],
     method: Annotated[list[str] | None, typer.Option(help="A method to score. Repeatable; default: auto.")] = None,
+    rival: Annotated[
+        list[Path] | None,
+        typer.Option(exists=True, dir_okay=False, help="Someone else's forecasts, with `issued_at`. Repeatable."),
+    ] = None,
     start: Annotated[
         str | None, typer.Option(help="Default: from task.json, else the last quarter of the data.")
     ] = None,
@@ -89,11 +93,12 @@ def backtest(
     plots: Annotated[Path | None, typer.Option(dir_okay=False, help="Write an HTML page of plots here.")] = None,
     cores: Annotated[int | None, typer.Option(min=1, help="Default: all.")] = None,
 ) -> None:
-    """Score methods on the history in a folder, with no server."""
+    """Score methods, and any rivals, on the history in a folder, with no server."""
     from meltemi.cli.backtesting import Study
 
-    given = {"start": start, "end": end, "retrain_every": retrain_every, "horizon": horizon}
-    study = Study.run(folder, method or ["auto"], {name: value for name, value in given.items() if value}, cores)
+    options = {"start": start, "end": end, "retrain_every": retrain_every, "horizon": horizon}
+    given = {name: value for name, value in options.items() if value}
+    study = Study.run(folder, method or ["auto"], given, cores, rival or ())
     study.show(as_json=as_json, by=by)
     if csv:
         study.write_csv(csv)

@@ -1,5 +1,9 @@
-"""A folder of history: `asset.json`, `readings.*`, and optionally `weather.*` and `task.json`."""
+"""A folder of history: `asset.json`, `readings.*`, and optionally `weather.*` and `task.json`.
 
+A portfolio's holds a folder for each member in place of data.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import inf
 from pathlib import Path
@@ -10,6 +14,7 @@ import orjson
 from meltemi import clock
 from meltemi.assets.schemas import AssetSettings
 from meltemi.cli.importing import progress_bar, table_in
+from meltemi.measurements.rivals.store import read_rival
 from meltemi.problems import Invalid
 from meltemi.reader.batch import Batch, Window, read_batch
 from meltemi.reader.options import ReadOptions
@@ -27,10 +32,7 @@ class Folder:
 
     @staticmethod
     def read(path: Path) -> "Folder":
-        task = _json(path / "task.json") if (path / "task.json").exists() else {}
-        site = AssetSettings.model_validate(
-            _json(path / "asset.json") | {name: task[name] for name in task.keys() & {"gate"}}
-        )
+        site, task = settings_in(path)
         readings, weather = (_batch(path, name, site) for name in ("readings", "weather"))
         if readings is None:
             raise Invalid(f"{path} has no readings.csv, or other file named readings")
@@ -39,6 +41,33 @@ class Folder:
             [(weather.issued, weather.times, weather.values)] if weather and weather.issued is not None else []
         )
         return Folder(History.known_at(clock.now(), site, series, runs), task)
+
+
+def settings_in(path: Path) -> tuple[AssetSettings, Document]:
+    """The asset's, and its task."""
+    task = _json(path / "task.json") if (path / "task.json").exists() else {}
+    given = _json(path / "asset.json") | {name: task[name] for name in task.keys() & {"gate"}}
+    return AssetSettings.model_validate(given), task
+
+
+def members_in(path: Path, portfolio: AssetSettings) -> Iterator[tuple[Folder, float]]:
+    """What a portfolio adds up, through any nested ones, with weights."""
+    if not portfolio.members:
+        raise Invalid(f"{path / 'asset.json'} needs `members`, each with a folder of its name beside that file")
+    for name, weight in portfolio.members.items():
+        site = settings_in(path / name)[0]
+        if site.unit != portfolio.unit:
+            raise Invalid(f"{name} is in {site.unit}, and the portfolio is in {portfolio.unit}: units cannot be mixed")
+        inside = members_in(path / name, site) if site.is_portfolio else [(Folder.read(path / name), 1.0)]
+        yield from ((folder, weight * share) for folder, share in inside)
+
+
+def rival_in(path: Path, site: Site) -> Runs:
+    with progress_bar() as progress, table_in(path, ReadOptions(), progress) as table:
+        batch = read_rival(table, site, ReadOptions(), now=clock.now())
+    if batch.issued is None or not batch.values:
+        raise Invalid(f"{path} holds no forecast")
+    return Runs.merge([(batch.issued, batch.times, batch.values)])
 
 
 def _json(path: Path) -> Document:

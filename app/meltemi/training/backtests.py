@@ -1,8 +1,8 @@
-"""The job that backtests an asset's models."""
+"""The job that backtests an asset's models, or a portfolio's members, beside any rivals."""
 
+from collections.abc import Callable, Sequence
 from typing import Literal
 
-import numpy as np
 import sqlalchemy as sa
 from pydantic import Field
 
@@ -11,20 +11,31 @@ from meltemi.assets.store import Asset
 from meltemi.jobs.running import Job, JobFailed
 from meltemi.measurements.histories import load_corrections, load_history
 from meltemi.measurements.readings.store import target_extent
+from meltemi.measurements.rivals.store import rival_runs
 from meltemi.measurements.weather.loading import Cuts
 from meltemi.problems import Invalid
+from meltemi.training.backtest_results import excerpt, summary
+from meltemi.training.champion import champion_at
 from meltemi.training.registry import check_named, registered, unfitted
 from meltemi.web import Body, Document, Name, Time, bounds, instant
-from meltemi_models.backtest import Fold, TrackRecord, backtest, rolling, usual_retraining
-from meltemi_models.basics.periods import Duration
-from meltemi_models.evaluation.breakdown import Grouping, breakdown
-from meltemi_models.forecasts.forecast import QUANTILES, Method
-from meltemi_models.scores import Outcomes, reliability, score
+from meltemi_models.backtest import (
+    Fold,
+    Part,
+    TrackRecord,
+    backtest,
+    backtest_portfolio,
+    portfolio_folds,
+    rolling,
+    span_of,
+    usual_retraining,
+)
+from meltemi_models.basics.periods import DAY, Duration
+from meltemi_models.data.history import History
+from meltemi_models.forecasts.forecast import Method
 from meltemi_models.site import DurationText, Site
 
-GROUPINGS: tuple[Grouping, ...] = ("month", "hour", "lead")
-EXCERPT_INTERVALS = 400
-MEASURED_NOTE = "Measured weather stood in for forecasts, so these scores are better than live ones will be."
+# Of a portfolio's progress. The rest is for adding them up.
+MEMBERS_SHARE = 0.9
 
 
 class BacktestRequest(Body):
@@ -42,74 +53,103 @@ class BacktestRequest(Body):
         "forecast", description="`measured` uses readings in place of forecasts"
     )
 
-    def folds(self, site: Site, now: int, every: int | None = None) -> list[Fold]:
+    def folds(self, site: Site, now: int, every: int | None = None, members: Sequence[Site] = ()) -> list[Fold]:
         start, end = bounds(self.start, self.end, site.clock)
         if start >= now:
             raise Invalid.field("start", "must be in the past")
         retrain, horizon = (Duration.parse(text) if text else None for text in (self.retrain_every, self.horizon))
+        finest = min(members, key=lambda member: member.step, default=site)
         if "retrain_every" not in self.model_fields_set:
-            retrain = usual_retraining(site)
-        return rolling(site, start, min(end, now), retrain, horizon, every)
+            retrain = usual_retraining(finest)
+        if finest.step < DAY <= site.step:
+            # A sum goes no further than its members usually do.
+            horizon = horizon or site.grid.step
+        folds = rolling(site, start, min(end, now), retrain, horizon, every)
+        return portfolio_folds(site, folds, members) if members else folds
 
-    def check_start(self, connection: sa.Connection, asset: Asset, now: int) -> None:
-        local, extent = asset.site.clock, target_extent(connection, asset, now)
+    def checked_folds(self, connection: sa.Connection, asset: Asset, now: int) -> list[Fold]:
+        """Nothing that it refuses with names a member, since a key may see the portfolio alone."""
+        if asset.parts and self.models:
+            raise Invalid.field("models", "a portfolio has none: each member takes the model that it would have served")
+        if not asset.parts:
+            self.methods(connection, asset)
+        local, extent = asset.site.clock, common_extent(connection, asset, now)
         if extent is None or instant("start", self.start, local) <= extent[0]:
             first = f"the first is at {local.text(extent[0])}" if extent else "there are none yet"
+            first = f"for one member, {first}" if asset.parts else first
             raise Invalid.field("start", f"must come after some readings to learn from; {first}")
+        return self.folds(asset.site, now, members=[member.site for member, _ in asset.parts])
 
-    def methods(self, connection: sa.Connection, asset: Asset) -> dict[str, Method]:
+    def methods(self, connection: sa.Connection, asset: Asset, only: str | None = None) -> dict[str, Method]:
         known = registered(connection, asset)
         for name in self.models or ():
             check_named(name, known, "models")
-        return {name: unfitted(name, known, asset.site) for name in self.models or known}
+        return {name: unfitted(name, known, asset.site) for name in ([only] if only else self.models or known)}
+
+
+def common_extent(connection: sa.Connection, asset: Asset, now: int) -> tuple[int, int] | None:
+    """The times of the first and last reading. Of a portfolio: the latest first and earliest last of its members."""
+    extents = [target_extent(connection, each, now) for each, _ in asset.parts or [(asset, 1)]]
+    known = [extent for extent in extents if extent]
+    return (max(first for first, _ in known), min(last for _, last in known)) if known == extents else None
 
 
 def run_backtest(job: Job) -> Document:
-    from joblib import cpu_count  # slow to import
-
     request, site, now = BacktestRequest(**job.arguments), job.asset.site, clock.now()
-    folds = request.folds(site, now)
     with job.deployment.database.read() as connection:
-        methods = request.methods(connection, job.asset)
-        ahead = max((fold.period.end - fold.issued_at for fold in folds), default=0)
-        cuts = Cuts.for_fit(site, methods.values()).with_forecasts((fold.issued_at for fold in folds), ahead)
-        history = load_history(connection, job.asset, now, cuts=cuts)
-        corrections = load_corrections(connection, job.asset, min((fold.issued_at for fold in folds), default=now))
-    if request.weather == "measured":
-        history = history.with_measured_weather()
-    records = backtest(
-        history, methods, folds, execute=job.isolated, report=job.report, cores=cpu_count(), corrections=corrections
-    )
-    weather = request.weather if len(history.runs.times) else "none"
-    result = summary(records, site, weather)
+        folds = request.checked_folds(connection, job.asset, now)
+        rivals = dict(rival_runs(connection, job.asset, whole := span_of(folds)))
+    if job.asset.parts:
+        parts = [_part(job, request, number, folds, now) for number in range(len(job.asset.parts))]
+        records = backtest_portfolio(parts, folds, execute=job.isolated, cores=_cores())
+    else:
+        history, records = _rolled(job, request, job.asset, folds, now, job.report)
+        parts = [Part.of(history, records, 1, whole)]
+    result = summary(records, site, request.weather if any(part.has_weather for part in parts) else "none", rivals)
     if not result["models"][0]["n"]:
         raise JobFailed("nothing could be scored: the period needs readings in it and before it")
-    left_out = {"invalid_share": history.invalid_share(site.grid.covering(folds[0].period.start, folds[-1].period.end))}
-    start, end = map(site.clock.text, (folds[0].period.start, folds[-1].period.end))
-    return (
-        {"asset": job.asset.id, "start": start, "end": end} | left_out | result | {"excerpt": _excerpt(records, site)}
+    left_out = max((part.invalid_share for part in parts if part.invalid_share is not None), default=None)
+    start, end = site.clock.text(whole.start), site.clock.text(whole.end)
+    head = {"asset": job.asset.id, "start": start, "end": end, "invalid_share": left_out}
+    return head | result | {"excerpt": excerpt(records, site, rivals)}
+
+
+def _part(job: Job, request: BacktestRequest, number: int, folds: list[Fold], now: int) -> Part:
+    member, weight = job.asset.parts[number]
+
+    def report(done: float) -> None:
+        job.report(MEMBERS_SHARE * (number + done) / len(job.asset.parts))
+
+    history, records = _rolled(job, request, member, [fold.on(member.site) for fold in folds], now, report)
+    return Part.of(history, records, weight, span_of(folds))
+
+
+def _rolled(
+    job: Job, request: BacktestRequest, asset: Asset, folds: list[Fold], now: int, report: Callable[[float], None]
+) -> tuple[History, dict[str, TrackRecord]]:
+    """The job's asset, or a member of it."""
+    with job.deployment.database.read() as connection:
+        pinned = champion_at(connection, asset, now).pinned_model
+        methods = request.methods(connection, asset, only=pinned if job.asset.parts else None)
+        ahead = max(fold.period.end - fold.issued_at for fold in folds)
+        cuts = Cuts.for_fit(asset.site, methods.values()).with_forecasts((fold.issued_at for fold in folds), ahead)
+        history = load_history(connection, asset, now, step=min(asset.site.step, job.asset.site.step), cuts=cuts)
+        corrections = load_corrections(connection, asset, folds[0].issued_at)
+    if request.weather == "measured":
+        history = history.with_measured_weather()
+    return history, backtest(
+        history,
+        methods,
+        folds,
+        execute=job.isolated,
+        report=report,
+        cores=_cores(),
+        corrections=corrections,
+        pinned=pinned,
     )
 
 
-def _excerpt(records: dict[str, TrackRecord], site: Site) -> Document:
-    """The first model's last intervals as columns, to be drawn."""
-    rows = Outcomes.join(next(iter(records.values())).outcomes).latest()
-    rows = rows[np.arange(np.flatnonzero(np.isfinite(rows.actual))[-1] + 1)[-EXCERPT_INTERVALS:]]
-    bands = {QUANTILES[n]: rows.quantiles[:, n] for n in (0, 1, -2, -1)}
-    columns = {"actual": rows.actual, "value": rows.value, **bands}
-    return {"time": site.clock.texts(rows.times)} | {name: np.array(each, np.float32) for name, each in columns.items()}
+def _cores() -> int:
+    from joblib import cpu_count  # slow to import
 
-
-def summary(records: dict[str, TrackRecord], site: Site, weather: str) -> Document:
-    models = []
-    for name, record in records.items():
-        outcomes = Outcomes.join(record.outcomes)
-        seconds = {"training_cpu_seconds": record.training_seconds, "forecast_cpu_seconds": record.forecast_seconds}
-        models.append(
-            {"model": name, "forecasts": len(record.outcomes), "fallbacks": record.fallbacks}
-            | score(outcomes, site)
-            | {key: float(np.mean(values)) if values else None for key, values in seconds.items()}
-            | {f"by_{by}": breakdown(outcomes, site, by) for by in GROUPINGS}
-            | {"reliability": reliability(outcomes)}
-        )
-    return {"weather": weather, "notes": [MEASURED_NOTE] if weather == "measured" else [], "models": models}
+    return int(cpu_count())

@@ -148,10 +148,8 @@ def start_training(
 
 @router.post("/backtests", status_code=202, response_model=JobDocument)
 def start_backtest(caller: Admin, body: BacktestRequest, service: Service, now: Now) -> Response:
-    """The job's result scores each model and the baseline, by month, hour and lead. Nothing that is served changes."""
+    """The job's result scores each model, the baseline and every rival. Nothing that is served changes."""
     asset = visible(service, body.asset, caller)
     with service.database.read() as connection:
-        body.methods(connection, asset)
-        body.check_start(connection, asset, now)
-    body.folds(asset.site, now)
+        body.checked_folds(connection, asset, now)
     return _queued(service, caller, "backtest", asset, body.model_dump(exclude_unset=True), now)

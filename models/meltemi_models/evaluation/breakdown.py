@@ -22,15 +22,15 @@ def breakdown(outcomes: Outcomes | Iterable[Outcomes], site: Site, by: Grouping)
     tallies: dict[int, list[Tally]] = defaultdict(list)
     for piece in [outcomes] if isinstance(outcomes, Outcomes) else outcomes:
         rows = piece.known()
-        groups, terms = _groups(rows, site, by), summands(rows, site)
+        groups, terms = groups_of(rows, site, by), summands(rows, site)
         order = np.argsort(groups, kind="stable")
         keys, firsts = np.unique(groups[order], return_index=True)
         for key, own in zip(keys.tolist(), np.split(order, firsts[1:]), strict=False):
             tallies[key].append(Tally(rows.times[own], rows.actual[own], rows.value[own], terms[:, own].sum(axis=1)))
-    return [{by: _label(key, by), **Tally.join(parts).scores(site)} for key, parts in sorted(tallies.items())]
+    return [{by: label_of(key, by), **Tally.join(parts).scores(site)} for key, parts in sorted(tallies.items())]
 
 
-def _groups(rows: Outcomes, site: Site, by: Grouping) -> Ints:
+def groups_of(rows: Outcomes, site: Site, by: Grouping) -> Ints:
     if by == "lead" and site.step < DAY:
         return (rows.times - rows.issued) // HOUR
     if by == "lead":
@@ -39,5 +39,5 @@ def _groups(rows: Outcomes, site: Site, by: Grouping) -> Ints:
     return months_of(wall) if by == "month" else wall // DAY if by == "day" else wall % DAY // HOUR
 
 
-def _label(key: int, by: Grouping) -> str | int:
+def label_of(key: int, by: Grouping) -> str | int:
     return str(np.array(key).astype(f"datetime64[{by[0].upper()}]")) if by in ("month", "day") else key

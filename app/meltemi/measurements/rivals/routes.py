@@ -16,8 +16,9 @@ ROW: dict[str, object] = {"issued_at": "2026-07-14T09:00:00+03:00", "time": "202
 def push_rival(
     asset: WritableAsset, name: NameInPath, upload: Uploaded, options: Options, service: Service, now: Now
 ) -> Response:
-    """Someone else's forecast, which `/metrics` scores beside ours on what each had issued by the gate."""
-    batch = read_rival(upload.table(options), asset, options, now=now)
+    """Someone else's forecast, which `/metrics` and backtests score beside ours on what each had issued by the gate."""
+    asset.require_forecasts()
+    batch = read_rival(upload.table(options), asset.site, options, now=now)
     with service.database.write() as connection:
         changed = store_rival(connection, asset, name, batch)
         if options.dry_run:

@@ -1,6 +1,7 @@
 """Forecasts by a vendor or the grid operator, kept to be scored beside ours. No model sees them."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -19,21 +20,19 @@ from meltemi.reader.options import ReadOptions
 from meltemi.reader.questions import which_column
 from meltemi.reader.table import Table
 from meltemi_models.basics.arrays import Floats, Ints
-from meltemi_models.basics.periods import DAY, Period
-from meltemi_models.basics.quantities import OTHER
-from meltemi_models.data.cleaning import invalid_by_itself
-from meltemi_models.data.series import Series, as_rates, combine, ends_of, from_rates, quantity_of
+from meltemi_models.basics.periods import Period
 from meltemi_models.data.weather_runs import Runs
+from meltemi_models.evaluation.rivals import margin_of, values_at_gates
+from meltemi_models.site import Site
 
 MAX_RIVALS, MAX_VALUES = 20, 1_000_000
 _rivals = rival_forecasts.c
 
 
-def read_rival(table: Table, asset: Asset, options: ReadOptions, *, now: int) -> Batch:
+def read_rival(table: Table, site: Site, options: ReadOptions, *, now: int) -> Batch:
     """Its one column is `value`, which the file may also call `forecast`, or by the target's name."""
-    asset.require_forecasts()
     # Read as the target, so that a unit in its header is converted.
-    site = asset.site.model_copy(update={"kind": "load"}) if asset.parts else asset.site
+    site = site.model_copy(update={"kind": "load"}) if site.is_portfolio else site
     renames = [re.sub(r"(?i):(value|forecast)\b(?=[^:]*$)", f":{site.target}", pair) for pair in options.column]
     for name in ("value", "forecast"):
         if not any(pair.rpartition(":")[2].startswith(site.target) for pair in renames):
@@ -95,16 +94,23 @@ def _rows(connection: sa.Connection, asset: Asset, name: str, first: int, last: 
     return rows_within(lambda most: list(map(tuple, connection.execute(query.limit(most)))), bytes_each=400)
 
 
-def rival_values(connection: sa.Connection, asset: Asset, period: Period, gates: Ints) -> dict[str, Floats]:
-    """Of each rival, on the asset's step: the last value that was issued by each interval's gate."""
-    site, margin = asset.site, max(DAY, asset.site.step)
-    found = {}
+def rival_spans(connection: sa.Connection, asset: Asset) -> dict[str, tuple[int, int]]:
+    """Of each rival, the first and the last time that it has forecast."""
+    ends = sa.select(_rivals.name, sa.func.min(_rivals.time), sa.func.max(_rivals.time)).filter_by(asset_key=asset.key)
+    return {
+        name: (first, last) for name, first, last in connection.execute(ends.group_by(_rivals.name).order_by("name"))
+    }
+
+
+def rival_runs(connection: sa.Connection, asset: Asset, period: Period) -> Iterator[tuple[str, Runs]]:
+    """Each rival's name, and all that it has said of a period."""
     for name in rival_names(connection, asset):
-        issued, times, values = np.reshape(_rows(connection, asset, name, period.start - margin, period.end), (-1, 3)).T
-        runs = Runs.merge([(issued.astype(np.int64), times.astype(np.int64), {"value": values})])
-        times, newest = runs.newest(runs.issued <= gates.take(site.grid.number(runs.times) - period.first, mode="clip"))
-        series = Series(times, newest[:, 0])[np.isfinite(newest[:, 0])]
-        series = as_rates(site.target, series.without(invalid_by_itself("value", series, site)), site)
-        ends = ends_of(series.times, quantity_of(site.target, site), site.grid)
-        found[name] = from_rates(combine(series, ends, OTHER, period), period, site)
-    return found
+        rows = _rows(connection, asset, name, period.start - margin_of(asset.site), period.end)
+        issued, times, values = np.reshape(rows, (-1, 3)).T
+        yield name, Runs.merge([(issued.astype(np.int64), times.astype(np.int64), {"value": values})])
+
+
+def rival_values(connection: sa.Connection, asset: Asset, period: Period, gates: Ints) -> dict[str, Floats]:
+    return {
+        name: values_at_gates(runs, asset.site, period, gates) for name, runs in rival_runs(connection, asset, period)
+    }
