@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 
 from meltemi_models.basics.periods import DAY, HOUR, MINUTE
+from meltemi_models.basics.quantities import QUANTITIES
+from meltemi_models.data.gridding import onto
 from meltemi_models.data.history import History
 from meltemi_models.data.outages import Outage
-from meltemi_models.data.series import Series
+from meltemi_models.data.series import Series, combine
 from meltemi_models.data.weather_runs import Runs
 from meltemi_models.forecasts.forecast import Forecast
 from meltemi_models.forecasts.limits import delivered
@@ -185,3 +187,11 @@ def test_a_part_of_a_month_is_not_the_month(days, is_known):
 def test_a_row_of_energy_never_covers_a_gap():
     energy = every(HOUR, [4, 4, 4, NAN, NAN, 8])
     np.testing.assert_allclose(seen("load", energy, 24, site("PT15M", unit="MWh"))[::4], [1, 1, 1, NAN, NAN, 2])
+
+
+@pytest.mark.parametrize(("first", "stop"), [(-9, -2), (-3, 7), (5, 6), (6, 23), (30, 70), (60, 70)])
+def test_evenly_spaced_weather_is_interpolated_as_any_other_is(first, stop):
+    grid, rows = site("PT15M").grid, every(HOUR, np.random.default_rng(0).normal(10, 3, 12))
+    period = grid.covering(START + 900 * first, START + 900 * stop)
+    expected = combine(rows, rows.times + HOUR, QUANTITIES["temperature"], period, smooth=True)
+    np.testing.assert_array_equal(onto(period, rows.times, {"temperature": rows.values})["temperature"], expected)

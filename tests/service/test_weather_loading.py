@@ -1,5 +1,7 @@
 """Only some rows of the stored runs are loaded, and a history shows just what it would with all of them."""
 
+from itertools import cycle
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ from meltemi.demo.seeding import add_asset
 from meltemi.deployment import open_deployment
 from meltemi.measurements.weather import batches
 from meltemi.measurements.weather.loading import Cuts, load_weather
-from meltemi.measurements.weather.store import describe_batches, store_runs
+from meltemi.measurements.weather.store import describe_batches, last_batch, store_runs
 from meltemi.measurements.weather.tables import weather_runs
 from meltemi_models.basics.periods import DAY, EARLIEST, HOUR
 from meltemi_models.data.history import History
@@ -28,11 +30,11 @@ def deployment(installation, monkeypatch):
     opened.database.close()
 
 
-def stored(deployment, name, runs):
+def stored(deployment, name, runs, sources=("",)):
     asset = add_asset(deployment, name, SITE, History(SITE, START, {}), created_at=START)
     with deployment.database.write() as connection:
-        for issued, times, columns in runs:
-            store_runs(connection, asset, issued, times, columns, now=START + 99 * DAY)
+        for source, (issued, times, columns) in zip(cycle(sources), runs):
+            store_runs(connection, asset, issued, times, columns, now=START + 99 * DAY, source=source)
     return asset
 
 
@@ -85,6 +87,25 @@ def test_the_present_and_each_gate_see_what_they_would_with_every_row(deployment
         loaded = load_weather(connection, asset, [station], EARLIEST, START + 9 * DAY, cuts=cuts)
     for moment in (replay, *SITE.market.gates(START // DAY + np.arange(1, 10)).tolist()):
         assert_alike(loaded, whole, moment, 2 * DAY)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_run_hides_none_of_another_source(deployment, seed):
+    runs, sources = list(ragged(np.random.default_rng(seed))), ("", "icon", "ifs")
+    asset, whole = stored(deployment, "plant", runs, sources), Runs.of_sources(zip(cycle(sources), runs))
+    with deployment.database.read() as connection:
+        for now in (START + 3 * DAY + 77, START + 7 * DAY):
+            assert_alike(load_weather(connection, asset, [], EARLIEST, now), whole, now, 6 * DAY)
+
+
+def test_runs_that_were_stored_after_a_batch_can_be_left_out(deployment):
+    times = START + HOUR * np.arange(3)
+    asset = stored(deployment, "plant", [run(START, times, {"temperature": np.full(3, 5.0)})])
+    with deployment.database.write() as connection:
+        before = last_batch(connection)
+        store_runs(connection, asset, *run(START + 1, times, {"temperature": np.full(3, 6.0)}), now=START + DAY)
+        runs = load_weather(connection, asset, [], EARLIEST, START + 2, last_batch=before)
+    assert runs.values.ravel().tolist() == [5, 5, 5]
 
 
 def test_no_value_shows_before_its_issue_wherever_a_history_is_cut(deployment):

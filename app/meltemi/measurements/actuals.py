@@ -15,9 +15,9 @@ from meltemi.measurements.readings.store import cleaning_margin
 from meltemi.measurements.weather.loading import load_weather
 from meltemi_models.basics.arrays import Floats
 from meltemi_models.basics.periods import DAY, Period
-from meltemi_models.basics.variables import variable
 from meltemi_models.data.cleaning import is_anemometer
 from meltemi_models.data.history import History
+from meltemi_models.data.sun import is_of_the_sky
 from meltemi_models.data.weather_runs import Runs
 
 # The target's habits, and a change of its level, take three weeks to show.
@@ -48,9 +48,8 @@ def history_around(
     earliest = start - max(margin, HABIT_SECONDS)
 
     def judges_target(name: str) -> bool:
-        return (
-            name in (site.target, "invalid_seconds", *site.inputs) or site.is_limit(name) or is_anemometer(site, name)
-        )
+        is_needed = name in (site.target, "invalid_seconds", *site.inputs) or site.is_limit(name)
+        return is_needed or is_anemometer(site, name) or (site.follows_sun and is_of_the_sky(name))
 
     def is_other(name: str) -> bool:
         return wanted(name) and not judges_target(name)
@@ -63,7 +62,7 @@ def history_around(
     readings = load(earliest, end + margin, wanted=judges_target) | load(start - margin, end + margin, wanted=is_other)
     if any(len(series.between(start, end)) >= most for series in readings.values()):
         raise too_long()
-    if site.inputs or variable(site.target).quantity.cleaning.follows_wind:
+    if site.inputs or site.traits.driver:
         stations = stations_of(connection, asset)
         runs = load_weather(connection, asset, stations, earliest, min(now, end + margin), until=end + margin)
     outages = load_outages(connection, asset)

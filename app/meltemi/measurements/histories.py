@@ -31,6 +31,7 @@ def load_history(
     as_of: int | None = None,
     step: int | None = None,
     cuts: Cuts | None = None,
+    last_batch: int | None = None,
 ) -> History:
     """What was known at `now`, with each station's variables named `variable_STATION`. Default: all its stations.
 
@@ -48,7 +49,7 @@ def load_history(
             if site.is_input(ours := at_station(station.id, name)) and ours not in readings:
                 readings[ours], delays[ours] = series, late.get(name, station.site.reading_delay)
     cuts = cuts or (NO_CUTS if live else Cuts.for_fit(site))
-    runs = load_weather(connection, asset, stations, since, now, cuts=cuts)
+    runs = load_weather(connection, asset, stations, since, now, cuts=cuts, last_batch=last_batch)
     return History.known_at(now, site, readings, runs, load_outages(connection, asset), delays=delays, live=live)
 
 
@@ -60,10 +61,13 @@ def load_look_back(
     *,
     live: bool,
     stations: list[Asset],
+    last_batch: int | None = None,
 ) -> History:
     """Only as much as a method looks back on, unless none of that is usable. A replay has the values held then."""
-    site = asset.site
-    load = partial(load_history, connection, asset, now, live=live, stations=stations, as_of=None if live else now)
+    site, as_of = asset.site, None if live else now
+    load = partial(
+        load_history, connection, asset, now, live=live, stations=stations, as_of=as_of, last_batch=last_batch
+    )
     # The margin passes over readings whose intervals have only just ended, or not yet.
     settled = now - site.delay - max(3 * site.step, DAY)
     # Most feeds are up to date, which spares asking where their readings end.

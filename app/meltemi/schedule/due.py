@@ -66,14 +66,20 @@ def needs(connection: sa.Connection, deployment: Deployment, asset: Asset, now: 
         wanted["train"] = _training(connection, asset, names, Duration.parse(site.retrain_every), now)
     if lapsed := versions_to_refit(connection, deployment, asset, now):
         wanted["refit"] = Need(now, {}, deadline=_next_gate(asset, now))
-    if any(not version.refit_error for version in lapsed) and newest_covering(
-        connection, asset, due_day(asset, now), now
-    ):
-        # The refit's end calls for a forecast, and one before that could only be a fallback.
-        extent = None
-    if extent and site.forecast_every:
+    # The refit's end calls for a forecast, and one before that could only be a fallback.
+    is_refitting = any(not version.refit_error for version in lapsed)
+    awaits_refit = is_refitting and newest_covering(connection, asset, due_day(asset, now), now)
+    if site.forecast_every and not awaits_refit and (extent or _can_forecast(connection, asset, now)):
         wanted["forecast"] = _forecasting(connection, asset, Duration.parse(site.forecast_every), now)
     return {kind: paced(connection, asset, kind, need, now) for kind, need in wanted.items()}
+
+
+def _can_forecast(connection: sa.Connection, asset: Asset, now: int) -> bool:
+    """A wind or solar plant needs only weather, and holds up no portfolio even without that."""
+    if asset.parts:
+        return all(part.site.traits.driver or _can_forecast(connection, part, now) for part, _ in asset.parts)
+    has_weather = bool(asset.weather_written or asset.site.stations)
+    return (has_weather and bool(asset.site.traits.driver)) or target_extent(connection, asset, now) is not None
 
 
 def _next_gate(asset: Asset, now: int) -> int:

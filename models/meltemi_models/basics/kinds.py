@@ -93,7 +93,7 @@ LOAD = Kind(
 WIND = Kind(
     name="wind",
     label="Wind power",
-    target=Quantity("power", cleaning=Cleaning(stuck_seconds=2 * HOUR, rests_at="bounds", follows_wind=True)),
+    target=Quantity("power", cleaning=Cleaning(stuck_seconds=2 * HOUR, rests_at="bounds")),
     aliases=r"(lv_|turbine_|wind_)?(active_?)?power(_output)?|p|generation|production|energy",
     holds_data=True,
     has_forecasts=True,

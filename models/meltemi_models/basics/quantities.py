@@ -22,7 +22,6 @@ class Cleaning:
     dead_at_zero: bool = False
     shifts: Literal["level", "datum", "factor"] | None = None
     """How a lasting departure shows: in the level of whole days, or as one jump by a difference or by a factor."""
-    follows_wind: bool = False
 
 
 @dataclass(frozen=True)

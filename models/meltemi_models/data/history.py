@@ -9,12 +9,12 @@ import numpy as np
 
 from meltemi_models.basics.arrays import Floats, Ints, Mask, coalesce, in_runs, merged, runs_of
 from meltemi_models.basics.errors import NotEnoughHistoryError
-from meltemi_models.basics.periods import DAY, EARLIEST, LATEST, YEAR, Duration, Period
-from meltemi_models.basics.quantities import Quantity
+from meltemi_models.basics.periods import DAY, EARLIEST, HOUR, LATEST, YEAR, Duration, Period
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.cleaning import Cleaned, Flag, clean
 from meltemi_models.data.cleaning_rules import out_of_range
 from meltemi_models.data.departures import Departure
+from meltemi_models.data.gridding import onto, supposed_on
 from meltemi_models.data.outages import Outage, Plan, plans_in
 from meltemi_models.data.series import (
     GAPS_JUDGED,
@@ -26,6 +26,9 @@ from meltemi_models.data.series import (
     from_rates,
     quantity_of,
 )
+from meltemi_models.data.source_records import RECORD_SECONDS, RECORD_STEPS, weighting_of
+from meltemi_models.data.sources import Offer, Offers, Weighting, overlap, with_all_winds
+from meltemi_models.data.sun import with_nights
 from meltemi_models.data.weather_runs import Runs
 from meltemi_models.site import Site
 
@@ -54,6 +57,8 @@ class History:
     """The `reading_delay` of variables that come from a station."""
     live: bool = False
     """Whether these are just the readings that have arrived, so that no `reading_delay` needs to be assumed."""
+    learnt_weighting: Weighting | None = None
+    """Of the weather sources, as a model learnt it. Without it they are weighed by the record that is here."""
 
     @staticmethod
     def known_at(
@@ -185,6 +190,8 @@ class History:
     def _on_grid(self, name: str, series: Series, period: Period) -> Floats:
         site, is_target = self.site, name == self.site.target
         values = combine(series, self._ends_of(name), variable(name).quantity, period, smooth=not is_target)
+        if is_target and site.follows_sun and len(series):
+            values = with_nights(values, period, site, series.times)
         values[period.edges[1:] > self._arrived_by(name, self.now)] = np.nan
         return from_rates(values, period, site) if is_target else values
 
@@ -263,7 +270,7 @@ class History:
         """
         inputs = self._from_runs(period, days_early)
         if self.scenario_values:
-            given = {name: _supposed_on(period, name, rows) for name, rows in self.scenario_values.items()}
+            given = {name: supposed_on(period, name, rows) for name, rows in self.scenario_values.items()}
             inputs = merged({name: each for name, each in given.items() if self.site.is_input(name)}, inputs)
         for name in self.scales.keys() & inputs.keys():
             inputs[name] = inputs[name] * np.where(period.starts >= self.present, self.scales[name], 1)
@@ -280,66 +287,82 @@ class History:
         return [*plans_in(runs, name, self.site.grid), *([Plan.of(supposed, self.site.grid)] if supposed else [])]
 
     def _from_runs(self, period: Period, days_early: int) -> dict[str, Floats]:
+        if self._mixes_sources:
+            return self.weighting.mixed(self._offers(period, days_early))
+        times, values = self._seen_around(period, days_early)[:2]
+        columns = {name: values[:, n] for n, name in enumerate(self.runs.names) if self.site.is_input(name)}
+        return onto(period, times, columns) if len(times) else {}
+
+    def _seen_around(self, period: Period, days_early: int) -> tuple[Ints, Floats, Ints]:
         # A plan's rows can be a month or more apart, and each holds until the next.
         has_plan = any(variable(name).quantity.extent == "held" for name in filter(self.site.is_input, self.runs.names))
         margin = YEAR if has_plan else max(DAY, self.site.step)
         if days_early not in self._seen:
             self._seen[days_early] = self._seen_by_gates(days_early)
-        times, values = self._seen[days_early]
+        times, values, issued = self._seen[days_early]
         rows = slice(*times.searchsorted([period.start - margin, period.end + margin]))
-        columns = {name: values[rows, n] for n, name in enumerate(self.runs.names) if self.site.is_input(name)}
-        return _onto(period, times[rows], columns) if rows.stop > rows.start else {}
+        return times[rows], values[rows], issued[rows]
 
     @cached_property
-    def _seen(self) -> dict[int, tuple[Ints, Floats]]:
+    def _seen(self) -> dict[int, tuple[Ints, Floats, Ints]]:
         return {}
 
-    def _seen_by_gates(self, days_early: int) -> tuple[Ints, Floats]:
-        if not len(self.runs.times):
-            return self.runs.times, self.runs.values
-        runs, market = self.runs, self.site.market
+    def _seen_by_gates(self, days_early: int) -> tuple[Ints, Floats, Ints]:
+        """Times, values and, if they are needed to mix sources, the times of issue."""
+        runs, market, no_issues = self.runs, self.site.market, self.runs.issued[:0]
+        if not len(runs.times):
+            return runs.times, runs.values, no_issues
         seen = runs.issued <= market.gates(market.days.number(runs.times) - days_early)
         seen |= runs.times >= self.present
-        return runs.newest(seen, else_any=not days_early)
+        times, values = runs.newest(seen, else_any=not days_early)
+        return times, values, runs.newest_issues(seen) if self._mixes_sources else no_issues
+
+    # Several weather sources
+
+    @cached_property
+    def _mixes_sources(self) -> bool:
+        """One that is left of several is still put on the scale of their mix."""
+        learnt = self.learnt_weighting
+        return bool(learnt and learnt.mixes) or (bool(self.runs.sources) and overlap(self.runs.keys))
+
+    def _offers(self, period: Period, days_early: int = 0) -> Offers:
+        times, values, issued = self._seen_around(period, days_early)
+        offers: Offers = {}
+        for n, (name, source) in enumerate(self.runs.keys):
+            if self.site.is_input(name) and len(rows := np.flatnonzero(np.isfinite(values[:, n]))):
+                nearest = rows[(times[rows].searchsorted(period.middles, side="right") - 1).clip(0)]
+                on_grid = onto(period, times[rows], {name: values[rows, n]})[name]
+                offers.setdefault(name, {})[source] = Offer(on_grid, issued[nearest, n])
+        return with_all_winds(offers)
+
+    @cached_property
+    def weighting(self) -> Weighting:
+        if self.learnt_weighting is not None:
+            return self.learnt_weighting
+        if not self._mixes_sources or not len(self.runs.times):
+            return Weighting(tuple(sorted({source for _, source in self.runs.keys})))
+        start = self.now - max(RECORD_SECONDS, RECORD_STEPS * self.site.step)
+        site = self.site.at_resolution("PT1H") if self.site.step < HOUR else self.site
+        recent = replace(self.since(start), site=site, scales={}, scenario_values={})
+        times = self.runs.times
+        period = site.grid.covering(max(start, int(times[0])), min(self.now, int(times[-1]) + 1))
+        offers = recent._offers(period) if len(period) else {}
+        # Cleaning would ask for the very forecast that is being weighed.
+        plain = replace(recent, runs=Runs())
+        target = plain.target_in(period) if plain.has_target else np.full(len(period), np.nan)
+        return weighting_of(offers, plain.measured_inputs(period, offers.__contains__), target, period)
+
+    def weighed_by(self, weighting: Weighting | None) -> "History":
+        matters = weighting is not None and (weighting.mixes or self._mixes_sources)
+        return replace(self, learnt_weighting=weighting) if matters else self
+
+    def added_error(self, period: Period) -> Floats:
+        """How many times its usual size the error of the target is, for want of a weather source."""
+        if not self._mixes_sources or not self.weighting.usual_error > 0:
+            return np.ones(len(period))
+        errors = self.weighting.squared_errors(self._offers(period), len(period))
+        return np.asarray(np.sqrt(np.fmax(errors / self.weighting.usual_error, 1)))
 
 
 def _with_values(columns: dict[str, Floats]) -> dict[str, Floats]:
     return {name: values for name, values in sorted(columns.items()) if np.isfinite(values).any()}
-
-
-def _supposed_on(period: Period, name: str, series: Series) -> Floats:
-    """A plan's rows hold. Any other speaks for its own interval or, in a regular series, for the series' spacing."""
-    quantity = variable(name).quantity
-    if quantity.extent == "held" and len(series):
-        return _onto(period, series.times, {name: series.values})[name]
-    ends = ends_of(series.times, quantity, period.grid)
-    if len(series) < 3:
-        ends = np.minimum(ends, series.times + period.grid.step.length)
-    return combine(series, ends, replace(quantity, extent="moment"), period)
-
-
-def _onto(period: Period, times: Ints, columns: dict[str, Floats]) -> dict[str, Floats]:
-    """Forecast columns on the grid. Most are on it already, and are only copied."""
-    numbers = period.grid.number(times)
-    inside = (numbers >= period.first) & (numbers < period.stop)
-    aligned = bool((period.grid.start(numbers) == times).all())
-    result = {}
-    for name, values in columns.items():
-        quantity, known = variable(name).quantity, np.isfinite(values)
-        held = quantity.extent == "held"
-        if aligned and not held and _dense(numbers[known]):
-            result[name] = np.full(len(period), np.nan)
-            result[name][numbers[inside] - period.first] = values[inside]
-        elif known.any():
-            series = Series(times[known], values[known])
-            ends = ends_of(series.times, Quantity(name), period.grid)
-            result[name] = combine(series, ends, quantity, period, smooth=True)
-            # A plan ends with its last row, unlike a reading.
-            result[name][period.starts >= ends[-1]] = np.nan
-    return result
-
-
-def _dense(numbers: Ints) -> bool:
-    """Whether rows on the grid are as fine as the grid throughout: each has a neighbour one step away."""
-    apart = np.diff(numbers) > 1
-    return not (apart[1:] & apart[:-1]).any() and not apart[:1].any()

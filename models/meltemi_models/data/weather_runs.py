@@ -1,12 +1,12 @@
 """Weather runs, and any other input that is known ahead."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Floats, Ints, Mask, last_true
+from meltemi_models.basics.arrays import Floats, Ints, Mask, coalesce, last_true
 from meltemi_models.basics.periods import EARLIEST, HOUR
 from meltemi_models.basics.variables import variable
 
@@ -16,42 +16,82 @@ COARSEST_RUN = 6 * HOUR
 CELLS_AT_ONCE = 500_000
 
 
+Batch = tuple[Ints, Ints, Mapping[str, Floats | list[float | None]]]
+"""The issue times, valid times and columns of some rows."""
+Column = tuple[str, str]
+"""A name and its source."""
+
+
+def column_of(name: str, source: str) -> Column:
+    """Sources are kept apart to be weighed, but the newest plan stands whoever sent it."""
+    return name, "" if variable(name).quantity.extent == "held" else source
+
+
 @dataclass(frozen=True)
 class Runs:
-    """Forecast values, a row for each valid time and issue, sorted that way. A column for each name."""
+    """Forecast values, a row for each valid time and issue, sorted that way. A column for each name and source."""
 
     issued: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     times: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     values: Floats = field(default_factory=lambda: np.empty((0, 0)))
     names: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
+    """The provider or weather model of each column, if any has one."""
 
     @staticmethod
-    def merge(batches: Iterable[tuple[Ints, Ints, Mapping[str, Floats | list[float | None]]]]) -> "Runs":
-        """From batches of (issued, times, columns). Within one issue, a later batch wins."""
+    def merge(batches: Iterable[Batch]) -> "Runs":
+        """Within one issue, a later batch wins."""
+        return Runs.of_sources(("", batch) for batch in batches)
+
+    @staticmethod
+    def of_sources(batches: Iterable[tuple[str, Batch]]) -> "Runs":
+        """Each batch comes with the name of its source."""
         parts = list(batches)
         if not parts:
             return Runs()
-        names = tuple(sorted({name for _, _, columns in parts for name in columns}))
-        issued, times = (np.concatenate([part[n] for part in parts]) for n in (0, 1))
-        values = np.full((len(names), len(times)), np.nan)
-        rows, start = dict(zip(names, values, strict=True)), 0
-        for _, stamps, columns in parts:
+        keys = sorted({column_of(name, source) for source, (_, _, columns) in parts for name in columns})
+        issued, times = (np.concatenate([batch[n] for _, batch in parts]) for n in (0, 1))
+        values = np.full((len(keys), len(times)), np.nan)
+        rows, start = dict(zip(keys, values, strict=True)), 0
+        for source, (_, stamps, columns) in parts:
             stop = start + len(stamps)
             for name, column in columns.items():
-                rows[name][start:stop] = column
+                rows[column_of(name, source)][start:stop] = column
             start = stop
         order = np.lexsort((issued, times))
-        return Runs(issued[order], times[order], values.T[order], names)
+        return Runs.of_columns(issued[order], times[order], values.T[order], keys)
+
+    @staticmethod
+    def of_columns(issued: Ints, times: Ints, values: Floats, keys: Sequence[Column]) -> "Runs":
+        names, sources = tuple(name for name, _ in keys), tuple(source for _, source in keys)
+        return Runs(issued, times, values, names, sources if any(sources) else ())
+
+    @property
+    def keys(self) -> list[Column]:
+        return list(zip(self.names, self.sources or [""] * len(self.names), strict=True))
 
     @property
     def columns(self) -> dict[str, Floats]:
-        return dict(zip(self.names, self.values.T, strict=True))
+        """By name, from whichever source has a value in each row."""
+        found: dict[str, Floats] = {}
+        for name, column in zip(self.names, self.values.T, strict=True):
+            found[name] = coalesce(found[name], column) if name in found else column
+        return found
 
-    def plus(self, issued: Ints, times: Ints, columns: Mapping[str, Floats]) -> "Runs":
-        return Runs.merge([(self.issued, self.times, self.columns), (issued, times, columns)])
+    def by_source(self) -> dict[str, Batch]:
+        """Each source's own rows."""
+        batches: dict[str, Batch] = {}
+        for source in sorted({source for _, source in self.keys}):
+            own = {name: n for n, (name, other) in enumerate(self.keys) if other == source}
+            runs = self[np.asarray(np.isfinite(self.values[:, list(own.values())]).any(axis=1))]
+            batches[source] = runs.issued, runs.times, {name: runs.values[:, n] for name, n in own.items()}
+        return batches
+
+    def plus(self, issued: Ints, times: Ints, columns: Mapping[str, Floats], source: str = "") -> "Runs":
+        return Runs.of_sources([*self.by_source().items(), (source, (issued, times, columns))])
 
     def __getitem__(self, rows: slice | Mask) -> "Runs":
-        return Runs(self.issued[rows], self.times[rows], self.values[rows], self.names)
+        return Runs(self.issued[rows], self.times[rows], self.values[rows], self.names, self.sources)
 
     def between(self, start: int, end: int) -> "Runs":
         first, stop = self.times.searchsorted([start, end])
@@ -74,6 +114,15 @@ class Runs:
                 newest = np.where(found, newest, some._last_of(usable & missed, lasts)[1])
             values[:, columns] = newest
         return self.times[lasts], values
+
+    def newest_issues(self, allowed: Mask) -> Ints:
+        """For each cell of `newest`: when it was issued, or the earliest time if no allowed row has it."""
+        firsts = np.flatnonzero(np.diff(self.times, prepend=self.times[:1] - 1))
+        issues = np.empty((len(firsts), len(self.names)), np.int64)
+        for n, name in enumerate(self.names):
+            usable = allowed & in_range((name,), self.values[:, [n]])[:, 0]
+            issues[:, n] = np.maximum.reduceat(np.where(usable, self.issued, EARLIEST), firsts)
+        return issues
 
     def _last_of(self, cells: Mask, lasts: Ints) -> tuple[Mask, Floats]:
         """For each time, given by its last row: whether it has one of these cells, and the last one's value."""

@@ -1,7 +1,7 @@
 """The wind that an asset's inputs describe, whether as speed and direction or as components."""
 
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -24,17 +24,26 @@ class Wind:
     east: Floats
     north: Floats
 
+    @property
+    def parts(self) -> tuple[Floats, Floats, Floats]:
+        return self.speed, self.east, self.north
+
     def times(self, factor: float) -> "Wind":
         return self if factor == 1 else Wind(self.speed * factor, self.east * factor, self.north * factor)
+
+
+def place_of(name: str) -> Place | None:
+    """Of a variable that describes a wind."""
+    parsed = variable(name)
+    return (parsed.label, parsed.height or 10) if parsed.quantity.name.startswith("wind_") else None
 
 
 def winds_of(inputs: Mapping[str, Floats]) -> dict[Place, Wind]:
     """Every place's wind. The first is the main one: the asset's own, at the height nearest to a hub's."""
     parts: dict[Place, dict[str, Floats]] = {}
     for name, values in inputs.items():
-        parsed = variable(name)
-        if parsed.quantity.name.startswith("wind_"):
-            parts.setdefault((parsed.label, parsed.height or 10), {})[parsed.quantity.name] = values
+        if at := place_of(name):
+            parts.setdefault(at, {})[variable(name).quantity.name] = values
     winds = {}
     for place in sorted(parts, key=lambda place: (place[0], abs(place[1] - 105))):
         given = parts[place]
@@ -62,7 +71,7 @@ def wind_at(winds: Mapping[Place, Wind], place: Place) -> Wind | None:
     wind = None
     for other in sorted((each for each in winds if stands_in(each, place)), key=lambda each: abs(each[1] - place[1])):
         near = winds[other].times((place[1] / other[1]) ** SHEAR_EXPONENT)
-        wind = near if wind is None else Wind(*map(coalesce, astuple(wind), astuple(near)))
+        wind = near if wind is None else Wind(*map(coalesce, wind.parts, near.parts))
     return wind
 
 

@@ -73,7 +73,7 @@ def _number(value: float) -> float | None:
 def curve_of(history: History, period: Period) -> Document:
     """Stops and outages are left out. Power from times of another capacity is scaled to the period's last."""
     site = history.site
-    if not variable(site.target).quantity.cleaning.follows_wind:
+    if not site.follows_wind:
         raise Conflict(f"only a wind asset has a power curve, and this one's kind is {site.kind}")
     capacity = site.capacity_at(period.starts)
     power = history.measured(site.target, period, typical=True) * capacity[-1:] / capacity

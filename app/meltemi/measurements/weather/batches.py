@@ -18,7 +18,7 @@ from meltemi.database import among
 from meltemi.measurements.weather.tables import weather_runs
 from meltemi_models.basics.arrays import Floats, Ints, Mask
 from meltemi_models.basics.variables import variable
-from meltemi_models.data.weather_runs import in_range
+from meltemi_models.data.weather_runs import Column, column_of, in_range
 
 CACHED_BYTES, LAYOUT_BYTES = 8 * 2**20, 6000
 BATCHES_AT_ONCE = 20
@@ -35,6 +35,12 @@ class Layout:
     """From the first time."""
     bits: NDArray[np.uint8]
     """For each time, whether each name has a value, and then whether each has one in its range."""
+    source: str = ""
+    """Set only to choose rows, since a run replaces none of another source. It is no part of the digest."""
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return tuple(column_of(name, self.source) for name in self.names)
 
     @cached_property
     def digest(self) -> str:

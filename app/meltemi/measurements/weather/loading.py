@@ -1,9 +1,10 @@
 """Loading what models can see of the weather runs of an asset and its stations."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 import numpy as np
 import sqlalchemy as sa
@@ -15,7 +16,7 @@ from meltemi.measurements.weather.selection import Outline, Views, rows_seen
 from meltemi.measurements.weather.tables import weather_runs
 from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.basics.periods import DAY, HOUR, LATEST
-from meltemi_models.data.weather_runs import Runs, in_range
+from meltemi_models.data.weather_runs import Column, Runs, in_range
 from meltemi_models.evaluation.validation import usual_period
 from meltemi_models.forecasts.forecast import Method
 from meltemi_models.methods.blend import Blend
@@ -71,22 +72,24 @@ def _tries_any_moment(method: Method) -> bool:
 
 @dataclass(frozen=True)
 class _Chosen:
-    """The rows that are seen of one source, with the key and digest of each one's batch."""
+    """The rows that are seen of the asset or of one station, with the key of each one's batch."""
 
-    names: dict[str, str]
-    """The asset's name for each of the source's."""
     digests: dict[int, str]
+    columns: dict[int, tuple[Column, ...]]
+    """Of each batch, under the asset's names."""
     keys: Ints
     issued: Ints
     times: Ints
 
 
-_Listed = sa.Row[int, int, int, str, str]
+_Listed = sa.Row[int, int, int, str, str, str]
+_layout = sa.func.coalesce(_runs.layout, _runs.digest)
 _REACHING = (
-    sa.select(_runs.key, _runs.issued_at, _runs.first_time, _runs.digest, sa.func.coalesce(_runs.layout, _runs.digest))
+    sa.select(_runs.key, _runs.issued_at, _runs.first_time, _runs.digest, _layout, _runs.source)
     .where(_runs.asset_key == sa.bindparam("asset"), _runs.last_time >= sa.bindparam("start"))
     # The sum keeps the planner on the index of reach, which stays selective however long the history grows.
     .where(_runs.issued_at + 0 <= sa.bindparam("now", type_=sa.BigInteger))
+    .where(_runs.key + 0 <= sa.bindparam("last", type_=sa.BigInteger))
     .order_by(_runs.issued_at + 0, _runs.key)
     .limit(sa.bindparam("most", type_=sa.BigInteger))
 )
@@ -101,54 +104,62 @@ def load_weather(
     *,
     until: int = LATEST,
     cuts: Cuts = NO_CUTS,
+    last_batch: int | None = None,
 ) -> Runs:
-    """The rows from `since` to `until` that the gates, the cuts or the present can see. Only those are read."""
-    listed = [
-        (source, batches) for source in (asset, *stations) if (batches := _listed(connection, source, since, now))
-    ]
+    """The rows from `since` to `until` that the gates, the cuts or the present can see. Only those are read.
+
+    With `last_batch`, it leaves out what was stored after the batch of that key.
+    """
+    wanted = {"start": since, "now": now, "last": 2**62 if last_batch is None else last_batch}
+    listed = [(owner, batches) for owner in (asset, *stations) if (batches := _listed(connection, owner, wanted))]
     if not listed:
         return Runs()
     first, last = min(each[0].issued_at for _, each in listed), max(each[-1].issued_at for _, each in listed)
     # Rows are interpolated between, so a period needs its neighbours.
     margin, moments = max(DAY, asset.site.step), cuts.between(asset.site, first, last, now)
     views = Views(asset.site, moments, cuts.ahead, since - margin, until + margin)
-    chosen = [_choose(connection, batches, views, None if source is asset else source.id) for source, batches in listed]
+    chosen = [_choose(connection, batches, views, None if owner is asset else owner.id) for owner, batches in listed]
     return _assembled(connection, [each for each in chosen if each and len(each.times)], views)
 
 
-def _listed(connection: sa.Connection, source: Asset, since: int, now: int) -> Sequence[_Listed]:
-    wanted = {"asset": source.key, "start": since, "now": now}
+def _listed(connection: sa.Connection, owner: Asset, bounds: dict[str, int]) -> Sequence[_Listed]:
+    wanted = bounds | {"asset": owner.key}
     return rows_within(lambda most: connection.execute(_REACHING, wanted | {"most": most}).all(), BATCH_BYTES)
 
 
 def _choose(connection: sa.Connection, batches: Sequence[_Listed], views: Views, station: str | None) -> _Chosen | None:
-    layouts = read_layouts(connection, {layout: (key, digest) for key, _, _, digest, layout in batches})
-    if not (kept := [batch for batch in batches if batch[-1] in layouts]):
+    stored = read_layouts(connection, {label: (key, digest) for key, _, _, digest, label, _ in batches})
+    if not (kept := [batch for batch in batches if batch[-2] in stored]):
         return None
-    keys, issued, firsts, digests, labels = zip(*kept, strict=True)
-    outline = Outline(np.array(issued), np.array(firsts), [layouts[label] for label in labels])
+    keys, issued, firsts, digests, labels, sources = zip(*kept, strict=True)
+    kinds = [(stored[label], source) for label, source in zip(labels, sources, strict=True)]
+    layouts = {(layout, source): replace(layout, source=source) for layout, source in set(kinds)}
+    outline = Outline(np.array(issued), np.array(firsts), [layouts[kind] for kind in kinds])
     numbers, times = rows_seen(outline, views)
+    ours = {
+        layout: tuple((at_station(station, name) if station else name, source) for name, source in layout.columns)
+        for layout in layouts.values()
+    }
     used = np.unique(numbers).tolist()
-    names = {name for each in {outline.layouts[n].names for n in used} for name in each}
     return _Chosen(
-        {name: at_station(station, name) if station else name for name in names},
         {keys[n]: digests[n] for n in used},
+        {keys[n]: ours[outline.layouts[n]] for n in used},
         np.array(keys)[numbers],
         outline.issued[numbers],
         times,
     )
 
 
-def _shared_issues(sources: Sequence[_Chosen], views: Views) -> list[Ints]:
+def _shared_issues(owners: Sequence[_Chosen], views: Views) -> list[Ints]:
     """Issue times at which stations can share rows, though each one's run came at a time of its own.
 
-    Between two moments, every source's last run is dated as the latest of those, and so on backwards. No run becomes
-    earlier, none changes places with another of its source, and each moment sees what it did.
+    Between two moments, every owner's last run is dated as the latest of those, and so on backwards. No run becomes
+    earlier, none changes places with another of its owner, and each moment sees what it did.
     """
     latest: dict[tuple[int, int], int] = defaultdict(lambda: -LATEST)
     ranked = []
-    for source in sources:
-        issues, rows = np.unique(source.issued, return_inverse=True)
+    for owner in owners:
+        issues, rows = np.unique(owner.issued, return_inverse=True)
         slots = views.next_after(issues)
         from_last = slots.searchsorted(slots, side="right") - np.arange(len(slots))
         places = list(zip(slots.tolist(), from_last.tolist(), strict=True))
@@ -158,29 +169,30 @@ def _shared_issues(sources: Sequence[_Chosen], views: Views) -> list[Ints]:
     return [np.array([latest[place] for place in places])[rows] for places, rows in ranked]
 
 
-def _assembled(connection: sa.Connection, sources: Sequence[_Chosen], views: Views) -> Runs:
+def _assembled(connection: sa.Connection, owners: Sequence[_Chosen], views: Views) -> Runs:
     """One row for each issue and time. Within one issue, a later batch wins, unless its value is out of range."""
-    if not sources:
+    if not owners:
         return Runs()
-    names = sorted({name for source in sources for name in source.names.values()})
-    issues, issue_of = np.unique(np.concatenate(_shared_issues(sources, views)), return_inverse=True)
-    times = np.concatenate([source.times for source in sources])
+    columns = sorted({column for owner in owners for each in set(owner.columns.values()) for column in each})
+    issues, issue_of = np.unique(np.concatenate(_shared_issues(owners, views)), return_inverse=True)
+    times = np.concatenate([owner.times for owner in owners])
     pairs, row_of = np.unique(times * len(issues) + issue_of, return_inverse=True)
-    make_room(size := len(pairs) * len(names) * CELL_BYTES)
-    values = np.full((len(pairs), len(names)), np.nan)
+    make_room(size := len(pairs) * len(columns) * CELL_BYTES)
+    values = np.full((len(pairs), len(columns)), np.nan)
     hold(values, size)
-    ends = np.cumsum([len(source.times) for source in sources])
-    for source, rows in zip(sources, np.split(row_of, ends[:-1]), strict=True):
-        _fill(connection, values, source, rows, {own: names.index(name) for own, name in source.names.items()})
-    return Runs(issues[pairs % len(issues)], pairs // len(issues), values, tuple(names))
+    ends = np.cumsum([len(owner.times) for owner in owners])
+    for owner, rows in zip(owners, np.split(row_of, ends[:-1]), strict=True):
+        _fill(connection, values, owner, rows, columns)
+    return Runs.of_columns(issues[pairs % len(issues)], pairs // len(issues), values, columns)
 
 
-def _fill(connection: sa.Connection, values: Floats, source: _Chosen, rows: Ints, columns: dict[str, int]) -> None:
-    edges = np.flatnonzero(np.diff(source.keys, prepend=-1, append=-1)).tolist()
-    parts = {int(source.keys[first]): slice(first, stop) for first, stop in pairwise(edges)}
-    for key, batch in read_batches(connection, source.digests):
-        cells = rows[parts[key], None], [columns[name] for name in batch.names]
-        old, new = values[cells], batch.values[batch.times.searchsorted(source.times[parts[key]])]
+def _fill(connection: sa.Connection, values: Floats, owner: _Chosen, rows: Ints, columns: list[Column]) -> None:
+    edges = np.flatnonzero(np.diff(owner.keys, prepend=-1, append=-1))
+    parts = dict(zip(owner.keys[edges[:-1]].tolist(), starmap(slice, pairwise(edges.tolist())), strict=True))
+    places = {each: np.array([bisect_left(columns, column) for column in each]) for each in set(owner.columns.values())}
+    for key, batch in read_batches(connection, owner.digests):
+        cells = rows[parts[key], None], places[owner.columns[key]]
+        old, new = values[cells], batch.values[batch.times.searchsorted(owner.times[parts[key]])]
         if not np.isnan(old).all():
             new = np.where(in_range(batch.names, new) | np.isnan(old), new, old)
         values[cells] = new

@@ -1,8 +1,10 @@
-"""Which rows of a source's runs a `History` can show, found from their layouts alone.
+"""Which rows of an asset's runs a `History` can show, found from their layouts alone.
 
-A row stands from its issue until a newer run gives its cells again. Of hourly runs, most never stand at a gate.
+A row stands from its issue until a newer run of its source gives its cells again. Most hourly runs never stand
+at a gate.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +15,7 @@ from meltemi.allowance import make_room
 from meltemi.measurements.weather.batches import Layout
 from meltemi_models.basics.arrays import Ints, Mask
 from meltemi_models.basics.periods import LATEST
+from meltemi_models.data.weather_runs import Column
 from meltemi_models.site import Site
 
 ROW_BYTES = 150
@@ -36,7 +39,7 @@ class Views:
 
 @dataclass(frozen=True)
 class Outline:
-    """A source's batches in order of issue, without their values."""
+    """An asset's batches in order of issue, without their values."""
 
     issued: Ints
     first_times: Ints
@@ -45,10 +48,10 @@ class Outline:
 
 def rows_seen(outline: Outline, views: Views) -> tuple[Ints, Ints]:
     """Each one's batch and time, in that order."""
-    names = sorted({name for each in {layout.names for layout in outline.layouts} for name in each})
+    columns = sorted({column for layout in set(outline.layouts) for column in layout.columns})
     candidates = _candidates(outline, views)
-    make_room(sum(len(batches) * len(rows) for batches, rows in candidates) * (ROW_BYTES + 6 * len(names)))
-    parts = [_spread(outline, views, names, batches, rows) for batches, rows in candidates]
+    make_room(sum(len(batches) * len(rows) for batches, rows in candidates) * (ROW_BYTES + 6 * len(columns)))
+    parts = [_spread(outline, views, columns, batches, rows) for batches, rows in candidates]
     batches, times, cells = (np.concatenate(each) for each in zip(*parts, strict=True))
     kept = np.array([layout.is_plan for layout in outline.layouts])[batches]
     order = np.lexsort((batches, times))
@@ -64,10 +67,10 @@ def _candidates(outline: Outline, views: Views) -> list[tuple[list[int], Ints]]:
     """Batches with the same rows left, once those are gone that the next batch replaced before any moment."""
     slots, firsts = views.next_after(outline.issued).tolist(), outline.first_times.tolist()
     groups: dict[tuple[Layout, Layout | None, int], list[int]] = defaultdict(list)
-    following: dict[tuple[str, ...], int] = {}
+    following: dict[tuple[Column, ...], int] = {}
     for n in reversed(range(len(slots))):
         layout = outline.layouts[n]
-        newer, following[layout.names] = following.get(layout.names), n
+        newer, following[layout.columns] = following.get(layout.columns), n
         if newer is None or slots[newer] != slots[n] or layout.is_plan:
             groups[layout, None, 0].append(n)
         else:
@@ -79,15 +82,15 @@ def _candidates(outline: Outline, views: Views) -> list[tuple[list[int], Ints]]:
 
 
 def _spread(
-    outline: Outline, views: Views, names: list[str], batches: list[int], rows: Ints
+    outline: Outline, views: Views, columns: list[Column], batches: list[int], rows: Ints
 ) -> tuple[Ints, Ints, Mask]:
     """The batch, the time and the cells of each of these rows, in each of these batches of one layout."""
     layout = outline.layouts[batches[0]]
     times = outline.first_times[batches, None] + layout.offsets[rows]
     which, row = np.nonzero(layout.is_plan | ((times >= views.start) & (times < views.end)))
-    columns = np.searchsorted(names, layout.names)
-    cells = np.zeros((len(rows), 2 * len(names)), bool)
-    cells[:, np.append(columns, columns + len(names))] = layout.cells(rows)
+    places = np.array([bisect_left(columns, column) for column in layout.columns])
+    cells = np.zeros((len(rows), 2 * len(columns)), bool)
+    cells[:, np.append(places, places + len(columns))] = layout.cells(rows)
     return np.array(batches)[which], times[which, row], cells[row]
 
 

@@ -18,6 +18,10 @@ from meltemi_models.basics.arrays import Floats, Ints
 
 _runs = weather_runs.c
 DESCRIBED_AT_ONCE = 200
+_NEXT_ISSUE = sa.select(sa.func.min(_runs.issued_at)).where(
+    _runs.asset_key.in_(sa.bindparam("assets", expanding=True)), _runs.issued_at > sa.bindparam("after")
+)
+_LAST_BATCH = sa.select(sa.func.max(_runs.key))
 
 
 def store_runs(
@@ -100,9 +104,13 @@ def _was_corrected(connection: sa.Connection, run: Document, digest: str) -> boo
 
 def next_issue(connection: sa.Connection, asset_keys: list[int], after: int) -> int | None:
     """When the next run that is already stored becomes known."""
-    later = sa.select(sa.func.min(_runs.issued_at)).where(_runs.asset_key.in_(asset_keys), _runs.issued_at > after)
-    moment: int | None = connection.scalar(later)
+    moment: int | None = connection.scalar(_NEXT_ISSUE, {"assets": asset_keys, "after": after})
     return moment
+
+
+def last_batch(connection: sa.Connection) -> int:
+    """Its key, of any asset. Those that are stored later have greater ones."""
+    return connection.scalar(_LAST_BATCH) or 0
 
 
 def describe_batches(database: Database) -> None:

@@ -21,7 +21,9 @@ weather_runs = sa.Table(
     sa.Column("layout", sa.Text),
     sa.Index("ix_weather_runs_issued", "asset_key", "issued_at"),
     # With all that it takes to choose batches, which SQLite would otherwise find behind each one's values.
-    sa.Index("ix_weather_runs_reach", "asset_key", "last_time", "issued_at", "first_time", "digest", "layout"),
+    sa.Index(
+        "ix_weather_runs_reach", "asset_key", "last_time", "issued_at", "first_time", "digest", "layout", "source"
+    ),
     sqlite_autoincrement=True,
 )
 
