@@ -91,13 +91,30 @@ def _temperature(world: _World) -> Floats:
     return np.asarray(18 + 9 * world.summer + 3 * world.wander(4 * DAY) + by_hour)
 
 
+def _activity(world: _World) -> Floats:
+    """A trough before dawn, a working day that weekends mostly lack, and a peak after dusk."""
+    wall, hour = world.period.wall, world.hour
+    if world.site.step >= DAY:
+        return np.where(weekdays(wall // DAY) >= 5, 1.1, 1.25)
+
+    def peak(at: Floats | float, hours: float) -> Floats:
+        return np.asarray(np.exp(-((((hour - at + 12) % 24 - 12) / hours) ** 2)))
+
+    at_home = 1.04 - 0.2 * peak(4, 3.5) + 0.08 * peak(12.5, 3) + 0.24 * peak(20 + 0.8 * world.summer, 2.5)
+    # Work starts and ends in the trough, so that one day runs into the next without a step.
+    since_trough = (hour - 4) % 24
+    at_work = expit((since_trough - 3.5) / 0.6) * expit((17 - since_trough) / 1.8)
+    is_workday = weekdays((wall + world.site.step // 2 - 4 * HOUR) // DAY) < 5
+    return np.asarray(at_home + 0.2 * at_work * is_workday)
+
+
 def _load(world: _World) -> tuple[dict[str, Floats], dict[str, Floats]]:
-    hour, temperature = world.hour, _temperature(world)
-    shape = 1 + 0.25 * np.exp(-(((hour - 12) / 4) ** 2)) + 0.3 * np.exp(-(((hour - 20) / 2.5) ** 2))
-    weekend = weekdays(world.period.wall // DAY) >= 5
-    weather = 1 + 0.025 * np.maximum(temperature - 22, 0) + 0.02 * np.maximum(14 - temperature, 0)
+    temperature = _temperature(world)
+    # Buildings warm and cool over hours.
+    felt = linear_reservoir(temperature, 2 * HOUR / world.site.step, temperature[0])
+    weather = 1 + 0.025 * np.maximum(felt - 22, 0) + 0.02 * np.maximum(14 - felt, 0)
     noise = 1 + 0.015 * world.wander(10 * DAY) + 0.01 * world.wander(3 * HOUR)
-    load = 300 * shape * np.where(weekend, 0.88, 1) * weather * noise
+    load = 300 * _activity(world) * weather * noise
     return {"load": load, "temperature": temperature}, {"temperature": temperature + 0.7 * world.wander(12 * HOUR)}
 
 

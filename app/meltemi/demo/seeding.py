@@ -30,6 +30,7 @@ SYNTHETIC = "Synthetic: made-up data, for the demo"
 ASSETS = {
     "demo-load": ("load", 450, range(14, 0, -1)),
     "demo-wind": ("wind", 365, range(14, 0, -1)),
+    "demo-solar": ("solar", 365, range(14, 0, -1)),
     "demo-well": ("aquifer", 10 * 365, range(30, 0, -1)),
     "demo-river": ("inflow", 50 * 365, range(400, 0, -20)),
 }
@@ -50,7 +51,7 @@ def seed(deployment: Deployment) -> None:
 
 def _add_net_load(deployment: Deployment, now: int) -> None:
     given = SITES["wind"].model_dump() | {"kind": "portfolio", "capacity": None, "description": SYNTHETIC}
-    site = AssetSettings.model_validate(given | {"members": {"demo-load": 1, "demo-wind": -1}})
+    site = AssetSettings.model_validate(given | {"members": {"demo-load": 1, "demo-wind": -1, "demo-solar": -1}})
     moments = _before_gates(site, ASSETS["demo-load"][2], now)
     with deployment.database.write() as connection:
         save_asset(connection, "demo-net-load", site, caller=OWNER, now=moments[0])
