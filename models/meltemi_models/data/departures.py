@@ -28,6 +28,8 @@ NOTHING = 0.005
 # A jump is this many times the largest other change, or else the series may just be one that jumps.
 JUMP_OVER_OTHERS, FACTOR_OVER_OTHERS = 2.5, 1.5
 MIN_ROWS_JUDGED = 20
+# Readings of the other sign that are smaller than this share of the usual may be the noise of a dead meter.
+GENERATION_FACTOR = 0.05
 
 
 @dataclass(frozen=True)
@@ -158,6 +160,9 @@ def _located(spell: _Spell, series: Series, edges: Ints) -> Departure | None:
     """Its rows are the stretch that is nearer to the new level than to the usual one for the time of day."""
     first, stop = edges[max(spell.days[0] - 1, 0)], edges[min(spell.days[-1] + 2, len(edges) - 1)]
     before, rows = series[:first].between(series.times[first] - WEEK, LATEST), series[first:stop]
+    # No factor turns a load into an export. Generation behind the meter does, and that is real.
+    if len(before) and np.median(before.values) * np.median(rows.values) < 0 and GENERATION_FACTOR < spell.factor < 1:
+        return None
     hours = mean_by(before.times % DAY // HOUR, np.abs(before.values), 24)
     expected = np.nan_to_num(hours, nan=spell.usual)[rows.times % DAY // HOUR]
     factor = max(spell.factor, NOTHING)
