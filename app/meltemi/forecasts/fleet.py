@@ -11,9 +11,9 @@ from meltemi.forecasts.delivery_days import timing
 from meltemi.forecasts.documents import VALUE_BYTES
 from meltemi.forecasts.options import Options
 from meltemi.forecasts.presentation import Presentation
-from meltemi.forecasts.records import IssuedForecast
+from meltemi.forecasts.records import IssuedForecast, is_fresh
 from meltemi.forecasts.serving import loaded
-from meltemi.forecasts.standing import SERVED_OF_EACH, Wanted, rows_of, with_adjustments
+from meltemi.forecasts.standing import Row, Wanted, standing_rows, with_adjustments
 from meltemi.forecasts.units import Conversion
 from meltemi.problems import Conflict, Invalid, NotFound
 from meltemi_models.basics.errors import BadRequestError, NotEnoughHistoryError
@@ -43,26 +43,29 @@ def fleet_day(
     make_room(row_count * (ROW_BYTES + options.columns * VALUE_BYTES))
     with deployment.database.read() as connection:
         fleet = [with_parts(connection, asset) for asset in fleet]
-        wanted = [Wanted(asset, view.own, as_of or now) for asset, view in zip(fleet, views, strict=True)]
-        rows = rows_of(connection, SERVED_OF_EACH, wanted)
-        current = [
-            # A portfolio's row says nothing of its members' forecasts.
-            row
-            if row and not asset.parts and row.input_revision >= asset.input_revision and now < row.outdated_at
-            else None
-            for asset, row in zip(fleet, rows, strict=True)
-        ]
-        stored = with_adjustments(
-            connection, [Wanted(each.asset, each.period, as_of) for each in wanted], rows if as_of else current
-        )
+        wanted = [Wanted(asset, view.own, as_of) for asset, view in zip(fleet, views, strict=True)]
+        rows = standing_rows(connection, wanted)
+        if as_of is None:
+            rows = [
+                row if row and _is_current(asset, row, now) else None for asset, row in zip(fleet, rows, strict=True)
+            ]
+        stored = with_adjustments(connection, wanted, rows)
     days, missing = [], {}
     for asset, view, record in zip(fleet, views, stored, strict=True):
         try:
             found = record or answer_for_day(deployment, asset, day, view.options, now=now, as_of=as_of)[0]
             days.append((asset, loaded(deployment, asset, found), view))
-        except (NotFound, Conflict, NotEnoughHistoryError, BadRequestError) as absence:
+        except (Conflict, NotEnoughHistoryError):
+            # Their own words hold the time, with which the answer's ETag would change every second.
+            missing[asset.id] = "a member has no usable readings" if asset.parts else "it has no usable readings"
+        except (NotFound, BadRequestError) as absence:
             missing[asset.id] = str(absence)
     return FleetDay(days, missing)
+
+
+def _is_current(asset: Asset, row: Row, now: int) -> bool:
+    """A portfolio's row cannot tell, since its members may have issued again."""
+    return not asset.parts and is_fresh(asset, row, now)
 
 
 def _views(fleet: Sequence[Asset], day: int | None, options: Options, moment: int) -> list[Presentation]:

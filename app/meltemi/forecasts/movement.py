@@ -114,7 +114,7 @@ def references(connection: sa.Connection, fleet: Sequence[Asset], now: int) -> l
     gated = {
         place: Wanted(asset, day.period, day.gate)
         for place, (asset, day) in enumerate(days)
-        if submitted[place] is None and day.gate < now and asset.site.traits.is_power
+        if submitted[place] is None and asset.created_at <= day.gate < now and asset.site.traits.is_power
     }
     at_gate = dict(zip(gated, standing_records(connection, list(gated.values())), strict=True))
     return [

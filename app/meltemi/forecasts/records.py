@@ -300,6 +300,10 @@ def of_members_since(connection: sa.Connection, portfolio: Asset, key: int, mome
     return set(connection.scalars(sa.select(_stored.id).where(members, SERVED, newer)))
 
 
+def is_fresh(asset: Asset, row: sa.Row[*tuple[Any, ...]], moment: int) -> bool:
+    return bool(row.input_revision >= asset.input_revision and moment < row.outdated_at)
+
+
 def newest_covering(connection: sa.Connection, asset: Asset, period: Period, moment: int) -> Found | None:
     """The live forecast of a period that stood at a moment."""
     wanted = {"asset": asset.key, "grid": asset.grid, "moment": moment, "start": period.start, "end": period.end}
@@ -307,7 +311,7 @@ def newest_covering(connection: sa.Connection, asset: Asset, period: Period, mom
     row = connection.execute(_NEWEST_COVERING, wanted).first()
     if row is None:
         return None
-    fresh = row.input_revision >= asset.input_revision and moment < row.outdated_at
+    fresh = is_fresh(asset, row, moment)
     if fresh and asset.parts:
         fresh = not of_members_since(connection, asset, row.key, row.issued_at)
     until, by_model = row.outdated_at if fresh else moment, row.status != "fallback"

@@ -17,20 +17,17 @@ from meltemi_models.basics.periods import LATEST, Period
 
 Row = sa.Row[*tuple[Any, ...]]
 _stored = forecasts.c
-_COVERS = covers(sa.bindparam("start"), sa.bindparam("end"))
-
-
-def _of_each(last: sa.Select[int]) -> sa.Select[*tuple[Any, ...]]:
-    fleet = assets.c.key.in_(sa.bindparam("keys", expanding=True, literal_execute=True))
-    chosen = sa.select(last.correlate(assets).scalar_subquery()).select_from(assets).where(fleet)
-    return forecasts.select().where(_stored.key.in_(chosen))
-
-
-# The sums keep the searches on the index of reach.
-SERVED_OF_EACH = _of_each(last_served(assets.c.key, sa.bindparam("moment"), _stored.issued_at + 0).where(_COVERS))
-_SUBMITTED_OF_EACH = _of_each(
-    sa.select(sa.func.max(_stored.key + 0)).filter_by(asset_key=assets.c.key, source="submitted").where(_COVERS)
+_KEYS = sa.bindparam("keys", expanding=True, literal_execute=True, type_=sa.BigInteger)
+# The sum keeps the search on the index of reach.
+_LAST = last_served(assets.c.key, sa.bindparam("moment"), _stored.issued_at + 0)
+_LAST = _LAST.where(covers(sa.bindparam("start"), sa.bindparam("end"))).correlate(assets)
+_STANDING = forecasts.select().where(
+    _stored.key.in_(sa.select(_LAST.scalar_subquery()).select_from(assets).where(assets.c.key.in_(_KEYS)))
 )
+_SUBMITTED = sa.select(_stored.key, _stored.asset_key, _stored.grid, _stored.start_time, _stored.end_time).where(
+    _stored.asset_key.in_(_KEYS), _stored.source == "submitted", _stored.end_time > sa.bindparam("start")
+)
+_BY_KEYS = forecasts.select().where(_stored.key.in_(_KEYS))
 
 
 @dataclass(frozen=True)
@@ -42,9 +39,7 @@ class Wanted:
     moment: int | None = None
 
 
-def rows_of(
-    connection: sa.Connection, query: sa.Select[*tuple[Any, ...]], wanted: Sequence[Wanted], *, any_grid: bool = False
-) -> list[Row | None]:
+def standing_rows(connection: sa.Connection, wanted: Sequence[Wanted], *, any_grid: bool = False) -> list[Row | None]:
     """Most assets share their days with many others, and each such group takes one query."""
     groups: dict[tuple[int, int, int], list[int]] = defaultdict(list)
     for place, each in enumerate(wanted):
@@ -52,7 +47,7 @@ def rows_of(
     rows: list[Row | None] = [None] * len(wanted)
     for (start, end, moment), places in groups.items():
         asked = {"keys": [wanted[place].asset.key for place in places], "start": start, "end": end, "moment": moment}
-        found = {row.asset_key: row for row in connection.execute(query, asked)}
+        found = {row.asset_key: row for row in connection.execute(_STANDING, asked)}
         for place in places:
             row = found.get(wanted[place].asset.key)
             rows[place] = row if row and (any_grid or row.grid == wanted[place].asset.grid) else None
@@ -61,7 +56,7 @@ def rows_of(
 
 def standing_records(connection: sa.Connection, wanted: Sequence[Wanted]) -> list[IssuedForecast | None]:
     """With their adjustments. They may be outdated."""
-    return with_adjustments(connection, wanted, rows_of(connection, SERVED_OF_EACH, wanted))
+    return with_adjustments(connection, wanted, standing_rows(connection, wanted))
 
 
 def with_adjustments(
@@ -81,7 +76,21 @@ def with_adjustments(
 
 def submitted_records(connection: sa.Connection, wanted: Sequence[Wanted]) -> list[IssuedForecast | None]:
     """As the last submission of each period froze it."""
-    return _records(wanted, rows_of(connection, _SUBMITTED_OF_EACH, wanted))
+    asked = {
+        "keys": [each.asset.key for each in wanted],
+        "start": min((e.period.start for e in wanted), default=LATEST),
+    }
+    made = defaultdict(list)
+    for row in connection.execute(_SUBMITTED, asked):
+        made[row.asset_key, row.grid].append(row)
+
+    def last(each: Wanted) -> int:
+        start, end, own = each.period.start, each.period.end, made[each.asset.key, each.asset.grid]
+        return max((row.key for row in own if row.start_time <= start and row.end_time >= end), default=0)
+
+    keys = [last(each) for each in wanted]
+    rows = {row.key: row for row in connection.execute(_BY_KEYS, {"keys": keys})} if any(keys) else {}
+    return _records(wanted, [rows.get(key) for key in keys])
 
 
 def _records(wanted: Iterable[Wanted], rows: Sequence[Row | None]) -> list[IssuedForecast | None]:

@@ -14,7 +14,7 @@ from meltemi.forecasts.delivery_days import DeliveryDay, today_and_tomorrow
 from meltemi.forecasts.movement import Movement, movements
 from meltemi.forecasts.overlays import lifetimes_of, overlay_at
 from meltemi.forecasts.records import reasons_in
-from meltemi.forecasts.standing import SERVED_OF_EACH, Wanted, rows_of
+from meltemi.forecasts.standing import Wanted, standing_rows
 from meltemi.forecasts.tables import forecasts
 from meltemi.measurements.readings.chunks import last_packed
 from meltemi.measurements.readings.held_feeds import holder_of
@@ -156,12 +156,12 @@ def _add_forecasts(connection: sa.Connection, states: dict[int, State], now: int
     ):
         states[key].first_issue = moment
     fleet = list(states.values())
-    newest = rows_of(connection, SERVED_OF_EACH, [Wanted(each.asset, each.tomorrow.period, now) for each in fleet])
+    newest = standing_rows(connection, [Wanted(each.asset, each.tomorrow.period, now) for each in fleet])
     for state, row in zip(fleet, newest, strict=True):
         if row and not state.scores.get("unfed_members"):
             state.forecast = Issued(row.id, row.issued_at, row.status, reasons_in(row.reasons))
     gated = [Wanted(each.asset, each.closed.period, each.closed.gate) for each in fleet]
-    for state, row in zip(fleet, rows_of(connection, SERVED_OF_EACH, gated, any_grid=True), strict=True):
+    for state, row in zip(fleet, standing_rows(connection, gated, any_grid=True), strict=True):
         state.met_gate = row is not None
 
 

@@ -38,7 +38,9 @@ class Adjustment:
             case "scale":
                 whole = table * self.amount
             case "set":
-                whole = table - table[:, :1] + amounts
+                # Only what is certain can be expected to be on a bound, as a plant that is shut down is.
+                is_inside = (bounds[:, :1] < amounts) & (amounts < bounds[:, 1:])
+                whole = amounts + is_inside * (table - table[:, :1])
         # A value that is past a bound already, as an idle turbine's draw is, stays where it is.
         bounded = whole.clip(np.minimum(bounds[:, :1], table), np.maximum(bounds[:, 1:], table))
         return np.asarray(shares[:, None] * bounded + (1 - shares[:, None]) * table)
