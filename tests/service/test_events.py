@@ -3,7 +3,7 @@ import io
 from concurrent.futures import ThreadPoolExecutor
 
 from meltemi_models.synthetic import SITES
-from support.processes import ADMIN_KEY, Api, name_of, ok, refused
+from support.processes import ADMIN_KEY, Api, name_of, ok, refused, wait_for
 
 
 def log_of(client, asset=None, **query):
@@ -94,6 +94,27 @@ def test_a_new_champion_is_logged_for_whoever_brought_it_about(api, fed):
         ("admin", {"from": None, "to": pin}),
         ("admin", {"from": pin, "to": None}),
     ]
+
+
+def test_the_alert_of_a_failed_model_ends_with_that_model_and_both_ends_are_logged(api, asset):
+    def alerted():
+        return "training_failed" in api.get("/alerts", params={"asset": name_of(asset)}).text
+
+    ok(api.put(f"{asset}/models/trial", json={"method": "auto"}))
+    assert api.finished(api.post(f"{asset}/train", json={"model": "trial"}))["status"] == "failed"
+    ((actor, raised),) = wait_for(lambda: told(api, asset, "alert.raised"))
+    assert (actor, raised["kind"], "trial: " in raised["message"], alerted()) == (
+        "worker",
+        "training_failed",
+        True,
+        True,
+    )
+    ok(api.delete(f"{asset}/models/trial"))
+    assert not alerted()
+    ok(api.put(f"{asset}/models/trial", json={"method": "baseline"}))
+    assert not alerted()
+    assert wait_for(lambda: told(api, asset, "alert.cleared"))[0][1]["kind"] == "training_failed"
+    assert len(told(api, asset, "alert.raised")) == 1
 
 
 def test_events_outlive_their_asset_and_do_not_pass_to_the_next_with_its_id(api, asset):
