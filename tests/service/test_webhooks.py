@@ -1,14 +1,19 @@
+import json
+import sys
 import uuid
 from base64 import b64encode
 from contextlib import ExitStack
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 from standardwebhooks import WebhookVerificationError
 
 from meltemi.webhooks.delivering import PAUSES
+from meltemi.webhooks.posting import post
+from meltemi.webhooks.signing import secret_text, signed_headers
 from meltemi_models.synthetic import SITES
-from support.processes import name_of, ok, refused, wait_for
+from support.processes import free_port, name_of, ok, refused, wait_for
 from support.receivers import PRIVATE_ANSWER, Receiver, verified
 
 
@@ -138,3 +143,17 @@ def test_only_an_admin_with_no_asset_limit_registers_a_webhook(api, asset, hook)
     for client in (api.with_key(role="write"), api.with_key(role="admin", assets=[name_of(asset)])):
         refused(client.put("/webhooks/mine", json=receiver.request), 403)
         refused(client.get(receiver.path), 403)
+
+
+def test_the_example_receiver_prints_what_is_signed_and_refuses_the_rest(sqlite_installation):
+    port, key = free_port(), bytes(32)
+    sqlite_installation.environment["WEBHOOK_SECRET"] = secret_text(key)
+    sqlite_installation.start(port, command=[sys.executable, Path(__file__).parents[2] / "examples/receiver.py"])
+    body = json.dumps(dict.fromkeys(("time", "type", "asset", "actor", "data"), "sent")).encode()
+
+    def status(signed_with):
+        headers = signed_headers(signed_with, "evt_1", body, now=sqlite_installation.now)
+        return post(f"http://127.0.0.1:{port}", headers, body).status_code
+
+    assert [wait_for(lambda: status(key)), status(key), status(b"other")] == [204, 204, 401]
+    assert sqlite_installation.log.count("sent sent sent sent sent") == 1
