@@ -14,10 +14,14 @@ from meltemi_models.basics.periods import Duration, Grid, step_of
 from meltemi_models.catalog import make_method
 from meltemi_models.data.history import History
 from meltemi_models.evaluation.validation import usual_period
+from meltemi_models.explaining.causes import Basis, earlier_numbers, from_day_before
+from meltemi_models.explaining.explanation import Explanation, layers_of
+from meltemi_models.explaining.wording import sentence, step_before
 from meltemi_models.forecasts.dependence import Dependence
 from meltemi_models.forecasts.trajectories import Trajectories, check_options, level_name
-from meltemi_models.frames import frame_of, history_of
-from meltemi_models.issuing import check_period, issue
+from meltemi_models.frames import frame_of, history_of, index_of
+from meltemi_models.issuing import Issue, check_period, issue
+from meltemi_models.pumping import Allowance, allowance, pumping_variable
 from meltemi_models.scores import Outcomes, score
 from meltemi_models.site import Site
 from meltemi_models.training import Trained, train
@@ -66,17 +70,12 @@ class Forecaster:
         above it, as a column and to `attrs`. `total` adds the period's energy or volume to `attrs`.
         """
         (history, trained), site = self._fitted(), self.site
-        day = site.market.days.number(history.now - 1 if start is None else self._instant(start))
-        usual = usual_period(site, day + (start is None))
-        shown = Grid(site.clock, step_of(resolution or site.resolution)).covering(
-            usual.start if start is None else self._instant(start), usual.end if end is None else self._instant(end)
-        )
+        shown = Grid(site.clock, step_of(resolution or site.resolution)).covering(*self._bounds(start, end))
         period = site.grid.covering(shown.start, shown.end)
         check_period(site, history.now, period)
         check_options(period, shown, quantiles, samples)
         made = issue(trained.method, history, period)
-        dependence = Dependence.usual(site) if made.fell_back else trained.validation.dependence
-        paths = Trajectories(site, made.forecast, dependence, history.now, zlib.crc32(history.target.tobytes()))
+        paths = self._trajectories(made)
 
         columns = dict(zip(map(level_name, quantiles), paths.quantiles(shown, quantiles).T, strict=True))
         attrs: dict[Hashable, object] = {"status": made.status, "reasons": list(map(asdict, made.forecast.reasons))}
@@ -91,6 +90,35 @@ class Forecaster:
         frame.attrs = attrs
         return frame
 
+    def explain(self, start: Time | None = None, end: Time | None = None) -> pd.DataFrame:
+        """Why each `value` differs from the `reference`, a day earlier: a column for each part of the difference.
+
+        The frame's `attrs` hold a `summary` in one sentence.
+        """
+        history, trained = self._fitted()
+        period = self.site.grid.covering(*self._bounds(start, end))
+        check_period(self.site, history.now, period)
+        made, causes = from_day_before(Basis(trained.method, history), period)
+        layers, earlier = layers_of(made), earlier_numbers(period) - made.period.first
+        found = Explanation.of(period, layers[:, period.rows_in(made.period)], layers[:, earlier], causes)
+        frame = pd.DataFrame({"value": found.value, "reference": found.reference, **found.parts}, index_of(period))
+        frame.attrs = {"summary": sentence(found, self.site.unit, step_before(period))}
+        return frame
+
+    def pumping_allowance(
+        self, min_head: float, end: Time, *, confidence: float = 0.9, variable: str | None = None
+    ) -> Allowance:
+        """The greatest steady `pumping` from now to `end` that keeps a well's head above a level."""
+        history, method = self._fitted()[0], self._fitted()[1].method
+        period = self.site.grid.covering(history.now, self._instant(end))
+        check_period(self.site, history.now, period)
+
+        def forecast(supposed: History) -> Trajectories:
+            return self._trajectories(issue(method, supposed, period))
+
+        name = pumping_variable(method, history.readings, variable)
+        return allowance(method, history, period, forecast, name=name, min_head=min_head, confidence=confidence)
+
     def backtest(self, start: Time, end: Time, *, retrain_every: str | None = None, cores: int = 1) -> pd.DataFrame:
         """Scores of the method and of the baseline, a row each. Every forecast sees only what its gate knew."""
         history, site = self._fitted()[0], self.site
@@ -102,6 +130,19 @@ class Forecaster:
         records = backtest(history, {self.method: make_method(self.method, site, self.parameters)}, folds, cores=cores)
         scores = {name: score(Outcomes.join(record.outcomes), site) for name, record in records.items()}
         return pd.DataFrame(scores, dtype=float).T.rename_axis("model")
+
+    def _bounds(self, start: Time | None, end: Time | None) -> tuple[int, int]:
+        now, days = self._fitted()[0].now, self.site.market.days
+        usual = usual_period(
+            self.site, days.number(now - 1) + 1 if start is None else days.number(self._instant(start))
+        )
+        return usual.start if start is None else self._instant(start), usual.end if end is None else self._instant(end)
+
+    def _trajectories(self, made: Issue) -> Trajectories:
+        history, trained = self._fitted()
+        dependence = Dependence.usual(self.site) if made.fell_back else trained.validation.dependence
+        # Seeded by the readings, which tell one asset from another.
+        return Trajectories(self.site, made.forecast, dependence, history.now, zlib.crc32(history.target.tobytes()))
 
     def _fitted(self) -> tuple[History, Trained]:
         if self._fit is None:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.basics.errors import BadRequestError, NotEnoughHistoryError
-from meltemi_models.basics.periods import DAY, LATEST, Duration
+from meltemi_models.basics.periods import DAY, LATEST, Duration, Period
 from meltemi_models.data.history import History
 from meltemi_models.data.series import Series
 from meltemi_models.data.weather_runs import Runs
@@ -47,10 +47,12 @@ def _first_moment(history: History) -> int:
 
 
 def frame_of(forecast: Forecast, more_columns: Mapping[str, Floats] | None = None) -> pd.DataFrame:
-    period = forecast.period
-    times = pd.to_datetime(period.starts, unit="s", utc=True).tz_convert(period.grid.clock.name).rename("time")
     columns = {"value": forecast.value, **dict(zip(QUANTILES, forecast.quantiles.T, strict=True))}
-    return pd.DataFrame(columns | dict(more_columns or {}), times)
+    return pd.DataFrame(columns | dict(more_columns or {}), index_of(forecast.period))
+
+
+def index_of(period: Period) -> pd.DatetimeIndex:
+    return pd.to_datetime(period.starts, unit="s", utc=True).tz_convert(period.grid.clock.name).rename("time")
 
 
 def _variables(frame: pd.DataFrame, site: Site) -> dict[str, Floats]:

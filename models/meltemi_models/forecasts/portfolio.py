@@ -8,7 +8,7 @@ import numpy as np
 from meltemi_models.basics.arrays import Floats, coalesce
 from meltemi_models.basics.periods import Period
 from meltemi_models.forecasts.dependence import Dependence
-from meltemi_models.forecasts.forecast import MASSES, UNADJUSTED, Forecast
+from meltemi_models.forecasts.forecast import MASSES, POTENTIAL, UNADJUSTED, Forecast
 from meltemi_models.forecasts.joint_errors import Errors, correlations
 from meltemi_models.forecasts.marginals import KNOT_SCORES, Marginals, between_knots, even_levels, quantiles_of
 from meltemi_models.forecasts.trajectories import Trajectories
@@ -45,17 +45,23 @@ def weighted_sum(parts: Sequence[Forecast], weights: Floats, tied: Floats) -> Fo
     shares = _shares(tied)
     tables = np.array_split(knots, len(value) // INTERVALS_AT_ONCE + 1)
     quantiles = np.concatenate([quantiles_of(table @ shares) for table in tables])
-    counted = [(part, weight) for part, weight in zip(parts, weights, strict=True) if weight]
     bounds = np.zeros((len(value), 2))
-    for part, weight in counted:
-        bounds += np.sort(weight * np.column_stack([part.floor, part.ceiling]))
+    for part, weight in zip(parts, weights, strict=True):
+        bounds += np.sort(weight * np.column_stack([part.floor, part.ceiling])) if weight else 0
     # Rounding must not carry a sum past what bounds its members.
     quantiles = quantiles.clip(bounds[:, :1], bounds[:, 1:])
-    extras = {}
-    if adjusted := [part.extras[UNADJUSTED] for part, _ in counted if UNADJUSTED in part.extras]:
-        without = weights @ np.array([coalesce(part.extra(UNADJUSTED), part.value) for part in parts])
-        extras[UNADJUSTED] = np.where(np.isfinite(adjusted).any(axis=0), without, np.nan)
-    return Forecast(parts[0].period, value, quantiles, extras=extras, bounds=bounds)
+    return Forecast(parts[0].period, value, quantiles, extras=_extras(parts, weights), bounds=bounds)
+
+
+def _extras(parts: Sequence[Forecast], weights: Floats) -> dict[str, Floats]:
+    """The sum without adjustments, and without limits either, where any member has one."""
+    extras, values = {}, np.array([part.value for part in parts])
+    for name in (UNADJUSTED, POTENTIAL):
+        if any(name in part.extras for part in parts):
+            own = np.array([part.extra(name) for part in parts])
+            values = coalesce(own, values)
+            extras[name] = np.where(np.isfinite(own).any(axis=0), weights @ values, np.nan)
+    return extras
 
 
 def _shares(tied: Floats) -> Floats:

@@ -102,6 +102,11 @@ class Trajectories:
         above = self._ensemble(period) > threshold + 1e-7 * np.abs(threshold)
         return Exceedance(above.mean(axis=0), float(above.any(axis=1).mean()), float(above.all(axis=1).mean()))
 
+    def level_kept(self, period: Period, confidence: float) -> float:
+        """The highest that this share of the paths never falls below."""
+        lowest = np.sort(self._ensemble(period).min(axis=1))
+        return float(lowest[int(round((1 - confidence) * len(lowest), 6))])
+
     def total(self, period: Period) -> Total:
         own = self._own(period)
         # On the asset's step where that fills the period, so that the step shown does not change it.

@@ -1,0 +1,1 @@
+"""Why a forecast differs from another, found by running its method with one cause changed at a time."""

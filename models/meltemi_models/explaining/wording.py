@@ -1,0 +1,68 @@
+"""An explanation in one plain sentence."""
+
+import numpy as np
+
+from meltemi_models.basics.periods import DAY, MONTH, WEEK, YEAR, Period
+from meltemi_models.basics.quantities import OTHER
+from meltemi_models.basics.variables import variable
+from meltemi_models.explaining.explanation import WEATHER, Explanation
+
+_WORDS = {
+    "calendar": "the calendar",
+    "readings": "recent readings",
+    "model": "a new model",
+    "limits": "the plant's limits",
+    "adjustments": "adjustments",
+    "other": "other causes",
+}
+# A cause is named if it is this share of the greatest.
+NOTABLE_SHARE, MAX_NAMED = 0.2, 3
+# A difference under this share of the forecast is rounding.
+NEGLIGIBLE = 1e-5
+
+
+def sentence(explanation: Explanation, unit: str, reference: str) -> str:
+    """`reference` names what the forecast is set against, such as "the day before"."""
+    causes: dict[str, float] = {}
+    for name, mean in explanation.means().items():
+        causes[_words(name)] = causes.get(_words(name), 0) + mean
+    least = NEGLIGIBLE * float(np.abs(explanation.value).max())
+    ranked = sorted(((words, mean) for words, mean in causes.items() if abs(mean) > least), key=lambda x: -abs(x[1]))
+    if not ranked:
+        return f"On average the forecast is the same as {reference}."
+    change = sum(causes.values())
+    notable = [(words, mean) for words, mean in ranked[:MAX_NAMED] if abs(mean) >= NOTABLE_SHARE * abs(ranked[0][1])]
+    along, against = (
+        _listed(
+            [f"{words} ({_figure(mean, sign=True)} {unit})" for words, mean in notable if (mean * change > 0) == agrees]
+        )
+        for agrees in (True, False)
+    )
+    side = "above" if change > 0 else "below"
+    because = [f"mainly because of {along}"] * bool(along) + [f"despite {against}"] * bool(against)
+    return f"On average the forecast is {_figure(abs(change))} {unit} {side} {reference}, {', and '.join(because)}."
+
+
+def step_before(period: Period) -> str:
+    """What a forecast is set against when no other is named."""
+    names = {DAY: "day", WEEK: "week", MONTH: "month", YEAR: "year"}
+    return f"the {names.get(max(period.grid.step.length, DAY), 'step')} before"
+
+
+def _words(part: str) -> str:
+    if not part.startswith(WEATHER):
+        return _WORDS[part]
+    name = part.removeprefix(WEATHER)
+    quantity = variable(name).quantity
+    if quantity is OTHER:
+        return name
+    family = quantity.name.split("_")[0]
+    return "the " + (family if family in ("wind", "temperature") else quantity.name.replace("_", " "))
+
+
+def _figure(number: float, *, sign: bool = False) -> str:
+    return np.format_float_positional(number, precision=3, fractional=False, trim="-", sign=sign)
+
+
+def _listed(phrases: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
