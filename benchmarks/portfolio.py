@@ -8,6 +8,7 @@ Every second day is tried. Folders that share a kind, unit, clock, step and test
 import sys
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from common import datasets, day_ahead_blocks, days_tested, folder, heading, show  # isort: skip (it sets the thread count first)
@@ -16,21 +17,23 @@ import numpy as np
 
 from meltemi_models.basics.periods import Grid, step_of
 from meltemi_models.catalog import make_method
-from meltemi_models.forecasts.joint_errors import correlations
-from meltemi_models.forecasts.portfolio import weighted_sum
-from meltemi_models.forecasts.resampling import resample
+from meltemi_models.forecasts.portfolio import Member, sum_of, weighted_sum
+from meltemi_models.forecasts.trajectories import Trajectories
 from meltemi_models.issuing import issue
 from meltemi_models.training import train
 
 STEPS = ("PT1H", "PT4H", "P1D")
 
 
-def played(path: Path) -> list[tuple]:
-    """For each day: the forecast, and the validation of the version that made it."""
+def played(path: Path) -> list[Member]:
+    """For each day: the forecast, as a member of a sum."""
     history, days = folder(path).history, []
     for block in day_ahead_blocks(history, days_tested(path), every=2, retrain_days=90):
         trained = train(make_method("auto", history.site), history.at(block[0].trained_at))
-        days += [(issue(trained.method, history.at(t.issued_at), t.period).forecast, trained.validation) for t in block]
+        for fold in block:
+            forecast = issue(trained.method, history.at(fold.issued_at), fold.period).forecast
+            paths = Trajectories(history.site, forecast, trained.validation.dependence, fold.issued_at)
+            days.append(Member(paths, 1, trained.validation.errors))
     return days
 
 
@@ -44,16 +47,13 @@ def held(forecasts: list, paths: list[Path]) -> str:
     return ", ".join(f"{np.mean((bands[:, n] <= actual) & (actual <= bands[:, -1 - n])):.2f}" for n in (1, 0))
 
 
-def show_steps(name: str, days: list[tuple], paths: list[Path]) -> None:
-    """`days` holds forecasts with their error memory."""
-    clock = days[0][0].period.grid.clock
-    cells = [
-        held(
-            [resample(f, Grid(clock, step_of(step)).covering(f.period.start, f.period.end), m) for f, m in days], paths
-        )
-        for step in STEPS
-    ]
-    show(name, held([forecast for forecast, _ in days], paths), *cells)
+def show_steps(name: str, days: list[Trajectories], paths: list[Path]) -> None:
+    def at_step(day: Trajectories, step: str):
+        own = day.forecast.period
+        return day.on(Grid(own.grid.clock, step_of(step)).covering(own.start, own.end))
+
+    cells = [held([at_step(day, step) for day in days], paths) for step in STEPS]
+    show(name, held([day.forecast for day in days], paths), *cells)
 
 
 if __name__ == "__main__":
@@ -63,14 +63,13 @@ if __name__ == "__main__":
         for path, days in zip(paths, pool.map(played, paths), strict=True):
             site = folder(path).history.site
             groups[site.kind, site.unit, site.timezone, site.resolution, days_tested(path)][path] = days
-            show_steps(path.name, [(forecast, validation.error_memory) for forecast, validation in days], [path])
+            show_steps(path.name, [day.trajectories for day in days], [path])
     for group in (group for group in groups.values() if len(group) > 1):
-        totals, added = [], []
+        totals, added, ones = [], [], np.ones(len(group))
         for members in zip(*group.values(), strict=True):
-            forecasts, validations = zip(*members, strict=True)
-            joint = correlations([each.errors for each in validations], forecasts[0].period.grid)
-            memory = np.mean([each.error_memory for each in validations])
-            totals.append((weighted_sum(forecasts, np.ones(len(group)), joint), memory))
-            added.append((weighted_sum(forecasts, np.ones(len(group)), np.ones_like(joint)), memory))
+            first, forecasts = members[0].trajectories, [member.trajectories.forecast for member in members]
+            forecast, dependence = sum_of(members, first.forecast.period)
+            totals.append(replace(first, forecast=forecast, dependence=dependence))
+            added.append(replace(totals[-1], forecast=weighted_sum(forecasts, ones, np.outer(ones, ones))))
         show_steps(f"**sum of {len(group)}**", totals, list(group))
         show_steps("the same, if quantiles were added", added, list(group))

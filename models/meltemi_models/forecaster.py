@@ -14,7 +14,7 @@ from meltemi_models.basics.periods import Duration, Grid, step_of
 from meltemi_models.catalog import make_method
 from meltemi_models.data.history import History
 from meltemi_models.evaluation.validation import usual_period
-from meltemi_models.explaining.causes import Basis, earlier_numbers, from_day_before
+from meltemi_models.explaining.causes import Basis, earlier_numbers, from_day_before, lag_of
 from meltemi_models.explaining.explanation import Explanation, layers_of
 from meltemi_models.explaining.wording import sentence, step_before
 from meltemi_models.forecasts.dependence import Dependence
@@ -98,8 +98,8 @@ class Forecaster:
         history, trained = self._fitted()
         period = self.site.grid.covering(*self._bounds(start, end))
         check_period(self.site, history.now, period)
-        made, causes = from_day_before(Basis(trained.method, history), period)
-        layers, earlier = layers_of(made), earlier_numbers(period) - made.period.first
+        made, causes = from_day_before(Basis(trained.method, history), period, lag_of(period))
+        layers, earlier = layers_of(made), earlier_numbers(period, lag_of(period)) - made.period.first
         found = Explanation.of(period, layers[:, period.rows_in(made.period)], layers[:, earlier], causes)
         frame = pd.DataFrame({"value": found.value, "reference": found.reference, **found.parts}, index_of(period))
         frame.attrs = {"summary": sentence(found, self.site.unit, step_before(period))}

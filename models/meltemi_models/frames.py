@@ -28,12 +28,20 @@ def history_of(
         column = pd.Series(values, index=times).dropna()
         column = column[~column.index.duplicated(keep="last")].sort_index()
         series[name] = Series(column.index.to_numpy(), column.to_numpy())
-    runs = Runs()
-    if weather is not None:
-        issued, times = (_instants(weather, name, site) for name in ("issued_at", "time"))
-        runs = Runs.merge([(issued, times, _variables(weather, site))])
+    runs = Runs() if weather is None else _runs(weather, site)
     everything = History.known_at(LATEST, site, series, runs)
     return everything.at(site.clock.parse(now) if now else _first_moment(everything))
+
+
+def _runs(weather: pd.DataFrame, site: Site) -> Runs:
+    issued, times = (_instants(weather, name, site) for name in ("issued_at", "time"))
+    columns, named = _variables(weather, site), weather.rename(columns=lambda header: str(header).strip().lower())
+    sources = named["source"].fillna("").to_numpy(str) if "source" in named else np.full(len(weather), "")
+    rows_of = {source: sources == source for source in np.unique(sources).tolist()}
+    return Runs.of_sources(
+        (source, (issued[rows], times[rows], {name: each[rows] for name, each in columns.items()}))
+        for source, rows in rows_of.items()
+    )
 
 
 def _first_moment(history: History) -> int:

@@ -9,7 +9,7 @@ import pytest
 from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.catalog import make_method
 from meltemi_models.data.outages import Outage
-from meltemi_models.explaining.causes import Basis, between_issues, earlier_numbers, from_day_before
+from meltemi_models.explaining.causes import Basis, between_issues, earlier_numbers, from_day_before, lag_of
 from meltemi_models.explaining.explanation import Explanation, layers_of
 from meltemi_models.explaining.wording import sentence
 from meltemi_models.synthetic import SITES, synthetic
@@ -44,8 +44,8 @@ def against(new, old, period):
 
 def on_the_day(explained):
     period = tomorrow(explained.history)
-    made, causes = from_day_before(explained, period)
-    layers, earlier = layers_of(made), earlier_numbers(period) - made.period.first
+    made, causes = from_day_before(explained, period, lag_of(period))
+    layers, earlier = layers_of(made), earlier_numbers(period, lag_of(period)) - made.period.first
     return Explanation.of(period, layers[:, period.rows_in(made.period)], layers[:, earlier], causes)
 
 
@@ -112,7 +112,7 @@ def test_the_end_of_an_outage_is_put_down_to_limits():
 
 def test_the_reference_is_the_same_clock_time_when_the_clocks_change():
     monday = LOAD.delivery_day(LOAD.market.days.number(LOAD.clock.parse("2026-10-26")))
-    assert (LOAD.clock.wall(LOAD.grid.start(earlier_numbers(monday))) == monday.wall - DAY).all()
+    assert (LOAD.clock.wall(LOAD.grid.start(earlier_numbers(monday, lag_of(monday)))) == monday.wall - DAY).all()
 
 
 def test_the_sentence_names_the_main_causes_and_what_works_against_them():

@@ -13,7 +13,7 @@ from meltemi_models.data.outages import Outage
 from meltemi_models.data.series import Series
 from meltemi_models.forecasts.daily import daily_figures
 from meltemi_models.forecasts.forecast import MASSES
-from meltemi_models.forecasts.resampling import resample
+from meltemi_models.forecasts.resampling import resampled
 from meltemi_models.issuing import issue
 from meltemi_models.synthetic import SITES, synthetic
 from support.plants import LOAD, NOW, WIND, scaled, tomorrow, trained
@@ -40,7 +40,7 @@ def test_a_days_energy_is_the_same_at_every_step_and_in_every_unit(step, shown, 
 
     read = issue(None, history, site.grid.covering(start, history.now + DAY)).forecast.during(day)
     period = Grid(site.clock, step_of(shown)).covering(day.start, day.end)
-    made = resample(read, period, 0.5, summed=site.is_amount)
+    made = resampled(read, period, summed=site.is_amount)
     hours = 1 if site.is_amount else np.diff(period.edges) / HOUR
     assert (made.value * hours).sum() * MEGAWATT_HOURS[unit] == pytest.approx(expected)
     [figures] = daily_figures(site, read, made)

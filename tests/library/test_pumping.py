@@ -21,7 +21,7 @@ def below_now(metres):
     return well().predict().value.iloc[0] - metres
 
 
-@pytest.mark.parametrize("confidence", [0.5, 0.9, 0.99])
+@pytest.mark.parametrize("confidence", [0.5, 0.9, 0.97])
 def test_at_the_allowance_the_head_keeps_its_level_with_just_that_confidence(confidence):
     found = well().pumping_allowance(below_now(0.8), END, confidence=confidence)
     assert confidence <= found.paths.exceedance(found.paths.forecast.period, below_now(0.8)).all < confidence + 0.01

@@ -108,15 +108,14 @@ def test_a_head_has_no_total():
         normal(site=LOAD.changed(kind="aquifer", unit="m")).total(TOMORROW)
 
 
-@pytest.mark.parametrize("stored_with_bounds", [True, False])
 @pytest.mark.parametrize("step", ["PT15M", "PT1H", "PT4H"])
-def test_no_path_or_tail_passes_zero_the_capacity_or_a_cap(step, stored_with_bounds):
+def test_no_path_or_tail_passes_zero_the_capacity_or_a_cap(step):
     ceiling, paths = np.where(np.arange(24) < 12, 30, 22), normal(np.linspace(2, 28, 24)[::-1], 9, site=WIND)
     paths = changed(
         paths,
         quantiles=paths.forecast.quantiles.clip(0, ceiling[:, None]),
         extras={POTENTIAL: np.where(ceiling < 30, paths.forecast.value, np.nan)},
-        bounds=np.column_stack([np.zeros(24), ceiling]) if stored_with_bounds else None,
+        bounds=np.column_stack([np.zeros(24), ceiling]),
     )
     period = at_step(step)
     for values in (paths.samples(period, 1000), paths.quantiles(period, [0.005, 0.995]).T):
@@ -181,7 +180,12 @@ def test_a_portfolios_paths_are_distributed_as_the_sums_of_its_members():
 
 
 def test_a_portfolio_has_the_bounds_and_the_adjustments_of_its_members():
-    farm = changed(normal(10, 2, site=WIND), extras={UNADJUSTED: np.where(np.arange(24) == 3, 15, np.nan)})
-    forecast, _ = sum_of([Member(normal(), 1, NO_ERRORS), Member(farm, -2, NO_ERRORS)], TOMORROW)
+    load = changed(normal(), bounds=np.tile([0, np.inf], (24, 1)))
+    farm = changed(
+        normal(10, 2, site=WIND),
+        bounds=np.tile([0, 30], (24, 1)),
+        extras={UNADJUSTED: np.where(np.arange(24) == 3, 15, np.nan)},
+    )
+    forecast, _ = sum_of([Member(load, 1, NO_ERRORS), Member(farm, -2, NO_ERRORS)], TOMORROW)
     assert forecast.bounds[0].tolist() == [-60, np.inf]
     np.testing.assert_allclose(forecast.extras[UNADJUSTED], np.where(np.arange(24) == 3, 70, np.nan))

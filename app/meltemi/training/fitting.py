@@ -118,7 +118,6 @@ class Fit:
                 "scores": validation.scores,
                 "baseline_scores": validation.baseline_scores,
                 "losses": [[gate, *losses] for gate, losses in validation.losses.items()],
-                "error_memory": validation.error_memory,
                 **validation.dependence.stored(),
             },
             settings=fit_settings(self.asset),

@@ -41,8 +41,6 @@ class Validation:
     scores: Scores
     baseline_scores: Scores
     losses: dict[int, tuple[float, float]]
-    error_memory: float
-    """How closely one interval's error follows the last one's, as judged by how little their means cancel."""
     dependence: Dependence
     errors: Errors
     widening: float
@@ -54,9 +52,7 @@ class Validation:
         losses = {each.gate: (loss_of(each.ours), loss_of(each.plain)) for each in folds}
         errors = standardised_errors(ours)
         dependence = Dependence.fitted(errors, site)
-        return Validation(
-            score(ours, site), score(plain, site), losses, errors.memory(), dependence, errors, _widening(ours)
-        )
+        return Validation(score(ours, site), score(plain, site), losses, dependence, errors, _widening(ours))
 
 
 @runtime_checkable

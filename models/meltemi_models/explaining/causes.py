@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from meltemi_models.basics.arrays import Floats, Ints, merged
-from meltemi_models.basics.periods import DAY, WEEK, Duration, Period
+from meltemi_models.basics.periods import DAY, LATEST, WEEK, Duration, Period
 from meltemi_models.basics.variables import unlabelled
 from meltemi_models.data.history import History
 from meltemi_models.data.series import Series
-from meltemi_models.data.weather_runs import Runs
+from meltemi_models.data.weather_runs import Batch, Runs
 from meltemi_models.explaining.explanation import WEATHER, Parts, layers_of
 from meltemi_models.forecasts.forecast import POTENTIAL, Forecast, Method
 from meltemi_models.issuing import issue
@@ -64,28 +64,32 @@ def between_issues(new: Basis, old: History, period: Period, old_potential: Floa
     return parts
 
 
-def earlier_numbers(period: Period) -> Ints:
-    """The interval at the same clock time a day before each or, for a step of a day or more, the one before it."""
-    if period.grid.step.length >= DAY:
-        return period.numbers - 1
-    return period.grid.number(period.grid.clock.add(period.starts, Duration(days=1), -1))
+def lag_of(period: Period) -> Duration:
+    """How far back the reference lies: a day, or one longer step."""
+    return period.grid.step if period.grid.step.length > DAY else Duration(days=1)
 
 
-def with_day_before(period: Period) -> Period:
-    return period.between(int(earlier_numbers(period).min()), period.stop)
+def earlier_numbers(period: Period, lag: Duration) -> Ints:
+    """The interval at the same clock time, so long before each."""
+    return period.grid.number(period.grid.clock.add(period.starts, lag, -1))
 
 
-def from_day_before(basis: Basis, period: Period) -> tuple[Forecast, Parts]:
-    """The readings and then the forecast, from a day before the period on; and the causes of each interval's change.
+def with_earlier(period: Period, lag: Duration) -> Period:
+    return period.between(int(earlier_numbers(period, lag).min()), period.stop)
+
+
+def from_day_before(basis: Basis, period: Period, lag: Duration, since: int = LATEST) -> tuple[Forecast, Parts]:
+    """The readings and then the forecast, from a lag before the period or `since`; and each interval's causes.
 
     Each weather variable in turn is held as it was a day earlier. The calendar is what then still differs between
     the two days, when both are forecast from before the first. The rest is what the readings since have told.
     """
-    history, whole = basis.history, with_day_before(period)
-    site, rows, earlier = history.site, period.rows_in(whole), earlier_numbers(period) - whole.first
+    history = basis.history
+    whole = period.grid.covering(min(with_earlier(period, lag).start, since), period.end)
+    site, rows, earlier = history.site, period.rows_in(whole), earlier_numbers(period, lag) - whole.first
     made = basis.forecast(whole)
     potential, unseen = layers_of(made)[-1], _before(history, whole.start)
-    repeated = _repeated_weather(basis, whole.between(min(whole.first, site.grid.number(history.now)), whole.stop))
+    repeated = _repeated_weather(basis, whole.between(min(whole.first, site.grid.number(history.now)), whole.stop), lag)
 
     parts: Parts = {}
     held: dict[str, Series] = {}
@@ -96,7 +100,7 @@ def from_day_before(basis: Basis, period: Period) -> tuple[Forecast, Parts]:
         parts |= _shared(variables, last - moved)
         last = moved
 
-    has_calendar = site.traits.follows_calendar or site.step > WEEK
+    has_calendar = site.traits.follows_calendar or lag.length > WEEK
     before = potential[earlier]
     if has_calendar or history.outages or any(map(site.is_limit, history.runs.names)):
         first_days = whole.between(whole.first, whole.first + int(earlier.max()) + 1)
@@ -123,14 +127,14 @@ def _with_past_limits(made: Forecast, lost: Floats, history: History) -> Forecas
     return replace(made, extras={**made.extras, POTENTIAL: potential})
 
 
-def _repeated_weather(basis: Basis, period: Period) -> dict[str, Series]:
-    """For each input that is known in the period, its values of a day earlier."""
-    history, whole, uses = basis.history, with_day_before(period), basis.uses
+def _repeated_weather(basis: Basis, period: Period, lag: Duration) -> dict[str, Series]:
+    """For each input that is known in the period, its values of a lag earlier."""
+    history, whole, uses = basis.history, with_earlier(period, lag), basis.uses
     forecast, measured = history.forecast_inputs(whole), history.measured_inputs(whole, uses)
     known = merged(forecast, measured) if history.site.traits.learns_from_forecasts else merged(measured, forecast)
     repeated = {}
     for name in filter(uses, known):
-        own, earlier = known[name][period.rows_in(whole)], known[name][earlier_numbers(period) - whole.first]
+        own, earlier = known[name][period.rows_in(whole)], known[name][earlier_numbers(period, lag) - whole.first]
         if series := Series(period.starts, earlier)[np.isfinite(own + earlier)]:
             repeated[name] = series
     return repeated
@@ -158,12 +162,14 @@ def _swapped(own: Mapping[str, Series], others: Mapping[str, Series], names: Col
 
 
 def _swapped_runs(own: Runs, others: Runs, names: Collection[str]) -> Runs:
-    return Runs.merge(
-        [
-            (own.issued, own.times, {name: each for name, each in own.columns.items() if name not in names}),
-            (others.issued, others.times, {name: each for name, each in others.columns.items() if name in names}),
-        ]
-    )
+    return Runs.of_sources([*_batches(own, set(own.names) - set(names)), *_batches(others, names)])
+
+
+def _batches(runs: Runs, names: Collection[str]) -> list[tuple[str, Batch]]:
+    return [
+        (source, (issued, times, {name: values for name, values in columns.items() if name in names}))
+        for source, (issued, times, columns) in runs.by_source().items()
+    ]
 
 
 def _same_readings(one: History, other: History) -> bool:
@@ -175,8 +181,8 @@ def _same_readings(one: History, other: History) -> bool:
 
 
 def _same_runs(one: Runs, other: Runs, names: Collection[str]) -> bool:
-    def known(runs: Runs, name: str) -> Floats:
-        values = runs.columns.get(name, np.full(len(runs.times), np.nan))
-        return np.array([runs.issued, runs.times, values])[:, np.isfinite(values)]
+    def cells(runs: Runs) -> dict[tuple[str, str], bytes]:
+        columns = ((key, values) for key, values in zip(runs.keys, runs.values.T, strict=True) if key[0] in names)
+        return {key: np.array([runs.issued, runs.times, each])[:, np.isfinite(each)].tobytes() for key, each in columns}
 
-    return all(np.array_equal(known(one, name), known(other, name)) for name in names)
+    return cells(one) == cells(other)

@@ -1,4 +1,4 @@
-"""Validation errors by issue and target time, and how they go together: along a forecast, and between assets."""
+"""Validation errors by issue and target time, and how they go together between assets."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,12 +7,9 @@ import numpy as np
 
 from meltemi_models.basics.arrays import Floats, Ints, mean_by
 from meltemi_models.basics.periods import Grid
-from meltemi_models.forecasts.bands import averaging_factor
 
-USUAL_ERROR_MEMORY = 0.9
 # What is assumed of two assets with no folds in common, and how many folds that assumption is worth.
 USUAL_CORRELATION, ASSUMED_FOLDS = 0.5, 1
-_MEMORIES = 1 - np.geomspace(1, 1e-4, 200)
 
 
 @dataclass(frozen=True)
@@ -28,23 +25,6 @@ class Errors:
         keys = (np.unique(self.issued, return_inverse=True)[1] << 32) + grid.number(self.times)
         _, second, first = np.intersect1d(keys, keys + lag, return_indices=True)
         return first, second
-
-    def memory(self) -> float:
-        """The correlation from step to step that best explains the spread of means over 2, 4, 8 and more steps."""
-        totals, counts, factors = np.concatenate([[0], np.cumsum(self.scaled)]), [], []
-        size = np.sqrt(np.mean(self.scaled**2)) if len(self.scaled) else 0
-        for count in 2 ** np.arange(1, 11) if size else ():
-            firsts = np.flatnonzero(self.issued[count - 1 :] == self.issued[: max(len(self.issued) - count + 1, 0)])
-            if len(firsts):
-                counts.append(count)
-                factors.append(np.sqrt(np.mean(((totals[firsts + count] - totals[firsts]) / count) ** 2)) / size)
-        if not counts:
-            return USUAL_ERROR_MEMORY
-        # A few folds seldom show the errors that last all day, so only some of the cancelling is believed.
-        folds = len(np.unique(self.issued))
-        believed = 1 - (1 - np.array(factors)) * folds / (folds + 3)
-        misses = [np.sum((averaging_factor(np.array(counts, float), each) - believed) ** 2) for each in _MEMORIES]
-        return float(_MEMORIES[np.argmin(misses)])
 
 
 NO_ERRORS = Errors(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))

@@ -1,6 +1,6 @@
 """What if the inputs were different?"""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -14,22 +14,23 @@ from meltemi_models.data.series import Series
 from meltemi_models.forecasts.forecast import Method
 
 
+def changing(history: History, method: Method, rows: Collection[str], scales: Collection[str]) -> list[str]:
+    """Those of a scenario's variables that can change the forecast. A limit has no forecast to scale."""
+    planned = {name for name in rows if name not in scales and history.site.is_limit(name)}
+    return [name for name in (*rows, *scales) if method.uses(name) or name in planned]
+
+
+def unused(name: str) -> BadRequestError:
+    return BadRequestError(f"scenario.{name}", "the model does not use this variable, so it would change nothing")
+
+
 def with_scenario(
-    history: History,
-    method: Method,
-    times: Ints,
-    rows: Mapping[str, Floats],
-    scales: Mapping[str, float],
-    allowed: Callable[[str], bool] = lambda _: True,
+    history: History, method: Method, times: Ints, rows: Mapping[str, Floats], scales: Mapping[str, float]
 ) -> History:
     """The rows replace the forecast inputs at their times. Then the scales multiply the inputs from now on."""
-    for name in (*rows, *scales):
-        is_planned = name in rows and name not in scales and history.site.is_limit(name)
-        if not (allowed(name) and (method.uses(name) or is_planned)):
-            raise BadRequestError(
-                f"scenario.{name}", "the model does not use this variable, so it would change nothing"
-            )
-    if len(times) and times.min() < history.present:
+    if idle := {*rows, *scales} - set(changing(history, method, rows, scales)):
+        raise unused(min(idle))
+    if rows and len(times) and times.min() < history.present:
         raise BadRequestError(
             "scenario.rows", f"cannot change the past: start at {history.site.clock.text(history.present)}"
         )

@@ -10,7 +10,7 @@ from meltemi_models.basics.arrays import Floats
 from meltemi_models.basics.errors import BadRequestError
 from meltemi_models.basics.periods import Period
 from meltemi_models.forecasts.dependence import Dependence
-from meltemi_models.forecasts.forecast import POTENTIAL, Forecast
+from meltemi_models.forecasts.forecast import Forecast
 from meltemi_models.forecasts.marginals import Marginals, quantiles_of
 from meltemi_models.forecasts.resampling import resample_rows, resampled
 from meltemi_models.forecasts.totals import Total, integral
@@ -78,7 +78,7 @@ class Trajectories:
     def on(self, period: Period) -> Forecast:
         """The mean over each interval or, in a unit of energy or volume, the total."""
         if period.grid == self.forecast.period.grid:
-            return self._bounded.during(period)
+            return self.forecast.during(period)
         shown = resampled(self._around(period), period, summed=self.site.is_amount)
         if period.grid.step.length < self.site.step:
             return shown
@@ -121,19 +121,7 @@ class Trajectories:
     def _around(self, period: Period) -> Forecast:
         own, whole = self._own(period), self.forecast.period
         first, stop = max(own.first - MARGIN, whole.first), min(own.stop + MARGIN, whole.stop)
-        return self._bounded.during(whole.between(first, stop))
-
-    @cached_property
-    def _bounded(self) -> Forecast:
-        """Earlier releases stored no bounds, so theirs are told from the site and the bands."""
-        forecast, site = self.forecast, self.site
-        if forecast.bounds is not None:
-            return forecast
-        lowest, highest = forecast.quantiles[:, 0], forecast.quantiles[:, -1]
-        floor = np.full(len(lowest), 0 if site.traits.bounds != "none" and (lowest >= 0).all() else -np.inf)
-        capacity = site.capacity_at(forecast.period.starts) if site.traits.bounds == "capacity" else np.inf
-        ceiling = np.where(np.isfinite(forecast.extra(POTENTIAL)), highest, capacity)
-        return replace(forecast, bounds=np.column_stack([floor, ceiling]))
+        return self.forecast.during(whole.between(first, stop))
 
     def _ensemble(self, period: Period) -> Floats:
         return self._paths(period, _draws_for(self._own(period), period))
