@@ -9,23 +9,31 @@ import numpy as np
 from meltemi_models.basics.arrays import Floats, Ints, spread
 from meltemi_models.basics.errors import NotEnoughHistoryError
 from meltemi_models.basics.periods import DAY, YEAR, Duration, Grid, Period
-from meltemi_models.basics.reasons import Reason
 from meltemi_models.data.history import History
+from meltemi_models.features.soil import Range, Soils
+from meltemi_models.features.water_weather import noting_past_years, without_gaps
 from meltemi_models.forecasts.forecast import NORMAL, Forecast, Method, Seed
 from meltemi_models.kinds.aquifer.anchoring import ResidualCorrection
 from meltemi_models.kinds.aquifer.heads import HeadEnsemble, LinearResponse
 from meltemi_models.kinds.aquifer.responses import Responses, State
-from meltemi_models.kinds.aquifer.soil import Soils
 from meltemi_models.kinds.aquifer.stresses import (
     PastYears,
     Stresses,
     is_pumping,
     known_stresses,
     stress_of,
-    without_gaps,
 )
 from meltemi_models.site import Site
 
+SOIL = {
+    "snow_below": Range(-3, 2),
+    "melt_above": Range(-2, 3),
+    "stress_point": Range(0.2, 1),
+    "melt_rate": Range(1, 8, logarithmic=True),
+    "capacity": Range(10, 600, logarithmic=True),
+    "crop_factor": Range(0.5, 2, logarithmic=True),
+    "shape": Range(1, 12, logarithmic=True),
+}
 SOILS_TRIED, SOILS_KEPT, FOLDS = 128, 16, 5
 TRAINING_YEARS, WARM_UP_YEARS = 25, 10
 RESUME_DAYS = 370
@@ -50,7 +58,9 @@ class AquiferAuto(Method):
             default=rows[0],
         )
         days = days.between(days.first + min(skipped, rows[-1] - 1), days.stop)
-        stresses = {name: without_gaps(name, values[-len(days) :], days.numbers) for name, values in known.items()}
+        stresses = {
+            name: without_gaps(name, values[-len(days) :], days.numbers * DAY) for name, values in known.items()
+        }
         self.weather = "measured" if stresses else "none"
         self.past_years = PastYears.of(stresses, days)
         # The first year of weather only fills the stores, if the heads can spare it.
@@ -70,7 +80,7 @@ class AquiferAuto(Method):
         picked = picked if len(picked) >= 5 else np.arange(len(times))
         rows, pumps = np.floor(times).astype(int) - days.first, sum(map(is_pumping, stresses))
 
-        soils = Soils.sample(SOILS_TRIED, self.seed)
+        soils = Soils.sample(SOIL, SOILS_TRIED, self.seed)
         candidates = Responses(stresses, days.numbers, soils, {}).run().linear(rows[picked])[:, 0]
         tried = LinearResponse(pumps).fit(candidates, heads[picked], times[picked])
         self.soils = soils[np.argsort(tried.losses, kind="stable")[:SOILS_KEPT]]
@@ -148,7 +158,7 @@ class AquiferAuto(Method):
         own = (widening * self.anchoring.size(ages))[:, None] * self.anchoring.shape
         others = np.interp(ahead, middles, np.hypot(weather, untried))[:, None] * NORMAL
         forecast = Forecast(period, value, value[:, None] + np.sign(NORMAL) * np.hypot(own, others))
-        return _with_notes(forecast, history, days, {name: known.get(name) for name in stresses})
+        return noting_past_years(forecast, history, days, {name: known.get(name, np.empty(0)) for name in stresses})
 
     def _simulate(self, stresses: Stresses, days: Period) -> tuple[Floats, Floats]:
         """The head [day, weather year] and the effect of pumping [day]. The years part where the weather is unknown."""
@@ -189,19 +199,3 @@ def _shrinkage(times: Floats, heads: Floats, out_of_fold: Floats, years: float) 
     moved, simulated = heads[later] - heads, out_of_fold[later] - out_of_fold
     shown = np.clip(moved @ simulated / (simulated @ simulated + 1e-12), 0, 1)
     return float(np.interp(years, [0.3, 1, 3], [0.3 * float(shown), float(shown), 1.0]))
-
-
-def _with_notes(forecast: Forecast, history: History, days: Period, known: dict[str, Floats | None]) -> Forecast:
-    """Unknown weather is the usual case for a well, and only a note. Weather that should have come by now degrades."""
-    ends: dict[int, list[str]] = {}
-    for name, values in known.items():
-        last = -1 if values is None else np.flatnonzero(np.isfinite(values))[-1]
-        ends.setdefault(int(days.edges[last + 1]), []).append("pumping" if is_pumping(name) else name)
-    for end, names in sorted(ends.items()):
-        if end < forecast.period.end:
-            late = history.now - end > history.site.delay + max(7 * DAY, 2 * history.site.step)
-            note = f"From {history.site.clock.text(end)}, {', '.join(dict.fromkeys(names))} follow past years."
-            forecast = forecast.noting(
-                Reason("past_years_weather", note, "Send their readings." if late else None), degraded=late
-            )
-    return forecast

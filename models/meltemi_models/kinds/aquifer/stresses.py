@@ -5,14 +5,23 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from meltemi_models.basics.arrays import Floats, Ints, coalesce, interpolate_gaps, known_length, mean_by, mean_of_known
-from meltemi_models.basics.periods import DAY, YEAR, Period, year_angle
+from meltemi_models.basics.arrays import Floats, Ints, coalesce, interpolate_gaps, known_length, mean_by
+from meltemi_models.basics.periods import DAY, YEAR, Period
 from meltemi_models.basics.quantities import OTHER
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.history import History
+from meltemi_models.features.water_weather import (
+    WATER_WEATHER,
+    mean_of_stations,
+    month_of,
+    past_rows,
+    water_weather,
+    weather_of,
+    whole_years,
+)
 
-WEATHER = ("precipitation", "evaporation", "temperature", "river_stage")
-WEATHER_YEARS = 12
+WEATHER = (*WATER_WEATHER, "river_stage")
+WEATHER_YEARS, MIN_TRACES = 12, 9
 Stresses = dict[str, Floats]
 
 
@@ -21,13 +30,7 @@ def stress_of(name: str) -> str | None:
     quantity = variable(name).quantity
     if quantity.extent == "held" or quantity is OTHER:
         return name
-    return (
-        "temperature"
-        if quantity.name.startswith("temperature")
-        else quantity.name
-        if quantity.name in WEATHER
-        else None
-    )
+    return quantity.name if quantity.name == "river_stage" else weather_of(name)
 
 
 def is_pumping(stress: str) -> bool:
@@ -35,42 +38,13 @@ def is_pumping(stress: str) -> bool:
 
 
 def known_stresses(history: History, days: Period) -> Stresses:
-    """With gaps where nothing is known. Evaporation follows from temperature where it is not given."""
-    missing = np.full(len(days), np.nan)
-    parts: dict[str, list[Floats]] = {}
-    for name, values in history.resampled("P1D").known_inputs(days, stress_of).items():
-        parts.setdefault(variable(name).quantity.name if stress_of(name) != name else name, []).append(values)
-    stresses = {key: mean_of_known(np.array(each)) for key, each in parts.items()}
-    midpoint = (stresses.pop("temperature_min", missing) + stresses.pop("temperature_max", missing)) / 2
-    stresses["temperature"] = coalesce(stresses.get("temperature", missing), midpoint)
-    oudin = _oudin(stresses["temperature"], days, history.site.latitude)
-    stresses["evaporation"] = coalesce(stresses.get("evaporation", missing), oudin)
-    if "river_stage" in stresses:
-        # Gauges write 0 when they fail.
-        stresses["river_stage"] = np.where(stresses["river_stage"] == 0, np.nan, stresses["river_stage"])
-    return {key: values for key, values in stresses.items() if np.isfinite(values).any()}
-
-
-def _oudin(temperature: Floats, days: Period, latitude: float | None) -> Floats:
-    """Potential evaporation in mm, from the temperature and the sunlight above the atmosphere."""
-    angle, place = year_angle(days.middles), np.radians(latitude or 0)
-    tilt = 0.409 * np.sin(angle - 1.39)
-    sunset = np.arccos(np.clip(-np.tan(place) * np.tan(tilt), -1, 1))
-    sun = sunset * np.sin(place) * np.sin(tilt) + np.cos(place) * np.cos(tilt) * np.sin(sunset)
-    radiation = 37.6 * (1 + 0.033 * np.cos(angle)) * sun if latitude is not None else 27
-    return np.asarray(np.maximum(radiation / 2.45 * (temperature + 5) / 100, 0))
-
-
-def _month(days: Ints) -> Ints:
-    return days * DAY % YEAR * 12 // YEAR
-
-
-def without_gaps(stress: str, values: Floats, days: Ints) -> Floats:
-    """Short gaps are bridged, but for rain; the rest take their month's mean."""
-    values = values if stress == "precipitation" else interpolate_gaps(values, 7)
-    return coalesce(
-        values, np.nan_to_num(mean_by(_month(days), values, 12), nan=float(np.nanmean(values)))[_month(days)]
-    )
+    """With gaps where nothing is known."""
+    inputs = history.resampled("P1D").known_inputs(days, stress_of)
+    stage = mean_of_stations(inputs, "river_stage", len(days))
+    # Gauges write 0 when they fail.
+    stresses = water_weather(inputs, days, history.site.latitude) | {"river_stage": np.where(stage == 0, np.nan, stage)}
+    stresses |= {name: values for name, values in inputs.items() if stress_of(name) == name and name not in WEATHER}
+    return {name: values for name, values in stresses.items() if np.isfinite(values).any()}
 
 
 @dataclass(frozen=True)
@@ -82,16 +56,13 @@ class PastYears:
 
     @staticmethod
     def of(stresses: Stresses, days: Period) -> "PastYears":
-        years = min(len(days) * DAY // YEAR, WEATHER_YEARS)
-        kept = round(years * YEAR / DAY) or len(days)
+        kept = whole_years(days, WEATHER_YEARS)
         return PastYears(days.stop, {name: values[-kept:].astype(np.float32) for name, values in stresses.items()})
 
     def completed(self, known: Stresses, days: Period, history: History) -> Stresses:
         """Each stress as [day, weather year]."""
         length = len(next(iter(self.stresses.values()), np.zeros(1)))
-        years = round(length * DAY / YEAR)
-        shifts = np.rint(np.arange(years) * YEAR / DAY) if years > 1 else 5 * np.arange(-4, 5)
-        rows = (days.numbers[:, None] - self.stop - shifts.astype(int)) % length
+        rows = past_rows(days, self.stop, length, max(round(length * DAY / YEAR), MIN_TRACES))
         future = (days.starts >= history.present)[:, None]
         completed = {}
         for name, past in self.stresses.items():
@@ -116,8 +87,8 @@ class PastYears:
     def _usual_pumping(self, past: Floats, given: Floats, days: Period) -> Floats:
         """The monthly means of the last two years, scaled to the level of the last 90 days that were measured."""
         recent = past[-730:]
-        months = mean_by(_month(np.arange(self.stop - len(recent), self.stop)), recent, 12)
-        usual = np.nan_to_num(months, nan=float(recent.mean()))[_month(days.numbers)]
+        months = mean_by(month_of(np.arange(self.stop - len(recent), self.stop) * DAY), recent, 12)
+        usual = np.nan_to_num(months, nan=float(recent.mean()))[month_of(days.numbers * DAY)]
         rows = np.flatnonzero(np.isfinite(given))[-90:]
         prior = 9 * abs(float(recent.mean())) + 1e-9
         return np.asarray(usual * np.clip((given[rows].sum() + prior) / (usual[rows].sum() + prior), 0, 3))

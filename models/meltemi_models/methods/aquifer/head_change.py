@@ -15,7 +15,8 @@ from meltemi_models.basics.variables import variable
 from meltemi_models.data.history import History
 from meltemi_models.features.calendar import harmonics
 from meltemi_models.features.drivers import known_inputs, scaled
-from meltemi_models.kinds.aquifer.stresses import PastYears, stress_of, without_gaps
+from meltemi_models.features.water_weather import without_gaps
+from meltemi_models.kinds.aquifer.stresses import PastYears, stress_of
 from meltemi_models.learners.settings import Trainer
 from meltemi_models.methods.calibration import Calibrated, Estimate
 from meltemi_models.site import Site
@@ -83,7 +84,7 @@ class HeadChangeNetwork(Calibrated):
         }
         self.lags, self.seasonal = _chosen_lags(known, change), bool(rows.sum() >= 2 * 365)
         self.weather = "measured" if self.lags else "none"
-        filled = {name: without_gaps(stress_of(name) or name, known[name], days.numbers) for name in self.lags}
+        filled = {name: without_gaps(stress_of(name) or name, known[name], days.numbers * DAY) for name in self.lags}
         self.past_years, inputs = PastYears.of(filled, days), self._lagged(filled, days)
         network = Network(self.hidden, trainer=self.trainer, penalty=3)
         self.networks = Committee(network, runs=self.runs, random_state=self.seed).fit(inputs[rows], change[rows])

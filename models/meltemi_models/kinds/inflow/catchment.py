@@ -1,0 +1,146 @@
+"""A conceptual rainfall-runoff model, and its calibration.
+
+Snow in three bands of height feeds a soil bucket. What passes through is delayed by two linear stores, and then goes
+straight to the river, through a quartic routing store as in GR4J (Perrin, Michel and Andréassian, 2003), or through a
+slow linear one. The scale is fitted, so no catchment area is needed.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from meltemi_models.basics.arrays import Floats, Ints
+from meltemi_models.basics.periods import DAY, YEAR
+from meltemi_models.features.soil import Range, parameters_at
+
+
+class Loss(NamedTuple):
+    square_roots: int
+    change_steps: int
+
+    def of(self, flows: Floats, observed: Floats) -> Floats:
+        errors = _root(flows, self.square_roots) - _root(observed, self.square_roots)
+        if steps := min(self.change_steps, len(observed) - 1):
+            errors = errors[:, steps:] - 0.9 * errors[:, :-steps]
+        return np.asarray(np.mean(errors**2, axis=1))
+
+
+SOIL = {
+    "snow_below": Range(-2, 3),
+    "melt_above": Range(-3, 3),
+    "stress_point": Range(0.2, 1),
+    "melt_rate": Range(0.6, 10, logarithmic=True),
+    "capacity": Range(20, 2000, logarithmic=True),
+    "crop_factor": Range(0.5, 2, logarithmic=True),
+    "shape": Range(1, 8, logarithmic=True),
+}
+ROUTING = {
+    "band_spread": Range(0, 8),  # °C from the middle band to the others
+    "lag_days": Range(0.03, 5, logarithmic=True),
+    "direct_share": Range(0, 0.5),
+    "slow_share": Range(0, 0.95),
+    "slow_days": Range(12, 700, logarithmic=True),
+    "routing_size": Range(2, 1000, logarithmic=True),  # mm
+    "exchange": Range(-0.1, 0.03),  # with other catchments: the share of a full routing store, each day
+}
+# A population is calibrated on each loss: of the flow, which minds floods most, or of a root of it; and on the errors
+# themselves, or on their changes over some steps, which are what remains once the last error is known.
+LOSSES = Loss(0, 0), Loss(1, 0), Loss(2, 0), Loss(0, 7), Loss(1, 2), Loss(2, 5)
+POPULATION, GENERATIONS = 16, 35
+# For a step of a day, and for less.
+CALIBRATION_STEPS = 13 * 365, 12_000
+
+
+class Simulation(NamedTuple):
+    """Arrays are [step, weather trace], and flows have a last axis for the parameter sets."""
+
+    flows: Floats
+    fill: Floats
+    snow: Floats
+    water: Floats
+
+
+@dataclass(frozen=True)
+class Catchments:
+    """Parameter sets that are run side by side. Weather is [step, trace, (rain, evaporation, temperature)]."""
+
+    places: Floats
+    """[set, parameter]: where each lies in its range, from 0 to 1."""
+    step: int
+    scales: Floats
+
+    @property
+    def parameters(self) -> dict[str, Floats]:
+        return parameters_at(SOIL | ROUTING, self.places)
+
+    def usual_stores(self, weather: Floats) -> Floats:
+        """[1, set, store], for the start of a record."""
+        named, nothing = self.parameters, np.zeros(len(self.places))
+        runoff = 0.25 * weather[: YEAR // self.step, 0, 0].mean() * DAY / self.step
+        slow = runoff * named["slow_share"] * named["slow_days"]
+        return np.column_stack([nothing + 0.5, *[nothing] * 5, 0.4 * named["routing_size"], slow])[None]
+
+    def _run(self, weather: Floats, stores: Floats, *, full: bool) -> tuple[Floats, Floats]:
+        from meltemi_models.features.stores import runoff
+
+        named = self.parameters
+        soils, routings = (np.column_stack([named[name] for name in part]) for part in (SOIL, ROUTING))
+        stores = np.repeat(stores, weather.shape[1], axis=0)
+        return runoff(np.ascontiguousarray(weather, float), self.step / DAY, soils, routings, stores, full), stores
+
+    def run(self, weather: Floats, stores: Floats) -> tuple[Simulation, Floats]:
+        """Every trace starts from the same stores. Also gives them as the last step left them."""
+        outputs, stores = self._run(weather, stores, full=True)
+        flows, *others = outputs.transpose(0, 3, 1, 2)
+        return Simulation(flows * self.scales, *(each.mean(axis=-1) for each in others)), stores
+
+    def unscaled_flows(self, weather: Floats) -> Floats:
+        """[set, step]."""
+        return np.asarray(self._run(weather, self.usual_stores(weather), full=False)[0][0, 0])
+
+
+def calibrate(weather: Floats, flow: Floats, step: int, seed: int) -> Catchments:
+    """Differential evolution, each member moving towards one of the best. `flow` has a mean of about 1."""
+    steps = CALIBRATION_STEPS[step < DAY]
+    weather, flow, random = weather[-steps:], flow[-steps:], np.random.default_rng(seed)
+    rows = np.flatnonzero(np.isfinite(flow))
+    rows = rows[rows >= first_settled(flow, step)]
+    observed, members = flow[rows].astype(np.float32), []
+
+    def scaled(places: Floats) -> tuple[Floats, Floats]:
+        flows = Catchments(places, step, np.ones(1)).unscaled_flows(weather).astype(np.float32).take(rows, axis=1)
+        scales = observed.mean() / (flows.mean(axis=1) + 1e-9)
+        return flows * scales[:, None], scales
+
+    for loss in LOSSES:
+        places = random.random((POPULATION, len(SOIL | ROUTING)))
+        losses = loss.of(scaled(places)[0], observed)
+        for _ in range(GENERATIONS):
+            trials = _offspring(places, np.argsort(losses), random)
+            tried = loss.of(scaled(trials)[0], observed)
+            places, losses = np.where((tried < losses)[:, None], trials, places), np.minimum(tried, losses)
+        members.append(places[losses.argmin()])
+    return Catchments(np.array(members), step, scaled(np.array(members))[1].astype(float))
+
+
+def first_settled(flow: Floats, step: int) -> int:
+    """The rows before it only fill the stores: a year of them, if the flows can spare that."""
+    rows = np.flatnonzero(np.isfinite(flow))
+    return int(min(YEAR // step, rows[len(rows) // 6]))
+
+
+def _root(flows: Floats, times: int) -> Floats:
+    flows = flows + 0.01
+    for _ in range(times):
+        flows = np.sqrt(flows)
+    return flows
+
+
+def _offspring(places: Floats, ranking: Ints, random: np.random.Generator) -> Floats:
+    count = len(places)
+    leaders = places[ranking[random.integers(3, size=count)]]
+    difference = random.permutation(places) - random.permutation(places)
+    moved = places + random.uniform(0.4, 0.9, (count, 1)) * (leaders - places + difference)
+    moved = np.where(random.random(places.shape) < 0.9, moved, places)
+    return np.where(moved < 0, places / 2, np.where(moved > 1, (1 + places) / 2, moved))
