@@ -13,9 +13,11 @@ from pathlib import Path
 from common import datasets, days_tested, folder, heading, show  # isort: skip (it sets the thread count first)
 
 import numpy as np
+from joblib import cpu_count
 
 from meltemi.cli.backtesting import Study
 from meltemi.training.model_store import pack
+from meltemi_models.basics.periods import MONTH
 from meltemi_models.catalog import make_method
 
 
@@ -40,7 +42,7 @@ def measure(path: Path) -> dict:
     started = time.process_time()
     method = make_method("auto", site).fit(history)
     return {
-        "kind": site.kind if site.kind != "load" or site.step < 86_400 else "monthly load",
+        "kind": f"monthly {site.kind}" if site.step >= MONTH else site.kind,
         "score": f"{value:.4g}",
         "best reference": best["name"],
         "ratio": value / best["scores"][key],
@@ -58,7 +60,7 @@ def measure(path: Path) -> dict:
 
 if __name__ == "__main__":
     paths, by_kind = datasets(sys.argv[1:]), defaultdict(list)
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(cpu_count()) as pool:
         for path, row in zip(paths, pool.map(measure, paths), strict=True):
             kind = row.pop("kind")
             if not by_kind:

@@ -178,7 +178,7 @@ INFLOW = Kind(
     mape="always",
     errors=_FLOW_ERRORS,
     long_range_errors=_FLOW_ERRORS,
-    weather=("precipitation", "temperature"),
+    weather=("precipitation", "evaporation", "temperature"),
     weather_cell="land",
     learns_from_forecasts=False,
 )

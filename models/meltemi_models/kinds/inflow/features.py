@@ -14,7 +14,7 @@ Columns = dict[str, Floats]
 # How many steps before its own a row of the course looks at.
 COURSE_LAGS = 3
 # An upstream gauge's changes are taken between these many steps ago, for a day and for less.
-GAUGE_LAGS = (0, 1, 2, 3, 5), (0, 1, 2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 48)
+GAUGE_LAGS = (0, 1, 2, 3, 5), (0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 19, 24, 30, 38, 48)
 
 
 def _lagged(values: Floats, steps: int) -> Floats:
@@ -26,7 +26,7 @@ def _least_of_last(values: Floats, steps: int) -> Floats:
 
 
 def _log(roots: Floats) -> Floats:
-    return np.log(roots + 0.1)
+    return np.asarray(np.log(roots + 0.1))
 
 
 def course_of(simulation: Simulation, weather: Floats, instants: Ints) -> Columns:
@@ -98,6 +98,7 @@ class Pairs:
         return self.record["flow"] + self.end["level"] - self.start["level"]
 
     def linear(self) -> Floats:
+        """The factors bring the columns to about one size, so that one penalty suits them all."""
         record, start, end = self.record, self.start, self.end
         return self._stacked(
             {
@@ -114,7 +115,7 @@ class Pairs:
                 "rain since": 0.3 * np.sqrt(np.maximum(self._mean_since("rain so far"), 0)),
                 "rain": 0.3 * end["rain"][:, :3],
                 "rain on a full river": 0.2 * end["rain"][:, :2] * record["flow"][:, None],
-                "upstream changes": record["upstream changes"],
+                "upstream changes": 5 * record["upstream changes"],
                 "upstream excess": record["upstream excess"],
                 "constant": np.ones(1),
             }

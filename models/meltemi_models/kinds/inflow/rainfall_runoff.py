@@ -21,8 +21,9 @@ from meltemi_models.kinds.inflow.weather import RAIN, RiverWeather
 TRAINING_STEPS, LOOK_BACK = (30 * 365, 4 * 8766), (240 * DAY, 55 * DAY)
 # The deviation, in logarithms, of the change in root flow that a scenario is simulated to make.
 SCENARIO_ERROR = 0.15
-# Of the flow-only model where the rain is unknown, once the last flow is some days old.
-SEASONAL_WEIGHT, SEASONAL_AFTER = 0.35, 2 * DAY
+# The flow-only model's weight where rain is unknown. It comes in once the last flow is some days old, and goes over
+# the weeks in which only the stores know of today's snow and soil.
+SEASONAL_WEIGHT, SEASONAL_COMES, SEASONAL_GOES = 0.4, 2 * DAY, 40 * DAY
 ROWS_AT_ONCE = 5000
 
 
@@ -107,7 +108,8 @@ class RainfallRunoff:
     def _with_seasonal(self, roots: Floats, history: History, period: Period, certainty: Floats) -> Floats:
         if certainty.min() == 1:
             return roots
-        weight = SEASONAL_WEIGHT * (1 - certainty) * -np.expm1((history.span.end - period.middles) / SEASONAL_AFTER)
+        leads = period.middles - history.span.end
+        weight = SEASONAL_WEIGHT * (1 - certainty) * -np.expm1(-leads / SEASONAL_COMES) * np.exp(-leads / SEASONAL_GOES)
         seasonal = np.sqrt(self._shares(self.seasonal.predict(history, period).quantiles))
         return np.asarray(roots + weight[:, None] * (seasonal - roots))
 

@@ -15,11 +15,11 @@ from meltemi_models.kinds.inflow.features import Columns, Pairs
 from meltemi_models.learners.quantile_network import QuantileNetworks
 
 # Leads are spread evenly in logarithms. Past the longest, the last flow says nothing any more.
-LEAD_COUNT, LONGEST_LEAD, ORIGINS_EACH = 16, 180 * DAY, 4000
+LEAD_COUNT, LONGEST_LEAD, ORIGINS_EACH = 20, 180 * DAY, 3000
 # For a step of a day, and for less. Longer leads weigh less, or they would shape the short ones' bands too.
 USUAL_LEAD = 10, 48
-RIDGE = 1e-3
-O=dict(ridge=10.,a=.7,b=.4,st=1.,p=.6)
+# With a record of fewer days, the ridge is heavier and the networks learn for less long.
+RIDGE, NETWORK_STEPS, AMPLE_DAYS = 1e-3, 1200, 2000
 NETWORKS, BLOCKS_EACH = 4, 5
 # Errors go with the root flow plus this much, so that a dry river has some too.
 SIZE_FLOOR = 0.2
@@ -49,14 +49,12 @@ class Updating:
         pairs = Pairs(_rows(record, starts), _rows(course, starts), _rows(course, starts + leads), leads, leads)
         actual, linear = roots[starts + leads], pairs.linear()
         # In days. Hours tell less each, but more than their share of a day.
-        self.days = len(known) * (step / DAY) ** 0.6
-        missed, penalty = actual - pairs.carried_on(), RIDGE * max(O["ridge"] * 3000 / self.days, 1)
+        self.days = len(known) * (step / DAY) ** 0.45
+        missed, penalty = actual - pairs.carried_on(), RIDGE / min(self.days / AMPLE_DAYS, 1) ** 1.5
         self.slopes = np.array(
             [_robust_ridge(linear[rows], missed[rows], actual[rows], penalty) for rows in leads == self.leads[:, None]]
         )
-        self._fit_networks(
-            pairs, linear, actual, known.searchsorted(starts + leads) / len(known)
-        )
+        self._fit_networks(pairs, linear, actual, known.searchsorted(starts + leads) / len(known))
         return self
 
     def _fit_networks(self, pairs: Pairs, linear: Floats, actual: Floats, places: Floats) -> None:
@@ -73,8 +71,9 @@ class Updating:
         missed = relative / unit
         folds = (places * NETWORKS * BLOCKS_EACH).astype(int) % NETWORKS
         weights = (folds != np.arange(NETWORKS)[:, None]) * size**1.5 / np.hypot(pairs.leads, self.usual_lead)
+        steps = 30 + int(NETWORK_STEPS * min(self.days / AMPLE_DAYS, 1))
         self.networks = QuantileNetworks(
-            NETWORKS, hidden=(48, 48), steps=int(1200*min(self.days/2000,1)**O["st"])+30, rate=0.008, seed=self.seed, bounds=(-np.inf, np.inf)
+            NETWORKS, hidden=(48, 48), steps=steps, rate=0.008, seed=self.seed, bounds=(-np.inf, np.inf)
         ).fit(inputs, missed, weights=weights)
         rows = np.arange(0, len(missed), 3)
         unseen = self.networks.predict_each(inputs[rows])[folds[rows], np.arange(len(rows))]
@@ -101,8 +100,12 @@ class Updating:
     def _unlearnt(self, pairs: Pairs, centre: Floats) -> Floats:
         """The error that a short record cannot show: the stores were fitted to it, and it holds few storms."""
         change = np.abs(pairs.end["level"] - pairs.start["level"])
-        drift = (centre + SIZE_FLOOR) * np.interp(pairs.leads, self.leads, self.changes) * (pairs.steps / pairs.leads) ** 0.25
-        return np.asarray((50 / self.days) ** O["p"] * np.hypot(O["a"] * change, O["b"] * drift))
+        drift = (
+            (centre + SIZE_FLOOR)
+            * np.interp(pairs.leads, self.leads, self.changes)
+            * (pairs.steps / pairs.leads) ** 0.25
+        )
+        return np.asarray(np.hypot(0.65 * change, 0.55 * drift) / (1 + self.days / 500) ** 1.5)
 
 
 def _rows(columns: Columns, rows: Ints) -> Columns:
