@@ -48,7 +48,15 @@ def test_each_step_of_a_day_can_be_shown_and_scored_as_it_stood(installation):
     assert (late["after_gate"], len(late["points"]), moved()) == (True, 92, [name_of(net)])
     ok(api.post(f"{load}/forecasts", json=WHOLE))
 
+    at("2026-03-29T09:10")
+    under_way = adjust(api, load, start="2026-03-29T12:00", end="2026-03-29T15:00", set=500)
+    at("2026-03-29T13:10")
+    ok(api.delete(f"{load}/adjustments/{under_way['id']}"))
+
     at("2026-03-31T09:00")
+    for time, hours in (("09:00", 0), ("09:30", 3), ("13:30", 1)):
+        for asset, value in ((load, 500), (net, 1000)):
+            assert sum(column(ok(api.day_ahead(asset, date=DATE, as_of=f"2026-03-29T{time}"))) == value) == hours
     for time, added in (("09:30", 0), ("10:30", 100), ("13:30", 0), ("14:30", -7)):
         for asset, weight in ((load, 1), (net, 2)):
             stood = ok(api.day_ahead(asset, as_of=f"2026-03-28T{time}"))

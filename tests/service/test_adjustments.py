@@ -99,6 +99,13 @@ def test_adjustments_flow_into_portfolios_from_members_and_from_portfolios_withi
     assert sum("unadjusted" in point for point in total["points"]) == 2
 
 
+def test_a_portfolios_later_day_stands_with_its_members_adjustment(api, fed):
+    net, later = portfolio(api, {fed: 1}), {"start": "2026-10-28", "end": "2026-10-29"}
+    ok(api.post(f"{net}/forecasts", json=later))
+    made = adjust(api, fed, **later, set=77)
+    assert set(column(ok(api.day_ahead(net, date="2026-10-28", as_of=made["created_at"])))) == {77}
+
+
 def test_a_key_for_the_portfolio_alone_sees_no_members_reason(api, fed):
     net = portfolio(api, {fed: 1})
     adjust(api, fed, **MORNING, add=5, reason="Smelter strike")

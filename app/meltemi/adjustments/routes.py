@@ -31,7 +31,7 @@ def adjust(
         return answer({"forecast": preview(service, asset, draft_of(asset, body, now), now)})
     with service.database.write() as connection:
         made = add_adjustment(connection, asset, body, caller, now=now)
-    reissue_portfolios(service, asset, now)
+    reissue_portfolios(service, asset, made, now)
     return answer(made, 201)
 
 
@@ -57,5 +57,5 @@ def show_adjustments(
 def withdraw(caller: Writer, asset: WritableAsset, adjustment: NameInPath, service: Service, now: Now) -> None:
     """From now on. `as_of` and the scores still show it as it stood."""
     with service.database.write() as connection:
-        withdraw_adjustment(connection, asset, adjustment, caller, now=now)
-    reissue_portfolios(service, asset, now)
+        withdrawn = withdraw_adjustment(connection, asset, adjustment, caller, now=now)
+    reissue_portfolios(service, asset, withdrawn, now)

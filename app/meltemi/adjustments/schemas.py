@@ -5,10 +5,10 @@ from pydantic import BaseModel, Field, model_validator
 from meltemi.forecasts.schemas import ForecastDocument
 from meltemi.web import Body, Time
 from meltemi_models.basics.errors import BadRequestError
-from meltemi_models.forecasts.adjustments import Operation
+from meltemi_models.forecasts.adjustments import MAX_VALUE, Operation
 from meltemi_models.site import Line
 
-Amount = Annotated[float, Field(ge=-1e12, le=1e12, strict=True, allow_inf_nan=False)]
+Amount = Annotated[float, Field(ge=-MAX_VALUE, le=MAX_VALUE, strict=True, allow_inf_nan=False)]
 Factor = Annotated[float, Field(ge=0, le=1000, strict=True, allow_inf_nan=False)]
 
 

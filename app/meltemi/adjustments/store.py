@@ -64,7 +64,7 @@ def add_adjustment(
     return _document(row, asset)
 
 
-def withdraw_adjustment(connection: sa.Connection, asset: Asset, name: str, caller: Caller, *, now: int) -> None:
+def withdraw_adjustment(connection: sa.Connection, asset: Asset, name: str, caller: Caller, *, now: int) -> Document:
     """It stays on record. Withdrawing it again changes nothing."""
     _lock(connection, asset)
     row = connection.execute(adjustments.select().filter_by(asset_key=asset.key, id=name)).first()
@@ -75,6 +75,7 @@ def withdraw_adjustment(connection: sa.Connection, asset: Asset, name: str, call
             change = {"withdrawn_at": now, "withdrawn_by": caller.name, "revision": revision}
             connection.execute(adjustments.update().filter_by(key=row.key).values(change))
             _tell(connection, "adjustment.withdrawn", row, asset, caller, now)
+    return _document(row, asset)
 
 
 def list_adjustments(

@@ -15,7 +15,7 @@ from meltemi.forecasts.movement import Movement, movements_from, references
 from meltemi.forecasts.overlays import overlay_of
 from meltemi.forecasts.records import IssuedForecast, Occasion, significant
 from meltemi_models.basics.periods import date_of
-from meltemi_models.forecasts.daily import energies, energy_unit
+from meltemi_models.forecasts.daily import energy_unit, energy_within
 
 
 def publish(connection: sa.Connection, asset: Asset, issued: IssuedForecast, occasion: Occasion, actor: Actor) -> str:
@@ -45,7 +45,7 @@ def _announce_first(connection: sa.Connection, asset: Asset, issued: IssuedForec
     for day in range(today_and_tomorrow(asset, now)[1].number, day_in_view(asset, now) + 1):
         date = date_of(day).isoformat()
         if date not in told and issued.covers(period := site.delivery_day(day)):
-            unit, energy = energy_unit(site), energies(site, period, issued.served(period).value).sum()
+            unit, energy = energy_unit(site), energy_within(site, day, period, issued.served(period).value)
             facts = {"forecast_id": issued.id, "date": date, "status": issued.status}
             totals = {"energy": significant(energy) if unit else None, "energy_unit": unit}
             record(connection, "forecast.ready", facts | totals, asset=asset, actor=actor, now=now)

@@ -15,7 +15,7 @@ from meltemi.forecasts.records import IssuedForecast
 from meltemi.forecasts.standing import Wanted, standing_records, submitted_records
 from meltemi_models.basics.arrays import Floats
 from meltemi_models.basics.periods import Period, date_of
-from meltemi_models.forecasts.daily import adds_up, energies, energy_unit
+from meltemi_models.forecasts.daily import adds_up, energy_unit, energy_within
 from meltemi_models.forecasts.forecast import Forecast
 
 # A day that moves by less than this share of its energy at full capacity is no news, however calm it was to be.
@@ -82,7 +82,7 @@ class Movement:
         return self._energy(self.current.period, np.abs(self._change(other)))
 
     def _energy(self, period: Period, values: Floats) -> float:
-        return float(energies(self.asset.site, period, values).sum())
+        return energy_within(self.asset.site, self.day, period, values)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from meltemi.forecasts.tables import forecasts
 from meltemi.problems import NotFound
 from meltemi.web import Document
 from meltemi_models.basics.arrays import Floats, Ints
-from meltemi_models.basics.periods import HOUR, LATEST, WEEK, Grid, Period
+from meltemi_models.basics.periods import EARLIEST, HOUR, LATEST, WEEK, Grid, Period
 from meltemi_models.basics.reasons import Reason
 from meltemi_models.forecasts.adjustments import adjusted
 from meltemi_models.forecasts.dependence import Dependence
@@ -283,10 +283,10 @@ def is_superseded(connection: sa.Connection, row: sa.Row[*tuple[Any, ...]]) -> b
     return connection.scalar(later.where(_stored.key + 0 > row.key, covers(row.end_time - 1, row.end_time))) is not None
 
 
-def reaches_past(connection: sa.Connection, asset: Asset, moment: int) -> bool:
-    """Whether any served forecast does."""
-    ahead = sa.exists().where(_stored.asset_key == asset.key, SERVED, _stored.end_time > moment)
-    return bool(connection.scalar(sa.select(ahead)))
+def reach_of(connection: sa.Connection, asset: Asset) -> int:
+    """The furthest end of its served forecasts."""
+    query = sa.select(sa.func.max(_stored.end_time)).where(_stored.asset_key == asset.key, SERVED)
+    return connection.scalar(query) or EARLIEST
 
 
 def last_key(connection: sa.Connection) -> int:

@@ -15,7 +15,7 @@ from meltemi.forecasts import records
 from meltemi.forecasts.announcing import publish
 from meltemi.forecasts.answering_model import AnsweringModel
 from meltemi.forecasts.computing import Issuer
-from meltemi.forecasts.delivery_days import day_in_view
+from meltemi.forecasts.delivery_days import day_in_view, today_and_tomorrow
 from meltemi.forecasts.overlays import overlay_of
 from meltemi.forecasts.portfolios import as_served, summed_record
 from meltemi.forecasts.records import Found, IssuedForecast, newest_covering
@@ -164,7 +164,33 @@ def issue_routine(deployment: Deployment, asset: Asset, *, now: int, unless_fres
         with deployment.database.read() as connection:
             if (standing := newest_covering(connection, asset, period, now)) and standing.by_model:
                 return standing
-    record = _computed(deployment, asset, period, now=now, model=model)
+    return _kept(deployment, asset, _computed(deployment, asset, period, now=now, model=model), mark, unless_fresh)
+
+
+def reissue_portfolio(deployment: Deployment, portfolio: Asset, start: int, end: int, *, now: int) -> None:
+    """The routine forecast, stretched over any other days from `start` to `end` that have a stored one."""
+    site, period = portfolio.site, routine_period(portfolio, now)
+    today = today_and_tomorrow(portfolio, now)[0].period
+    with deployment.database.read() as connection:
+        mark, reach = records.last_key(connection), records.reach_of(connection, portfolio)
+        is_under_way = start < today.end and today.first < period.first
+        earlier = newest_covering(connection, portfolio, today, now) if is_under_way else None
+    if reach <= max(start, now):
+        return
+    last_day = site.delivery_day(site.market.days.number(end - 1))
+    period = site.grid.covering(period.start, max(period.end, min(reach, last_day.end)))
+    if earlier:
+        record = _renewed(deployment, portfolio, earlier.id, period.between(today.first, period.stop), now)
+    else:
+        record = _computed(deployment, portfolio, period, now=now)
+    _kept(deployment, portfolio, record, mark)
+
+
+def _kept(
+    deployment: Deployment, asset: Asset, record: IssuedForecast, mark: int, unless_fresh: Period | None = None
+) -> Found:
+    """Stores a routine forecast. For a portfolio, `mark` is the last key of any forecast from before it was begun."""
+    now = record.issued_at
     with deployment.database.write() as connection:
         lock_assets(connection, [asset])
         # Another process may have issued it meanwhile.

@@ -81,7 +81,7 @@ def _troubles(state: State, now: int) -> Iterator[tuple[Kind, str]]:
             f"No forecast was issued by the gate at {text(state.closed.gate)}. Check the worker's jobs.",
         )
     if moved := [each.message for each in state.movements if each.material]:
-        yield "forecast_moved", " ".join([*moved, "Trade the difference, and submit the day again."])
+        yield "forecast_moved", " ".join([*moved, "Trade the difference, and submit the day as it now stands."])
     if state.forecast and state.forecast.status == "fallback":
         days = -(-min_history(site) // DAY)
         cause = (

@@ -137,7 +137,7 @@ def _why_unscored(scoring: "Scoring", question: ScoreQuery, was_forecast: np.boo
             "This period's forecasts were made at another resolution or in another time zone, so they are not scored."
         )
     if question.source == "submitted":
-        return "No day in this period was submitted."
+        return "Nothing was submitted ahead of any interval in this period."
     return f"No {question.source} forecast was issued by the gate of any day in this period."
 
 

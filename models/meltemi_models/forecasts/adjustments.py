@@ -12,6 +12,8 @@ from meltemi_models.basics.reasons import Reason
 from meltemi_models.forecasts.forecast import UNADJUSTED, Forecast
 
 Operation = Literal["add", "scale", "set"]
+# No reading is larger, and factors upon factors must not overflow.
+MAX_VALUE = 1e12
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,9 @@ class Adjustment:
                 is_inside = (bounds[:, :1] < amounts) & (amounts < bounds[:, 1:])
                 whole = amounts + is_inside * (table - table[:, :1])
         # A value that is past a bound already, as an idle turbine's draw is, stays where it is.
-        bounded = whole.clip(np.minimum(bounds[:, :1], table), np.maximum(bounds[:, 1:], table))
+        bounded = whole.clip(-MAX_VALUE, MAX_VALUE).clip(
+            np.minimum(bounds[:, :1], table), np.maximum(bounds[:, 1:], table)
+        )
         return np.asarray(shares[:, None] * bounded + (1 - shares[:, None]) * table)
 
 

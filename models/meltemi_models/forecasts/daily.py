@@ -46,6 +46,12 @@ class DayFigures:
     peak_at: int | None
 
 
+def energy_within(site: Site, day: int, period: Period, values: Floats) -> float:
+    """Of some of a delivery day's intervals. One that straddles the market's midnight counts in part."""
+    edges = period.edges.clip(*site.market.bounds(day)) if site.step < DAY else period.edges
+    return float(energies(site, period, values) @ (np.diff(edges) / np.diff(period.edges)))
+
+
 def daily_figures(site: Site, own: Forecast, shown: Forecast) -> list[DayFigures]:
     """For the days that lie whole in a forecast on the asset's step, of which `shown` may be another step.
 
