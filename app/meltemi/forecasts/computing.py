@@ -11,11 +11,12 @@ from meltemi.assets.store import Asset, stations_of
 from meltemi.deployment import Deployment
 from meltemi.forecasts.answering_model import AnsweringModel
 from meltemi.forecasts.packing import as_kept
+from meltemi.forecasts.provenance import Provenance
 from meltemi.forecasts.records import IssuedForecast, Source
 from meltemi.measurements.histories import load_history
 from meltemi.measurements.readings.store import last_time, series_keys
 from meltemi.measurements.weather.feed import credits_of
-from meltemi.measurements.weather.store import next_issue
+from meltemi.measurements.weather.store import last_batch, next_issue
 from meltemi.training.champion import Champion
 from meltemi_models.basics.errors import NotEnoughHistoryError
 from meltemi_models.basics.periods import DAY, LATEST, Period
@@ -40,6 +41,7 @@ class Issuer:
     source: Source
     outdated_at: int
     credits: tuple[Reason, ...]
+    last_batch: int
 
     @staticmethod
     def at(
@@ -52,11 +54,11 @@ class Issuer:
     ) -> "Issuer":
         model = model or AnsweringModel.at(deployment, asset, moment, named)
         with deployment.database.read() as connection:
-            stations = stations_of(connection, asset)
+            stations, batch = stations_of(connection, asset), last_batch(connection)
             history = _history(connection, asset, stations, model.method, moment, live=source == "live")
             outdated_at = next_issue(connection, [each.key for each in (asset, *stations)], moment) or LATEST
         credits = tuple(Reason("credit", credit) for credit in credits_of([asset, *stations]))
-        return Issuer(asset, model, history, source, outdated_at, credits)
+        return Issuer(asset, model, history, source, outdated_at, credits, batch)
 
     def forecast(self, period: Period) -> IssuedForecast:
         make_room(len(period) * INTERVAL_BYTES)
@@ -77,6 +79,7 @@ class Issuer:
             made.baseline.value,
             dependence,
             self.outdated_at,
+            provenance=(Provenance.of(self.history, champion, self.last_batch),),
         )
 
 

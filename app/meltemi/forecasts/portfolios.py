@@ -13,6 +13,7 @@ from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
 from meltemi.forecasts.nested_adjustments import adjusted_inside, sum_with
 from meltemi.forecasts.packing import as_kept
+from meltemi.forecasts.provenance import of_members
 from meltemi.forecasts.records import IssuedForecast
 from meltemi.measurements.actuals import actuals
 from meltemi.problems import Conflict, Invalid
@@ -93,6 +94,7 @@ def summed_record(
         dependence,
         min(record.outdated_at for record in made),
         frozenset().union(*(record.rests_on for record in made)),
+        provenance=of_members([record.provenance for record in made]),
     )
 
 

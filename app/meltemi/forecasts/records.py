@@ -3,7 +3,7 @@
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cache
 from itertools import accumulate
 from typing import Any, Literal
@@ -16,6 +16,7 @@ from meltemi.assets.store import Asset, Weights
 from meltemi.database import among
 from meltemi.forecasts.overlays import Overlay, last_change
 from meltemi.forecasts.packing import pack, unpack
+from meltemi.forecasts.provenance import Provenance
 from meltemi.forecasts.tables import forecasts
 from meltemi.problems import NotFound
 from meltemi.web import Document
@@ -56,6 +57,8 @@ class IssuedForecast:
     """What a stored forecast of a portfolio added up, since its members can change."""
     adjustments: Overlay = ()
     """Those that lie over `forecast`, which is the model's. A portfolio's holds its members' adjustments already."""
+    provenance: tuple[Provenance, ...] = ()
+    """The asset's or, in a portfolio's, each member's."""
 
     def covers(self, period: Period) -> bool:
         return self.forecast.period.first <= period.first and period.stop <= self.forecast.period.stop
@@ -78,6 +81,7 @@ def store(connection: sa.Connection, asset: Asset, record: IssuedForecast, occas
         forecast = replace(forecast, extras={**forecast.extras, **dict(zip(BOUNDS, forecast.bounds.T, strict=True))})
     content = {"model": record.model, **record.dependence.stored()}
     content |= {"weights": asset.weights} if asset.parts else {}
+    content |= {"provenance": list(map(astuple, record.provenance))} if record.provenance else {}
     content |= {"extras": list(forecast.extras)} if forecast.extras else {}
     connection.execute(
         forecasts.insert(),
@@ -155,6 +159,7 @@ def _record(
         Dependence.read(content, asset.site),
         row.outdated_at,
         weights=numbers.weights,
+        provenance=tuple(Provenance(*each) for each in content.get("provenance", ())),
     )
 
 
