@@ -1,5 +1,6 @@
 """What is particular to each kind's default model."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from meltemi_models.data.series import Series
 from meltemi_models.data.weather_runs import Runs
 from meltemi_models.forecasts.scenarios import with_scenario
 from meltemi_models.issuing import issue
+from meltemi_models.kinds.load.lags import LagRule
 from meltemi_models.synthetic import DRAWDOWN, SITES, synthetic
 
 NOW = 1_784_000_000
@@ -143,3 +145,33 @@ def test_pumping_that_hardly_varied_gets_no_wild_effect():
         issue(method, with_scenario(steady, method, NO_TIMES, {}, {"pumping": scale}), period) for scale in (0, 1)
     )
     assert np.abs(stopped.forecast.value - usual.forecast.value).max() < np.ptp(history.target)
+
+
+def test_a_load_s_stored_lag_rules_equal_those_learnt_at_the_forecast():
+    history = synthetic(SITES["load"].changed(resolution="PT1H"), NOW, 120)
+    method = fitted(history.at(NOW - 3 * DAY))
+    forgetful = deepcopy(method)
+    forgetful.model.rules.clear()
+    for moment in NOW - HOUR * np.arange(0, 24, 5):
+        period = history.site.grid.covering(moment, moment + 30 * HOUR)
+        stored, learnt = (issue(each, history.at(moment), period).forecast for each in (method, forgetful))
+        np.testing.assert_array_equal(stored.quantiles, learnt.quantiles)
+
+
+@pytest.mark.parametrize("market", ["Europe/Athens", "Europe/Berlin"])
+def test_a_load_s_routine_forecast_learns_no_lag_rule_at_any_hour(market, monkeypatch):
+    site = SITES["load"].changed(resolution="PT1H", timezone="Europe/Athens", market_timezone=market)
+    history = synthetic(site, NOW, 120)
+    method = fitted(history.at(NOW - 3 * DAY))
+    monkeypatch.delattr(LagRule, "learnt")
+    for moment in NOW - HOUR * np.arange(24):
+        period = site.grid.covering(moment, site.delivery_day(site.market.days.number(moment) + 1).end)
+        assert not issue(method, history.at(moment - HOUR), period).fell_back
+
+
+def test_tomorrow_s_load_is_the_same_however_many_days_are_asked_for():
+    history = synthetic(SITES["load"].changed(resolution="PT1H"), NOW, 200)
+    method, tomorrow = fitted(history), history.site.delivery_day(NOW // DAY + 1)
+    week = tomorrow.between(tomorrow.first, tomorrow.first + 7 * 24)
+    alone, among = (issue(method, history, period).forecast.during(tomorrow) for period in (tomorrow, week))
+    np.testing.assert_allclose(alone.quantiles, among.quantiles, rtol=1e-4)

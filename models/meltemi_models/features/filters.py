@@ -7,6 +7,8 @@ import numpy as np
 from meltemi_models.basics.arrays import Floats, ratio
 
 BLOCK = 16
+# Up to this many rows, one matrix product is quicker than blocks.
+FEW_ROWS = 128
 _AGES = np.arange(BLOCK)[:, None] - np.arange(BLOCK)
 
 
@@ -38,6 +40,16 @@ def linear_reservoir(values: Floats, time: float, start: Floats | float = 0.0) -
     return _accumulated(inflow, keep)
 
 
+@lru_cache(maxsize=32)
+def _mean_weights(half_life: float, dtype: np.dtype[np.floating]) -> Floats:
+    """Row n holds the weights of the first n + 1 values in their mean."""
+    ages = np.arange(FEW_ROWS)[:, None] - np.arange(FEW_ROWS)
+    weights = 0.5 ** (np.abs(ages) / half_life)
+    # Weights too small to matter would be subnormal, which slows a product tenfold.
+    weights[(ages < 0) | (weights < 1e-20)] = 0
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True), dtype)
+
+
 def ewma(values: Floats, half_life: float) -> Floats:
     """The exponentially weighted mean of the known values up to each row.
 
@@ -45,6 +57,9 @@ def ewma(values: Floats, half_life: float) -> Floats:
     [3.0, 3.0, 7.0]
     """
     known, keep = np.isfinite(values), 0.5 ** (1 / half_life)
+    if known.all() and 0 < len(values) <= FEW_ROWS:
+        weights = _mean_weights(half_life, np.result_type(values, np.float32))[: len(values), : len(values)]
+        return (weights @ values.reshape(len(values), -1)).reshape(values.shape)
     if known.all():
         weights = -np.expm1(np.log(keep) * np.arange(1, len(values) + 1)) / (1 - keep)
         return np.asarray(_accumulated(values, keep) / weights.reshape(-1, *[1] * (values.ndim - 1)))

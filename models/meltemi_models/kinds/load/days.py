@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from meltemi_models.basics.arrays import Floats, Ints, Mask, interpolate_gaps, mean_by, merged, spread
 from meltemi_models.basics.periods import DAY, HOUR, Period
@@ -80,3 +81,8 @@ def _unbiased(forecast: Floats, measured: Floats) -> Floats:
 def days_ago(values: NDArray[Cell], days: int) -> NDArray[Cell]:
     """The table shifted down. Its first row stands in for those before it."""
     return values[np.maximum(np.arange(len(values)) - days, 0)]
+
+
+def around(values: Floats, hours: int) -> Floats:
+    """The mean over some hours of the same day, along the last axis."""
+    return np.asarray(ndimage.uniform_filter1d(values, values.shape[-1] * hours // 24 + 1, mode="nearest"))

@@ -62,6 +62,9 @@ class Effects:
             self.in_sample[0, whole] += self.similar_days.fit_left_out(
                 summary[whole], np.clip(residuals, -limit, limit), ridge=0.6
             )
+            self.similar_days.weights = self.similar_days.weights.astype(np.float16)
+        # Three digits are far finer than the residuals, and a stored model is read at every forecast.
+        self.in_sample = self.in_sample.astype(np.float16)
         return self
 
     def predict(self, site: Site, days: Days) -> Floats:

@@ -1,71 +1,76 @@
 """From the load model's members to quantiles: weights and bands from their own recent errors."""
 
-import numpy as np
-from scipy import ndimage
+from collections.abc import Sequence
 
-from meltemi_models.basics.arrays import Floats, coalesce, mean_of_known, ratio
+import numpy as np
+
+from meltemi_models.basics.arrays import Floats, Mask, coalesce, ratio
 from meltemi_models.features.filters import age_weights, ewma
 from meltemi_models.forecasts.bands import error_quantiles
 from meltemi_models.forecasts.forecast import MEDIAN
-from meltemi_models.kinds.load.days import days_ago
+from meltemi_models.kinds.load.days import around, days_ago
 
 DAYS_JUDGED = 365
 # As a share of the mean absolute error.
 MAX_CHANCE_BIAS = 0.3
 
 
-def blended(
-    expected: Floats, errors: Floats, predictors: list[Floats], ahead: int, guess: float
-) -> tuple[Floats, Floats, Floats]:
-    """The last origin's median [slot], its quantiles' offsets [slot, level], and the share of each member.
-
-    `expected` and `errors` are [member, origin, slot]. `predictors` may tell of a large error, and `guess` is
-    the size of error to assume while there are none to judge by.
-    """
-    expected, errors = expected[:, -DAYS_JUDGED:], errors[:, -DAYS_JUDGED:]
-    known = np.isfinite(errors.sum(axis=0))
-    recent = (np.where(known, np.abs(errors), 0) * age_weights(len(known), 10)[:, None]).sum(axis=(1, 2)) + 1e-12
+def member_shares(errors: Floats) -> Floats:
+    """From their errors [origin, member, slot]."""
+    recent = age_weights(len(errors), 10) @ np.fmax(np.abs(errors), 0).sum(axis=2) + 1e-12
     # Steep, since an even blend with a member that is off its form is far worse than the better one alone.
     shares = (recent / recent.min()) ** -10.0
-    shares /= shares.sum()
-    error = np.tensordot(shares, errors, axes=1)
+    return np.asarray(shares / shares.sum(), np.float32)
 
-    weights = known * age_weights(len(known), 60)[:, None]
-    totals = (
-        ndimage.uniform_filter1d(x.sum(axis=0), error.shape[1] // 12 + 1, mode="nearest")
-        for x in (np.nan_to_num(np.abs(error)) * weights, weights)
-    )
-    total, count = (np.where(x > 1e-12, x, 0) for x in totals)
-    size = coalesce(ratio(total, count), np.asarray(guess)) + 1e-9
-    daily = mean_of_known(np.minimum(np.abs(error) / size, 8), axis=1)
-    recent_error = [days_ago(np.nan_to_num(ewma(daily, days), nan=1), ahead + 1)[:, None] for days in (2, 10)]
-    predictors = [
-        predictor[-DAYS_JUDGED:] for predictor in (*predictors, np.sqrt(around(np.abs(expected[0] - expected[1]))))
-    ]
-    size = size * (0.6 + 0.4 * recent_error[1])
-    size = size * _predicted_scale(np.abs(error) / size, [*predictors, *(np.log(each + 0.1) for each in recent_error)])
-    shape = error_quantiles(error / size, guess=1.25)
+
+def bands(errors: Floats, predictors: Sequence[Floats | Mask], ahead: int, guess: float) -> tuple[Floats, Floats]:
+    """The size of the last origin's error in each slot, and the quantiles of an error of size 1.
+
+    `errors` are [origin, slot]. `predictors` may tell of a large one, and `guess` is the size to assume while there
+    are none to judge by.
+    """
+    known = np.isfinite(errors[-DAYS_JUDGED:])
+    error = np.where(known, errors[-DAYS_JUDGED:], 0)
+    miss = np.abs(error)
+
+    weights = age_weights(len(known), 60)
+    totals = around(np.array([weights @ miss, weights @ known]), hours=2)
+    total, count = np.where(totals > 1e-12, totals, 0)
+    size: Floats = (coalesce(ratio(total, count), np.asarray(guess)) + 1e-9).astype(np.float32)
+    daily = ratio(np.minimum(miss / size, 8).sum(axis=1), known.sum(axis=1))
+    lately = [days_ago(coalesce(ewma(daily, days), np.asarray(1)), ahead + 1)[:, None] for days in (2, 10)]
+    predictors = [each[-DAYS_JUDGED:] for each in predictors]
+    predictors += [np.log(each + 0.1) for each in lately]
+    size = size * (0.6 + 0.4 * lately[1]).astype(np.float32)
+    size = size * _predicted_scale(miss / size, known, predictors)
+    shape = error_quantiles((error / size)[known], guess=1.25)
     # A small bias in past errors is chance. A large one is real: a pump is on or off, and never at its expected value.
     shape = shape - np.interp(
         shape[MEDIAN], MAX_CHANCE_BIAS * np.array([-2, -1, 1, 2]), [0, -MAX_CHANCE_BIAS, MAX_CHANCE_BIAS, 0]
     )
-    return shares @ expected[:, -1], size[-1][:, None] * shape, shares
+    # Much of their skew is chance too.
+    shape = 0.75 * shape + 0.25 * (2 * shape[MEDIAN] - shape[::-1])
+    return size[-1], shape
 
 
-def around(values: Floats) -> Floats:
-    """The mean over four hours."""
-    return np.maximum(ndimage.uniform_filter1d(values, values.shape[1] // 6 + 1, axis=1, mode="nearest"), 0)
+def strength(moves: Floats) -> Floats:
+    """The root of their mean size over four hours."""
+    return np.sqrt(np.maximum(around(np.abs(moves), hours=4), 0))
 
 
-def _predicted_scale(sizes: Floats, predictors: list[Floats]) -> Floats:
+def _predicted_scale(sizes: Floats, known: Mask, predictors: Sequence[Floats | Mask]) -> Floats:
     """The factor by which the predictors raise or lower each error, by ridge regression on the square roots."""
-    columns = np.array([np.broadcast_to(predictor, sizes.shape).ravel() for predictor in predictors], np.float32)
-    columns = ((columns - columns.mean(axis=1, keepdims=True)) / (columns.std(axis=1, keepdims=True) + 1e-6)).clip(
-        -4, 4
-    )
-    known = np.isfinite(sizes.ravel())
-    roots, seen = np.sqrt(sizes.ravel()[known]), columns[:, known]
+    roots = np.sqrt(sizes).ravel()
     if not roots.any():
         return np.ones_like(sizes)
-    slopes = np.linalg.solve(seen @ seen.T + 30 * sizes.shape[1] * np.eye(len(seen)), seen @ (roots / roots.mean() - 1))
+    table = np.empty((len(predictors), *sizes.shape), np.float32)
+    for row, predictor in zip(table, predictors, strict=True):
+        row[:] = predictor
+    columns, counted = table.reshape(len(table), -1), known.ravel()
+    columns -= columns.mean(axis=1, keepdims=True)
+    columns /= np.sqrt(np.einsum("ij,ij->i", columns, columns) / roots.size)[:, None] + 1e-6
+    seen = columns.clip(-4, 4, out=columns) * counted
+    penalty = np.interp(len(sizes), [90, DAYS_JUDGED], [100, 30])
+    gram = seen @ columns.T + penalty * sizes.shape[1] * np.eye(len(seen))
+    slopes = np.linalg.solve(gram, seen @ (roots / roots[counted].mean() - 1)).astype(np.float32)
     return np.asarray(np.exp(2 * slopes @ columns).reshape(sizes.shape))

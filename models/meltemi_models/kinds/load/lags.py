@@ -1,58 +1,125 @@
 """Stage two of the load model: what recent residuals say about coming ones.
 
-It is fitted anew for each forecast, on past days as seen from the same time of day and at the same lead. So it
-suits any issue time and any delay, and follows a break without a retraining.
+A rule is learnt from past days as seen from the same time of day and at the same lead, so it suits any issue time and
+any delay. One that was learnt earlier, or for another time of day, is adapted to the last weeks.
 """
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Floats, Ints
+from meltemi_models.basics.arrays import Floats, Ints, Mask
 from meltemi_models.features.filters import age_weights
 from meltemi_models.kinds.load.lag_features import LagFeatures
 from meltemi_models.learners.pooled_ridge import apply, moments, pooling, robust_weights, solve
 
+# For the residuals of the flexible fit and for those of the stiff one.
+PENALTIES, HALF_LIVES = (20, 2), (1500, 600)
+ADAPTING_PENALTIES, ADAPTING_HALF_LIFE = (60, 25), 30
+
 
 @dataclass(frozen=True)
-class LagRegression:
-    penalty: float
-    half_life_days: float
+class LagRule:
+    """Coefficients [member, knot, feature]. A knot is a lead, in slots after the origin."""
 
-    def fit_predict(self, lags: LagFeatures, ahead: int) -> tuple[Floats, Floats]:
-        """For the day `ahead` of each origin [origin, slot]: the residuals expected, and the errors where known."""
-        hours = _hours_after(ahead * lags.slots - lags.slot, lags.slots)
-        target, columns = lags.target(ahead), lags.transform(ahead, np.maximum(hours, 0)).values()
-        knots, between, pool = _knots(ahead * lags.slots - lags.slot, lags.slots, min(lags.days, 365))
-        table = np.empty((len(knots), len(columns) + 1, lags.days), np.float32)
-        for n, column in enumerate((*columns, np.nan_to_num(target))):
-            table[:, n] = column.T[knots] if column.shape[1] > 1 else column.T
-        table /= lags.scale
+    names: list[str]
+    knots: Ints
+    coefficients: Floats
 
-        weights = np.isfinite(target).T[knots] * age_weights(lags.days, self.half_life_days).astype(np.float32)
-        penalty = self.penalty * (1 + 300 / lags.days)
-        weights = robust_weights(table[:, -1] - apply(solve(moments(table, weights, pool), penalty), table), weights)
-        coefficients, change = (between @ solve(moments(table, weights, pool), penalty)).T.copy(), np.zeros_like(target)
-        for column, coefficient in zip(columns, coefficients, strict=True):
-            change += column * coefficient
-        return lags.anchor + change, target - change
+    @staticmethod
+    def learnt(lags: LagFeatures, ahead: int, features: dict[str, Floats], target: Floats) -> "LagRule":
+        first = ahead * lags.slots - lags.slot
+        knots, pool = _knots(first, lags.slots, min(lags.days, 365))
+        members = []
+        for n, (table, known) in enumerate(zip(*_tables(features, target, knots), strict=True)):
+            weights = known * age_weights(lags.days, HALF_LIVES[n % 2]).astype(np.float32)
+            penalty = PENALTIES[n % 2] * (1 + 300 / lags.days)
+            errors = table[:, -1] - apply(solve(moments(table, weights, pool), penalty), table)
+            members.append(solve(moments(table, robust_weights(errors, weights), pool), penalty))
+        return LagRule(list(features), first + knots, np.array(members))
+
+    @staticmethod
+    def joined(rules: list["LagRule"]) -> "LagRule":
+        """Of consecutive days."""
+        padded = [_padded(each.coefficients, len(rules[0].names)) for each in rules]
+        return LagRule(rules[0].names, np.concatenate([each.knots for each in rules]), np.concatenate(padded, axis=1))
+
+    def at(self, leads: Ints, count: int) -> Floats:
+        """The first `count` features' coefficients [member, slot, feature], for slots so many after an origin."""
+        place = np.interp(leads, self.knots, np.arange(len(self.knots)))
+        between = np.maximum(1 - np.abs(place[:, None] - np.arange(len(self.knots))), 0).astype(np.float32)
+        return _padded(between @ self.coefficients, count)
 
 
-def _hours_after(first: int, count: int) -> Floats:
-    """From the origin to each slot of a day that begins so many slots after it."""
-    return (first + np.arange(count)) * 24 / count
+class Hindcast(NamedTuple):
+    """Changes from the anchor: of the last origin [member, slot], and of each [origin, member, hourly slot]."""
+
+    latest: Floats
+    changes: Floats
+    errors: Floats
+
+
+def hindcast(lags: LagFeatures, ahead: int, stored: LagRule | None) -> Hindcast:
+    """By a stored rule, which is adapted to the errors that it makes now, or else by one learnt here."""
+    features, target = lags.transform(ahead), lags.target(ahead)
+    rule = stored or LagRule.learnt(lags, ahead, features, target)
+    coefficients, hourly = rule.at(lags.leads_to(ahead), len(features)), hourly_slots(lags.slots)
+    tables, known = _tables(features, target, hourly)
+    changes = np.array([apply(each[hourly], table) for each, table in zip(coefficients, tables, strict=True)])
+    errors = tables[:, :, -1] = (tables[:, :, -1] - changes) * known
+    for n, table in enumerate(tables if stored else ()):
+        added = _adaptation(table[::-2], known[n, ::-2], ADAPTING_PENALTIES[n % 2])
+        coefficients[n] += added
+        # The adaptation has seen these errors, so only half of what it takes off them is believed.
+        errors[n] -= apply(added, table) / 2
+    latest = np.empty((len(features), lags.members, lags.slots), np.float32)
+    for row, feature in zip(latest, features.values(), strict=True):
+        row[:] = feature[-1]
+    by_origin = (each.transpose(2, 0, 1) for each in (changes, np.where(known, errors, np.nan)))
+    return Hindcast(np.einsum("fms,msf->ms", latest, coefficients), *by_origin)
+
+
+def hourly_slots(count: int) -> slice:
+    """The last of each hour. Past errors in the others would tell little more."""
+    apart = max(count // 24, 1)
+    return slice((count - 1) % apart, None, apart)
+
+
+def _adaptation(table: Floats, known: Mask, penalty: float) -> Floats:
+    """What to add to the coefficients of all slots alike."""
+    weights = robust_weights(table[:, -1], known * age_weights(known.shape[1], ADAPTING_HALF_LIFE))
+    return solve(moments(table, weights, np.full((1, len(table)), 1 / len(table), np.float32)), penalty)
+
+
+def _padded(coefficients: Floats, count: int) -> Floats:
+    """The features that only the first hours have come last, and count for nothing where a rule lacks them."""
+    missing = np.zeros((*coefficients.shape[:-1], max(count - coefficients.shape[-1], 0)), np.float32)
+    return np.concatenate([coefficients[..., :count], missing], axis=-1)
+
+
+def _tables(features: dict[str, Floats], target: Floats, slots: Ints | slice) -> tuple[Floats, Mask]:
+    """For each member: a table [slot, feature, day] with the target last, and where [slot, day] that is known."""
+    chosen = target[..., slots].transpose(1, 2, 0)
+    known = np.isfinite(chosen)
+    tables = np.empty((*chosen.shape[:2], len(features) + 1, len(target)), np.float32)
+    for n, column in enumerate(features.values()):
+        tables[:, :, n] = (column[..., slots] if column.shape[-1] > 1 else column).transpose(1, 2, 0)
+    tables[:, :, -1] = np.where(known, chosen, 0)
+    return tables, known
 
 
 @lru_cache(maxsize=64)
-def _knots(first: int, count: int, days: int) -> tuple[Ints, Floats, Floats]:
-    """The slots to fit; how every slot lies between them; and how they pool.
+def _knots(first: int, count: int, days: int) -> tuple[Ints, Floats]:
+    """The slots to fit, in a day that begins so many slots after the origin, and how they pool.
 
     Within hours of the origin, each lead needs coefficients of its own. Later, one slot an hour loses nothing.
     """
-    slots, hours = np.arange(count), _hours_after(first, count)
+    slots = np.arange(count)
+    hours = (first + slots) * 24 / count
     hourly = (hours > 0) & ((hours <= 2) | (slots % max(len(slots) // 24, 1) == 0))
     knots = slots[hourly | (slots == slots[-1])]
     between = np.array([np.interp(slots, knots, knots == knot) for knot in knots], np.float32).T
     width = np.minimum(np.interp(days, [90, 365], [5, 0.4]), np.maximum(hours, 0) / 3)
-    return knots, between, pooling(width * len(slots) / 24)[knots] @ between
+    return knots, pooling(width * len(slots) / 24)[knots] @ between

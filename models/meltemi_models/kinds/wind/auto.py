@@ -18,7 +18,8 @@ from meltemi_models.site import Site
 
 TRAINING_SECONDS = 4 * YEAR
 NOWCAST_SECONDS = 60 * HOUR
-LOOK_BACK_SECONDS = 14 * DAY
+# Recent errors are worked out over this time, and over the last of it by the whole ensemble.
+LOOK_BACK_SECONDS, FULLY_REDONE_SECONDS = 14 * DAY, 12 * HOUR
 
 
 @dataclass
@@ -81,7 +82,8 @@ class WindAuto(Method):
             needed = np.concatenate(
                 [_looked_back_on(span.stop - whole.first, site.step)[: None if soon.any() else 0], rows]
             )
-            made, present = self.model.predict(history, whole, needed)
+            rough = int(needed.searchsorted(span.stop - whole.first - FULLY_REDONE_SECONDS // site.step))
+            made, present = self.model.predict(history, whole, needed, rough)
             guess, quantiles = among_gaps(made, needed, len(whole)), made[len(made) - len(rows) :].copy()
             present = {name: known[len(made) - len(rows) :] for name, known in present.items()}
             if (soon := soon & np.isfinite(quantiles[:, 0])).any():

@@ -60,14 +60,16 @@ class FromForecasts:
         self.forest = QuantileForest(seed=seed).fit(np.hstack([inputs, curve[:, 2::3]]), share[rows])
         return among_gaps(self.networks.predict(inputs, curve), rows, len(period))
 
-    def predict(self, history: History, period: Period, rows: Ints) -> tuple[Floats, dict[str, Mask]]:
-        """For some rows: quantiles, with gaps where no wind is forecast; and which have each wind."""
+    def predict(self, history: History, period: Period, rows: Ints, rough: int) -> tuple[Floats, dict[str, Mask]]:
+        """For some rows: quantiles, with gaps where no wind is forecast; and which have each wind.
+
+        The first `rough` of them do without the forest, which costs the most.
+        """
         outlook = Outlook(history, period, rows)
         inputs = self.imputer.transform(self.features.transform(outlook)[:, self.known])
         curve = self.curve.predict(self._speeds(inputs))
-        learnt = 0.6 * self.networks.predict(inputs, curve) + 0.4 * self.forest.predict(
-            np.hstack([inputs, curve[:, 2::3]])
-        )
+        learnt = self.networks.predict(inputs, curve)
+        learnt[rough:] += 0.4 * (self.forest.predict(np.hstack([inputs, curve[:, 2::3]])[rough:]) - learnt[rough:])
         # A few weeks show the curve and little else, and make every learner too sure.
         quantiles = learnt + (curve - learnt) / (1 + self.days / 60) ** 2
         median = quantiles[:, MEDIAN, None]
@@ -104,7 +106,7 @@ class FromMeasurements:
         )
         return among_gaps(self.curve.predict(blurred[: len(rows), None]), rows, len(period))
 
-    def predict(self, history: History, period: Period, rows: Ints) -> tuple[Floats, dict[str, Mask]]:
+    def predict(self, history: History, period: Period, rows: Ints, rough: int) -> tuple[Floats, dict[str, Mask]]:
         speed = hub_speed(history.forecast_inputs(period), len(period))[rows]
         known = np.isfinite(speed)
         return np.where(known[:, None], self.curve.predict(np.nan_to_num(speed)[:, None]), np.nan), {"wind": known}
