@@ -119,6 +119,7 @@ def test_heads_have_digits_to_suit_their_error(api):
     ("query", "said"),
     [
         ("?date=2030-01-01", "past the longest horizon of this asset (45 days"),
+        ("?date=1990-01-01", "Score it on past data"),
         ("?date=9999-01-01", "Start afresh"),
         ("?replay=gone", "no such forecast"),
         ("/accuracy?start=2026-13-45T99:00:00%2B00:00", "Start afresh"),
@@ -133,7 +134,7 @@ def test_a_bad_query_is_explained_among_the_assets_tabs(api, query, said):
 
 
 def test_what_does_not_exist_is_a_page_that_names_no_route(api):
-    for path in ("/console/absent",):
+    for path in ("/console/assets/absent", "/console/absent"):
         response = api.get(path)
         assert (response.status_code, "Sign out" in response.text) == (404, True)
         assert not re.search("GET|PUT", words(response.text))
@@ -145,5 +146,81 @@ def test_a_cancelled_backtest_has_not_failed(api):
     assert "waiting" in rows_of(api.get("/console/jobs", params={"asset": name_of(asset)}).text)[1]
     ok(api.delete(f"/jobs/{job['id']}"))
     assert "cancelled" in rows_of(api.get("/console/jobs", params={"asset": name_of(asset)}).text)[1]
-    text = text_of(api, f"/console{asset}/accuracy")
+    text = text_of(api, f"/console{asset}/backtest")
     assert ("was cancelled" in text, "failed" in text) == (True, False)
+
+
+def adjust(api, asset, **terms):
+    period = {"start": f"{DATE}T08:00", "end": f"{DATE}T14:00", "reason": "Strike"}
+    return ok(api.post(f"{asset}/adjustments", json=period | terms))
+
+
+def test_an_adjusted_day_is_the_same_on_the_page_in_its_csv_and_in_the_api(api):
+    asset = fed(api)
+    adjust(api, asset, scale=0.5)
+    answer = ok(api.day_ahead(asset))
+    assert_agree(api, asset, answer)
+    alone = trace_of(charts_of(api.get(f"/console{asset}").text)["Forecast and readings"], "the model alone")
+    assert alone[f"{DATE}T08:00:00"] == pytest.approx(answer["points"][9]["unadjusted"])
+
+
+@pytest.mark.parametrize(
+    ("how", "terms"),
+    [
+        ("lower", {"add": -20}),
+        ("raise", {"add": 20}),
+        ("percent_less", {"scale": 0.8}),
+        ("percent_more", {"scale": 1.2}),
+        ("set", {"set": 20}),
+    ],
+)
+def test_a_preview_saves_nothing_and_shows_what_saving_does(api, how, terms):
+    asset = fed(api, days=2)
+    form = {"start": f"{DATE}T08:00", "end": f"{DATE}T14:00", "how": how, "amount": 20, "reason": "Strike"}
+    page = api.get(f"/console{asset}/dispatch", params=form).text
+    assert ok(api.get(f"{asset}/adjustments"))["items"] == []
+    adjust(api, asset, **terms)
+    saved, drawn = ok(api.day_ahead(asset)), trace_of(charts_of(page)["The schedule"], "if you save this")
+    assert drawn == pytest.approx({point["time"][:19]: point["value"] for point in saved["points"]})
+    assert f"to {figure(saved['days'][0]['energy'])} MWh" in words(page)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "said"),
+    [
+        ({"how": "percent_less", "amount": 120}, "Amount: that would scale it below zero"),
+        ({"end": f"{DATE}T07:00"}, "Until: must be after start"),
+        ({"reason": " "}, "Reason: must say why"),
+    ],
+)
+def test_a_preview_is_refused_as_the_api_would_refuse_it(api, wrong, said):
+    form = {"start": f"{DATE}T08:00", "end": f"{DATE}T14:00", "amount": 20, "reason": "Strike"}
+    text = text_of(api, f"/console{fed(api, days=1)}/dispatch", **form | wrong)
+    assert (said in text, "Save the adjustment" in text) == (True, False)
+
+
+def test_a_submission_is_downloaded_as_it_was_made_and_a_harmful_adjustment_is_said_to_be(api, service):
+    asset = fed(api)
+    adjust(api, asset, add=-200)
+    made = ok(api.post(f"{asset}/submissions", json={"date": DATE, "resolution": "PT15M", "unit": "MWh"}))
+    service.set_clock(MORNING + 3 * DAY)
+    later = synthetic(SITE, MORNING + 3 * DAY, 8)
+    api.push(asset, replace(later, runs=later.runs[:0]))
+    rows = csv_rows(api.get(f"/console{asset}/submission.csv", params={"date": DATE, "submission": made["id"]}))
+    assert [(float(row["value"]), row["unit"]) for row in rows] == [(each["value"], "MWh") for each in made["points"]]
+    for source in ("live", "submitted"):
+        (scores,) = ok(api.get("/metrics", params={"asset": name_of(asset), "source": source}))["items"]
+        text = text_of(api, f"/console{asset}/accuracy", source=source)
+        assert f"Did harm The model alone erred by {figure(scores['unadjusted_mae'])} MW" in text
+    assert "See the effect" not in text_of(api, f"/console{asset}/dispatch", date=DATE)
+
+
+def test_a_limit_is_drawn_with_the_apis_chance_of_passing_it(api):
+    asset = fed(api, days=20)
+    points = ok(api.day_ahead(asset))["points"]
+    for side, limit in (("above", max(each["p70"] for each in points)), ("below", min(each["p30"] for each in points))):
+        whole = ok(api.day_ahead(asset, threshold=limit))["exceedance"]
+        chance = f"{100 * (whole['any'] if side == 'above' else 1 - whole['all']):.0f} %"
+        page = api.get(f"/console{asset}", params={"limit": limit, "side": side}).text
+        assert f"is {side} {limit:.7g} MW at some time on Sunday 25 October is {chance}" in words(page)
+        assert [*trace_of(charts_of(page)["Forecast and readings"], "limit").values()] == pytest.approx([limit] * 2)

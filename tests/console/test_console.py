@@ -14,6 +14,8 @@ from support.processes import ADMIN_KEY, Api, name_of, ok, refused
 expect.set_options(timeout=30_000)
 HOURLY = SITES["load"].changed(resolution="PT1H")
 
+STRIKE = {"start": "2026-10-25T08:00", "end": "2026-10-25T14:00", "add": -40}
+
 
 def create(page, name, kind, **fields):
     press(page, "New asset")
@@ -41,9 +43,9 @@ def test_a_first_visit_goes_from_a_file_of_several_meters_to_a_scored_forecast(v
     press(page, "See the forecast")
     expect(page.locator(".ytitle", has_text="Load (MW)")).to_be_visible()
     expect(page.locator(".xtitle", has_text="Time (Europe/Athens)")).to_be_visible()
-    press(page, "Accuracy")
-    press(page, "Run a backtest")
+    press(page, "Backtest", "Run a backtest")
     expect(page.get_by_role("row", name="baseline").last).to_be_visible()
+    page.get_by_text("whether the bands hold").click()
     expect(page.locator(".ytitle", has_text="Readings under it")).to_be_visible()
     create(page, "first", "load", unit="kW", timezone="UTC")
     expect(page.get_by_role("alert")).to_contain_text("exists already")
@@ -109,11 +111,14 @@ def test_less_pumping_is_shown_to_raise_the_head_and_more_to_lower_it(visit, tra
 def test_every_page_fits_a_phone_draws_its_charts_and_follows_the_dark_scheme(visit, api, trained, page):
     page.set_viewport_size({"width": 360, "height": 700})
     page.emulate_media(color_scheme="dark")
-    paths = ["/", "/console/new", "/console/jobs", "/console/keys"]
+    paths = ["/", "/console/new", "/console/jobs", "/console/keys", "/console/log", "/console/webhooks"]
     paths += [f"/console{api.new_asset(HOURLY)}", f"/console{trained['portfolio']}/data"]
     for path in [
         *paths,
-        *(f"/console{trained['wind']}{tab}" for tab in ("", "/accuracy", "/models", "/settings", "/data")),
+        *(
+            f"/console{trained['wind']}{tab}"
+            for tab in ("", "/dispatch", "/accuracy", "/backtest", "/models", "/log", "/settings", "/data")
+        ),
     ]:
         visit(path)
         expect(page.locator(".js-plotly-plot")).to_have_count(page.locator(".chart").count())
@@ -174,11 +179,14 @@ def test_users_text_stays_text_in_pages_and_downloads(visit, api, service):
     start, end = HOURLY.clock.texts(history.span.starts[[-9, -3]])
     for reason in (tag, formula):
         ok(api.post("/assets/-2-3/availability", json={"start": start, "end": end, "reason": reason}))
+    ok(api.with_key(name=tag, role="write").post("/assets/-2-3/adjustments", json=STRIKE | {"reason": tag}))
     for path in (
         "/",
+        "/console/log",
+        "/console/keys",
         f"/?q={tag}",
         f"/console/assets/-2-3/data?start={tag}",
-        *(f"/console/assets/-2-3{tab}" for tab in ("", "/settings", "/data")),
+        *(f"/console/assets/-2-3{tab}" for tab in ("", "/dispatch", "/log", "/settings", "/data")),
     ):
         page = visit(path)
         expect(page.locator(".js-plotly-plot")).to_have_count(page.locator(".chart").count())

@@ -60,3 +60,15 @@ def test_a_held_feed_is_accepted_on_the_settings_page(api, visit):
     assert "slave_id=<i>2" in page.inner_text("main")
     submit(page, "Accept this feed")
     assert [point["load"] for point in ok(api.get(f"{asset}/readings"))["points"]] == [1, 2]
+
+
+def test_a_solar_plant_is_made_with_its_tilt_which_can_be_left_to_be_learnt_again(api, visit):
+    page = visit("/console/new")
+    page.locator("[name=kind]").select_option("solar")
+    fields = {"id": "roof", "unit": "kW", "timezone": "Europe/Athens", "capacity": 90, "latitude": 38, "longitude": 24}
+    for name, value in (fields | {"tilt": 25, "azimuth": 0}).items():
+        page.locator(f"[name={name}]").fill(str(value))
+    submit(page, "Create")
+    visit("/console/assets/roof/settings").get_by_label("Tilt").fill("")
+    submit(page, "Save")
+    assert [ok(api.get("/assets/roof"))[name] for name in ("kind", "tilt", "azimuth")] == ["solar", None, 0]

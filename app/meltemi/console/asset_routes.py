@@ -1,5 +1,6 @@
 """The tabs of an asset."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 from zoneinfo import available_timezones
 
@@ -8,10 +9,14 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from meltemi.assets.guards import visible
 from meltemi.assets.store import Asset
 from meltemi.console.accuracy import accuracy_view
+from meltemi.console.backtest import backtest_view
 from meltemi.console.data import data_view
+from meltemi.console.dispatch import LISTED_SUBMISSIONS, Drafted, dispatch_view
 from meltemi.console.forecast import forecast_view
-from meltemi.console.issues import Chosen
-from meltemi.console.rendering import PageRoute, Text, Visitor, page
+from meltemi.console.issues import Chosen, Day, IssueQuery, as_file
+from meltemi.console.limit import Drawn
+from meltemi.console.log import Filtered, log_view
+from meltemi.console.rendering import PageRoute, Text, Visitor, download, page
 from meltemi.console.what_if import what_if
 from meltemi.forecasts.records import Source
 from meltemi.jobs.queue import list_jobs
@@ -20,9 +25,11 @@ from meltemi.measurements.readings.held_feeds import held_feeds
 from meltemi.metrics.alerts import alerts_of
 from meltemi.metrics.scoring import ScoreQuery
 from meltemi.metrics.states import states_of
+from meltemi.problems import NotFound
+from meltemi.submissions.store import list_submissions
 from meltemi.training.champion import champion_at
 from meltemi.training.findings import list_models
-from meltemi.web import Document, NameInPath, Now, Service, as_csv, bounds
+from meltemi.web import Document, Name, NameInPath, Now, Service, as_csv, bounds
 from meltemi_models.basics.periods import date_of
 from meltemi_models.catalog import CATALOG
 
@@ -59,21 +66,39 @@ def forecast(
     service: Service,
     now: Now,
     chosen: Chosen,
+    limit: Drawn,
     percent: Annotated[float | None, Query(ge=0, le=1000)] = None,
     pump: Literal["less", "more"] = "less",
 ) -> Response:
     if asset.site.is_station:
         return data(caller, asset, frame, service, now)
-    view = forecast_view(service, asset, caller, chosen, now)
+    view = forecast_view(service, asset, caller, chosen, limit, now)
     if percent is not None and view.get("pumps"):
         change = percent if pump == "more" else -min(percent, 100)
         view["what_if"] = what_if(service, asset, caller, view["pumps"], change, now)
-    return page("forecast", chosen=chosen, percent=percent, pump=pump, **frame, **view)
+    return page("forecast", chosen=chosen, limit=limit, percent=percent, pump=pump, **frame, **view)
+
+
+@router.get("/dispatch")
+def dispatch(asset: Shown, frame: Frame, service: Service, now: Now, form: Drafted, date: Day = None) -> Response:
+    return page("dispatch", form=form, **frame, **dispatch_view(service, asset, IssueQuery(date), form, now))
+
+
+@router.get("/backtest")
+def backtest(caller: Visitor, asset: Shown, frame: Frame, service: Service, now: Now) -> Response:
+    asset.require_forecasts()
+    with service.database.read() as connection:
+        return page("backtest", **frame, **backtest_view(connection, asset, caller, now))
+
+
+@router.get("/log")
+def log(caller: Visitor, asset: Shown, frame: Frame, service: Service, wanted: Filtered) -> Response:
+    with service.database.read() as connection:
+        return page("log", **frame, **log_view(connection, caller, replace(wanted, asset=asset.id)))
 
 
 @router.get("/accuracy")
 def accuracy(
-    caller: Visitor,
     asset: Shown,
     frame: Frame,
     service: Service,
@@ -83,7 +108,7 @@ def accuracy(
     source: Source = "live",
 ) -> Response:
     with service.database.read() as connection:
-        view = accuracy_view(connection, asset, caller, ScoreQuery(start, end, source), now)
+        view = accuracy_view(connection, asset, ScoreQuery(start, end, source), now)
     return page("accuracy", source=source, start=start, end=end, **frame, **view)
 
 
@@ -119,20 +144,22 @@ def settings(caller: Visitor, asset: Shown, frame: Frame, service: Service) -> R
     return page("settings", held_feeds=held, zones=sorted(available_timezones()), **frame)
 
 
-def _download(content: bytes, name: str) -> Response:
-    return Response(
-        content, media_type="text/csv", headers={"Content-Disposition": f'attachment; filename="{name}.csv"'}
-    )
-
-
 @router.get("/forecast.csv")
 def forecast_file(asset: Shown, service: Service, now: Now, chosen: Chosen, whole: bool = False) -> Response:
-    document = chosen.document(service, asset, now, whole=whole)
-    blank = dict.fromkeys(name for point in document["points"] for name in point)
-    rows = [blank | point | {"unit": document["unit"], "status": document["status"]} for point in document["points"]]
+    document = (chosen.listed if whole else chosen.document)(service, asset, now)
     day = document["start"][:10] if whole or chosen.replay else date_of(chosen.day(asset, now)).isoformat()
     marks = ["replay"] * bool(chosen.replay) + ["onwards"] * whole + ["at-gate"] * (chosen.issue == "gate")
-    return _download(as_csv(rows), "-".join([asset.id, day, *marks]))
+    return download(as_file(document), "-".join([asset.id, day, *marks]))
+
+
+@router.get("/submission.csv")
+def submission_file(asset: Shown, service: Service, now: Now, submission: Name, date: Day = None) -> Response:
+    with service.database.read() as connection:
+        made = list_submissions(connection, asset, IssueQuery(date).day(asset, now), limit=LISTED_SUBMISSIONS)
+    for each in made:
+        if each["id"] == submission:
+            return download(as_file(each), f"{asset.id}-{each['date']}-submitted")
+    raise NotFound("There is no such submission.")
 
 
 @router.get("/readings.csv")
@@ -141,4 +168,4 @@ def readings_file(asset: Shown, service: Service, now: Now, start: str, end: str
     with service.database.read() as connection:
         points = points_of(connection, asset, first, stop, None, now=now)
     days = (asset.site.clock.text(moment)[:10] for moment in (first, stop - 1))
-    return _download(as_csv(points), "-".join([asset.id, "readings", *days]))
+    return download(as_csv(points), "-".join([asset.id, "readings", *days]))

@@ -5,15 +5,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
-import sqlalchemy as sa
 
 from meltemi.access.keys import Caller
 from meltemi.assets.store import Asset, list_assets
 from meltemi.charts import decimals_for
 from meltemi.console.members import troubled_members
 from meltemi.deployment import Deployment
-from meltemi.forecasts import records
 from meltemi.forecasts.records import IssuedForecast
+from meltemi.forecasts.standing import Wanted, standing_records
 from meltemi.metrics.alerts import Alert, alerts_of
 from meltemi.metrics.states import State, states_of
 from meltemi.web import Document
@@ -70,7 +69,11 @@ def fleet_view(
     due = [state for state in states if not state.asset.site.is_station]
     scored = [state.scores for state in due if state.scores.get("n")]
     with deployment.database.read() as connection:
-        miniatures = [_miniature(connection, row.state) for row in shown]
+        standing = standing_records(connection, [Wanted(row.state.asset, row.state.tomorrow.period) for row in shown])
+    miniatures = [
+        _miniature(row.state, record) if record and row.state.forecast else None
+        for row, record in zip(shown, standing, strict=True)
+    ]
     members = [_members(deployment, row, caller, now) for row in shown]
     return {
         "rows": list(zip(shown, miniatures, members, strict=True)),
@@ -97,12 +100,10 @@ def _next_gate(state: State, now: int) -> int:
 
 
 def _members(deployment: Deployment, row: Row, caller: Caller, now: int) -> list[tuple[Asset, IssuedForecast]]:
-    asset, day, forecast = row.state.asset, row.state.tomorrow, row.state.forecast
+    asset, day, forecast = row.state.asset, row.state.tomorrow.period, row.state.forecast
     if not (asset.site.is_portfolio and forecast and row.is_impaired):
         return []
-    return troubled_members(
-        deployment, asset, caller, day.period.start, day.period.end, now=now, as_of=forecast.issued_at
-    )
+    return troubled_members(deployment, asset, caller, day.start, day.end, now=now, as_of=forecast.issued_at)
 
 
 def _matches(row: Row, words: list[str]) -> bool:
@@ -114,13 +115,9 @@ def _matches(row: Row, words: list[str]) -> bool:
     return all(word in text for word in words)
 
 
-def _miniature(connection: sa.Connection, state: State) -> Document | None:
+def _miniature(state: State, record: IssuedForecast) -> Document:
     """The points of an SVG line and of its 80 % band. A step of a day or more shows all that was forecast."""
-    if state.forecast is None:
-        return None
-    site, forecast = state.asset.site, records.load(connection, state.asset, state.forecast.id).forecast
-    if site.step < DAY:
-        forecast = forecast.during(site.grid.covering(state.tomorrow.period.start, state.tomorrow.period.end))
+    forecast = record.served(state.tomorrow.period if state.asset.site.step < DAY else None)
     rows = (
         np.linspace(0, len(forecast.value) - 1, np.clip(len(forecast.value), 2, MINIATURE_POINTS)).round().astype(int)
     )

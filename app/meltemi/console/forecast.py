@@ -18,9 +18,10 @@ from meltemi.charts import (
     time_axis,
     wall_times,
 )
-from meltemi.console.issues import IssueQuery, decimals_of
+from meltemi.console.issues import ABSENCES, IssueQuery, decimals_of
+from meltemi.console.limit import Limit
 from meltemi.console.members import troubled_members
-from meltemi.console.timeline import extent_of, flag_marks, input_charts, outage_shapes, shade, upright
+from meltemi.console.timeline import extent_of, flag_marks, input_charts, outage_shapes, shade, unadjusted_line, upright
 from meltemi.deployment import Deployment
 from meltemi.forecasts import records
 from meltemi.forecasts.records import IssuedForecast
@@ -28,26 +29,27 @@ from meltemi.measurements.actuals import actuals
 from meltemi.measurements.histories import load_history
 from meltemi.measurements.readings.store import cleaning_margin
 from meltemi.metrics.scoring import ScoreQuery, Scoring, metrics_of
-from meltemi.problems import Conflict, NotFound
+from meltemi.problems import NotFound
 from meltemi.web import Document
-from meltemi_models.basics.errors import BadRequestError, NotEnoughHistoryError
-from meltemi_models.basics.periods import DAY, Period, date_of
-from meltemi_models.forecasts.forecast import QUANTILES, Forecast
+from meltemi_models.basics.errors import NotEnoughHistoryError
+from meltemi_models.basics.periods import DAY, Period
+from meltemi_models.forecasts.forecast import QUANTILES, UNADJUSTED, Forecast
 from meltemi_models.kinds.aquifer.stresses import is_pumping
 from meltemi_models.scores import Outcomes, score
 
 EARLIER_ISSUES, MAX_TABLE_ROWS = 3, 400
 
 
-def forecast_view(deployment: Deployment, asset: Asset, caller: Caller, chosen: IssueQuery, now: int) -> Document:
+def forecast_view(
+    deployment: Deployment, asset: Asset, caller: Caller, chosen: IssueQuery, limit: Limit, now: int
+) -> Document:
     site, day = asset.site, chosen.day(asset, now)
-    view: Document = {"day": date_of(day), "tomorrow": date_of(site.market.days.number(now) + 1)}
+    view = chosen.dates(asset, now)
     try:
         record, document = chosen.record(deployment, asset, now), chosen.document(deployment, asset, now)
-    except (NotEnoughHistoryError, BadRequestError, Conflict, NotFound) as error:
+    except ABSENCES as error:
         return view | {"absence": str(error), "needs_data": isinstance(error, NotEnoughHistoryError)}
-    # One interval says little, so a step of a day or more lists all that was forecast.
-    listed = chosen.document(deployment, asset, now, whole=True) if site.step >= DAY else document
+    listed = chosen.listed(deployment, asset, now) if site.step >= DAY else document
     view |= {"forecast": document, "points": listed["points"][:MAX_TABLE_ROWS], "decimals": decimals_of(listed)}
     if site.is_portfolio and record.status != "ok" and not chosen.replay:
         period, as_of = site.delivery_day(day), record.issued_at if record.id else None
@@ -57,7 +59,11 @@ def forecast_view(deployment: Deployment, asset: Asset, caller: Caller, chosen: 
         view["issued_late"] = record.issued_at > asset.gate_of(day)
     with deployment.database.read() as connection:
         view["scores"] = _scores(connection, asset, chosen, record, now)
-        return view | _drawn(connection, asset, caller, chosen, record, now)
+        view |= _drawn(connection, asset, caller, chosen, record, now)
+    if limit.limit is not None:
+        view["risk"] = limit.view(site, chosen.listed(deployment, asset, now, limit.options))
+        view["chart"]["data"].append(view["risk"]["line"])
+    return view
 
 
 def _has_other_issue(deployment: Deployment, asset: Asset, chosen: IssueQuery, shown: Document, now: int) -> bool:
@@ -87,7 +93,7 @@ def _drawn(
     connection: sa.Connection, asset: Asset, caller: Caller, chosen: IssueQuery, record: IssuedForecast, now: int
 ) -> Document:
     """The issue after what came before it, and the weather of that time."""
-    site, forecast, ahead = asset.site, record.forecast, record.forecast.period
+    site, forecast, ahead = asset.site, record.served(), record.forecast.period
     before = max(2 * DAY // site.step, 1) if site.step < DAY else 2 * len(ahead)
     period = ahead.between(ahead.first - before, ahead.stop)
     actual = actuals(connection, asset, period, now=now)
@@ -97,6 +103,7 @@ def _drawn(
     whole = forecast.after(_as_issued(connection, asset, record, period, now))
     traces = [
         *banded(x, whole.value, whole.quantiles, "forecast", **offsets),
+        *unadjusted_line(x[before:], forecast.value, forecast.extras.get(UNADJUSTED)),
         *_earlier_issues(connection, asset, record),
         readings_line(site, x, actual, **offsets),
         *flag_marks(history, period, np.concatenate([actual, forecast.value])),

@@ -1,7 +1,7 @@
 """Which forecast a page or a download is of, as the API answers it."""
 
 import datetime
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -12,19 +12,26 @@ from meltemi.charts import decimals_for
 from meltemi.console.rendering import Given
 from meltemi.deployment import Deployment
 from meltemi.forecasts import records
-from meltemi.forecasts.documents import document_of
-from meltemi.forecasts.options import PLAIN
+from meltemi.forecasts.answers import answer_for_day, day_document, period_document
+from meltemi.forecasts.documents import csv_of, document_of
+from meltemi.forecasts.options import PLAIN, Options
+from meltemi.forecasts.overlays import overlay_of
 from meltemi.forecasts.presentation import Presentation
 from meltemi.forecasts.records import IssuedForecast
-from meltemi.forecasts.serving import served_record
+from meltemi.forecasts.serving import loaded
+from meltemi.problems import Conflict, NotFound
 from meltemi.web import Document, Name
 from meltemi_models.basics.arrays import Floats
-from meltemi_models.basics.periods import day_number
-from meltemi_models.issuing import check_period
+from meltemi_models.basics.errors import BadRequestError, NotEnoughHistoryError
+from meltemi_models.basics.periods import DAY, date_of, day_number
+from meltemi_models.forecasts.adjustments import Adjustment
 
 Day = Annotated[
     Annotated[datetime.date, Query(ge=datetime.date(1850, 1, 2), le=datetime.date(2099, 12, 31))] | None, Given
 ]
+
+# Why there is no forecast to show.
+ABSENCES = (NotEnoughHistoryError, BadRequestError, Conflict, NotFound)
 
 
 @dataclass(frozen=True)
@@ -47,24 +54,40 @@ class IssueQuery:
         gate = asset.gate_of(self.day(asset, now))
         return gate if self.issue == "gate" and gate <= now else None
 
+    def dates(self, asset: Asset, now: int) -> Document:
+        return {"day": date_of(self.day(asset, now)), "tomorrow": date_of(IssueQuery().day(asset, now))}
+
     def record(self, deployment: Deployment, asset: Asset, now: int) -> IssuedForecast:
         """All of the issue, which may begin before the day and go on after it."""
         if self.replay:
             with deployment.database.read() as connection:
                 return records.load(connection, asset, self.replay)
-        day, tomorrow = self.day(asset, now), asset.site.market.days.number(now) + 1
-        period = asset.site.delivery_day(day)
-        if day > tomorrow:
-            check_period(asset.site, now, period, "date")
-        return served_record(deployment, asset, period, now=now, as_of=self.as_of(asset, now), keep=day == tomorrow)
+        day, as_of = self.day(asset, now), self.as_of(asset, now)
+        record = loaded(deployment, asset, answer_for_day(deployment, asset, day, PLAIN, now=now, as_of=as_of)[0])
+        with deployment.database.read() as connection:
+            return replace(record, adjustments=overlay_of(connection, asset, record.forecast.period, as_of))
 
-    def document(self, deployment: Deployment, asset: Asset, now: int, *, whole: bool = False) -> Document:
-        """Of the day alone, unless the `whole` issue is wanted."""
-        record = self.record(deployment, asset, now)
-        view = Presentation.of(asset, record.forecast.period.start, record.forecast.period.end, PLAIN)
-        if not (whole or self.replay):
-            view = Presentation.of_day(asset, self.day(asset, now), PLAIN)
-        return document_of(asset, record, view)
+    def document(
+        self, deployment: Deployment, asset: Asset, now: int, options: Options = PLAIN, draft: Adjustment | None = None
+    ) -> Document:
+        if self.replay:
+            return _whole(asset, self.record(deployment, asset, now), options)
+        day, as_of = self.day(asset, now), self.as_of(asset, now)
+        return day_document(deployment, asset, day, options, now=now, as_of=as_of, draft=draft)
+
+    def listed(
+        self, deployment: Deployment, asset: Asset, now: int, options: Options = PLAIN, draft: Adjustment | None = None
+    ) -> Document:
+        """The day or, since one interval says little, all that was forecast if the step is a day or more."""
+        if asset.site.step < DAY or self.replay:
+            return self.document(deployment, asset, now, options, draft)
+        whole, as_of = self.record(deployment, asset, now).forecast.period, self.as_of(asset, now)
+        return period_document(deployment, asset, whole.start, whole.end, options, now=now, as_of=as_of, draft=draft)
+
+
+def _whole(asset: Asset, record: IssuedForecast, options: Options) -> Document:
+    period = record.forecast.period
+    return document_of(asset, record, Presentation.of(asset, period.start, period.end, options))
 
 
 Chosen = Annotated[IssueQuery, Depends()]
@@ -77,3 +100,8 @@ def column(document: Document, name: str) -> Floats:
 
 def decimals_of(document: Document) -> int:
     return decimals_for(column(document, "value"), column(document, "p90") - column(document, "p10"))
+
+
+def as_file(document: Document) -> bytes:
+    """The API's CSV with the unit on each row, since a file travels without its page."""
+    return csv_of(document | {"points": [point | {"unit": document["unit"]} for point in document["points"]]})

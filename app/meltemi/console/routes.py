@@ -1,5 +1,6 @@
 """The pages of the whole service, with those of an asset."""
 
+from dataclasses import replace
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,16 +10,19 @@ from zoneinfo import available_timezones
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse
 
-from meltemi.access.keys import ROLES, list_keys
+from meltemi.access.keys import ROLES, Caller, list_keys
 from meltemi.assets.guards import Tags
+from meltemi.audit.reading import list_events
 from meltemi.console import asset_routes
 from meltemi.console.fleet import fleet_view
 from meltemi.console.jobs import jobs_view
-from meltemi.console.rendering import Given, PageRoute, Visitor, page
+from meltemi.console.log import EVENT_TYPES, MAX_DOWNLOADED, Filtered, log_view
+from meltemi.console.rendering import Given, PageRoute, Visitor, download, page
 from meltemi.jobs.queue import Kind
 from meltemi.jobs.routes import Status
 from meltemi.problems import Forbidden, NotFound
-from meltemi.web import Name, Now, Service
+from meltemi.web import Name, Now, Service, as_csv
+from meltemi.webhooks.store import list_webhooks
 
 router = APIRouter(route_class=PageRoute, include_in_schema=False)
 router.include_router(asset_routes.router)
@@ -54,10 +58,34 @@ def jobs(
     return page("jobs", caller=caller, now=now, wanted=wanted, number=p, **view)
 
 
+@router.get("/console/log")
+def log(caller: Visitor, service: Service, wanted: Filtered, asset: AssetName = None) -> Response:
+    with service.database.read() as connection:
+        return page("log", caller=caller, **log_view(connection, caller, replace(wanted, asset=asset)))
+
+
+@router.get("/console/log.csv")
+def log_file(caller: Visitor, service: Service, wanted: Filtered, asset: AssetName = None) -> Response:
+    with service.database.read() as connection:
+        found = list_events(connection, caller, replace(wanted, asset=asset), limit=MAX_DOWNLOADED, newest_first=True)
+    return download(as_csv([event.model_dump() for event in reversed(found)]), f"{asset or 'meltemi'}-log")
+
+
+def _require_owner(caller: Caller) -> None:
+    if not caller.is_owner:
+        raise Forbidden("Only an admin key that is not limited to some assets can manage keys and webhooks.")
+
+
+@router.get("/console/webhooks")
+def webhooks(caller: Visitor, service: Service, now: Now) -> Response:
+    _require_owner(caller)
+    with service.database.read() as connection:
+        return page("webhooks", caller=caller, now=now, hooks=list_webhooks(connection), types=EVENT_TYPES)
+
+
 @router.get("/console/keys")
 def keys(caller: Visitor, service: Service) -> Response:
-    if not (caller.may("admin") and caller.assets is None):
-        raise Forbidden("only an admin key that is not limited to some assets can manage keys")
+    _require_owner(caller)
     with service.database.read() as connection:
         return page("keys", caller=caller, keys=list_keys(connection), roles=ROLES)
 

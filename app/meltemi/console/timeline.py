@@ -4,10 +4,10 @@ import numpy as np
 import sqlalchemy as sa
 
 from meltemi.assets.store import Asset
-from meltemi.charts import GREY, PINK, axis, chart, line, plain, time_axis, wall_times
+from meltemi.charts import BLUE, GREY, PINK, axis, chart, line, plain, time_axis, wall_times
 from meltemi.measurements.availability.store import list_entries
 from meltemi.web import Document
-from meltemi_models.basics.arrays import Floats
+from meltemi_models.basics.arrays import Floats, coalesce
 from meltemi_models.basics.periods import Period
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.cleaning import Flag
@@ -46,6 +46,15 @@ def outage_shapes(connection: sa.Connection, asset: Asset, period: Period) -> li
         for entry in list_entries(connection, asset)
         if local.parse(entry["start"]) < period.end and local.parse(entry["end"]) > period.start
     ][-MAX_LINES * 4 :]
+
+
+def unadjusted_line(x: list[str], value: Floats, unadjusted: Floats | None) -> list[Document]:
+    """It takes in one interval on either side, so that it parts from the forecast and joins it again."""
+    if unadjusted is None or not (adjusted := np.isfinite(unadjusted)).any():
+        return []
+    near = np.convolve(adjusted, np.ones(3))[1:-1] > 0
+    own = np.where(near, coalesce(unadjusted, value), np.nan)
+    return [line(x, own, "the model alone", line={"color": BLUE, "dash": "dash", "width": 1.5})]
 
 
 def upright(site: Site, moment: int, label: str) -> Document:

@@ -32,6 +32,15 @@ def percent(share: object) -> str:
     return f"{100 * share:.0f} %" if isinstance(share, int | float) else "-"
 
 
+def chance(share: float) -> str:
+    """Draws cannot show that anything is certain.
+
+    >>> chance(0), chance(0.234), chance(0.999)
+    ('under 1 %', '23 %', 'over 99 %')
+    """
+    return "under 1 %" if share < 0.01 else "over 99 %" if share > 0.99 else percent(share)
+
+
 def day_name(day: date | str) -> str:
     """
     >>> day_name("2026-10-05")
@@ -58,7 +67,7 @@ def when(text: str, local: Clock | None) -> str:
     return f"{day.day} {day:%b %Y}, {hour(text, local)}"
 
 
-def readable(message: str, local: Clock | None) -> str:
+def readable(message: str, local: Clock | None, *, capital: bool = True) -> str:
     """
     >>> readable("set reading_delay to PT3H, or run `meltemi worker` by 2026-07-15T10:00:00+03:00", None)
     'Set the reading delay to 3 hours, or run “meltemi worker” by 15 Jul 2026, 10:00'
@@ -66,7 +75,11 @@ def readable(message: str, local: Clock | None) -> str:
     message = _TIME.sub(lambda found: _time_or_text(found[0], local), message)
     message = _DURATION.sub(lambda found: in_words(found[0]), message)
     message = re.sub(r"`([^`]+)`", r"“\1”", message.replace("reading_delay to", "the reading delay to"))
-    return message[:1].upper() + message[1:]
+    return message[:1].upper() + message[1:] if capital else message
+
+
+def sentence(message: str, local: Clock | None) -> str:
+    return readable(message, local).removesuffix(".") + "."
 
 
 def _time_or_text(text: str, local: Clock | None) -> str:

@@ -1,5 +1,6 @@
 import { call } from "./api.js";
 import { drawCharts } from "./charts.js";
+import { wireAdjusting } from "./choosing.js";
 import { wireDeletion } from "./deleting.js";
 import { wire } from "./forms.js";
 import { keepFresh } from "./refreshing.js";
@@ -25,6 +26,7 @@ const wireCalls = (part) => all("form[data-call]", part).forEach(wire);
 wireCalls(document);
 all("form[data-deletes]").forEach(wireDeletion);
 all("#upload").forEach(wireUpload);
+all("#adjust").forEach(wireAdjusting);
 all("[data-job]").forEach(follow);
 all("[data-refresh]").forEach((clock) => keepFresh(clock, wireCalls));
 all("[data-reload]").forEach((part) => setTimeout(reloadIfIdle, 1000 * part.dataset.reload));

@@ -13,6 +13,7 @@ const FORMS = {
 };
 
 function valueOf(field) {
+  if (field.type === "checkbox") return [...field.form.elements[field.name]].filter((box) => box.checked).map((box) => box.value);
   const text = field.value.trim();
   if (field.dataset.form) return FORMS[field.dataset.form].read(text);
   if (!text) return null;
@@ -83,7 +84,7 @@ async function send(form) {
   const body = Object.fromEntries([...beside, ...sent.map(({ name }) => [name, values[name]])]);
   const headers = { "Content-Type": "application/json", ...("onlyNew" in form.dataset && { "If-None-Match": "*" }) };
   const answer = await call(method, filled(path, values), method === "DELETE" ? null : JSON.stringify(body), headers);
-  if (form.dataset.reveals) reveal(form, answer[form.dataset.reveals]);
+  if (answer[form.dataset.reveals]) reveal(form, answer[form.dataset.reveals]);
   else if (form.dataset.next) location.assign(filled(form.dataset.next, answer));
   else location.reload();
 }

@@ -13,8 +13,7 @@ async function renew(clock, wireUp) {
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   const focused = document.activeElement.getAttribute("href");
   for (const part of document.querySelectorAll("[data-live]")) {
-    const renewed = fresh.getElementById(part.id);
-    if (!renewed) return location.reload();
+    const renewed = fresh.getElementById(part.id) ?? document.createElement("span");
     const hadFocus = part.contains(document.activeElement);
     part.replaceWith(renewed);
     wireUp(renewed);

@@ -162,6 +162,7 @@ class Upload {
       return this.#show(refusal(error), ...this.#previewed(shown));
     }
     this.preview = null;
+    this.isRival = this.holds === "rival";
     this.addedToTarget = this.hasTarget(this.receipt);
     this.leave.remove();
     this.#show(note(`Stored ${count(this.receipt.stored, "value")}, of which ${this.receipt.changed.toLocaleString("en")} new or different.`, "good"));
@@ -185,7 +186,8 @@ export function wireUpload(form) {
       parts.push(button(ready.some((upload) => upload.failed) ? "Try again" : "Store these values", () => store(ready), "primary"));
       if (open) parts.push(element("span", { className: "muted" }, `This leaves ${count(open, "file")} that cannot be stored yet.`));
     } else if (!waiting().length && uploads.some((upload) => upload.receipt)) {
-      if (uploads.some((upload) => upload.addedToTarget)) parts.push(link("See the forecast", "", "button primary"), link("Score it on past data", "/accuracy#backtests"));
+      if (uploads.some((upload) => upload.addedToTarget)) parts.push(link("See the forecast", "", "button primary"), link("Score it on past data", "/backtest"));
+      if (uploads.some((upload) => upload.isRival)) parts.push(link("Compare it with Meltemi", "/backtest", "button primary"));
       parts.push(link("See what is stored", "/data"));
     }
     actions.replaceChildren(...parts);
@@ -196,12 +198,15 @@ export function wireUpload(form) {
     for (const [place, upload] of ready.entries()) await upload.store({ recheck: place > 0 });
     storing = form.inert = false;
     if (ready.some((upload) => upload.addedToTarget)) document.querySelector("#no-readings")?.remove();
+    if (!waiting().length && "reloads" in form.dataset) return location.reload();
     if (!waiting().length) form.reset();
     refresh();
   }
 
   function take(files) {
     if (!files.length) return;
+    // A field that was being typed in is settled now, or the click on Store would only have the files read again.
+    if (document.activeElement.type === "text") document.activeElement.blur();
     // What was set for earlier files does not carry over.
     if (waiting().length) form.reset();
     picker.value = "";
