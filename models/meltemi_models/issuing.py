@@ -20,6 +20,7 @@ from meltemi_models.forecasts.checks import described, doubts, mistakes
 from meltemi_models.forecasts.experience import daily_levels
 from meltemi_models.forecasts.forecast import Forecast, Method
 from meltemi_models.forecasts.limits import delivered
+from meltemi_models.forecasts.lost_sources import allowing_for_lost_sources
 from meltemi_models.forecasts.steps import recent_steps, sudden_changes
 from meltemi_models.kinds.defaults import baseline_of
 from meltemi_models.site import Site
@@ -68,6 +69,8 @@ def looks_back_to(method: Method | None, site: Site, latest: int) -> int:
 
 def issue(method: Method | None, history: History, period: Period, *, fallback: Reason | None = None) -> Issue:
     """Forecast with a fitted method, or with the baseline if there is none. `fallback` says why none could be used."""
+    if method and method.experience:
+        history = history.weighed_by(method.experience.weighting)
     plain = baseline_of(history.site)
     try:
         recent = history.as_needed_by(plain.looks_back_to)
@@ -157,6 +160,7 @@ def _checked(method: Method, history: History, period: Period) -> Forecast:
     if experience and experience.widening > 1:
         message = f"The bands are {experience.widening:.1f} times the model's own, which were too narrow in validation."
         forecast = forecast.widened(everywhere, experience.widening).noting(Reason("bands_widened", message))
+    forecast = allowing_for_lost_sources(forecast, history)
     followed = any(each.code == "level_changed" for each in forecast.reasons)
     for doubt in doubts(method, history, forecast.period, followed=followed):
         forecast, doubted = forecast.noting(doubt.reason, degraded=True), doubted | doubt.rows

@@ -21,6 +21,8 @@ Code = Literal[
     "shows_readings", "shows_earlier_issue",
     # A portfolio's members.
     "members_fell_back", "members_degraded", "members_unvalidated",
+    # A pumping allowance.
+    "outside_record",
     "credit",
     # Of a forecast that was stored before notes had codes.
     "uncoded",

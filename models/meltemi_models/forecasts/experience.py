@@ -10,6 +10,7 @@ from meltemi_models.basics.periods import DAY, YEAR, Period
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.history import History
 from meltemi_models.data.mistakes import Mistake
+from meltemi_models.data.sources import Weighting
 from meltemi_models.data.winds import hub_speed, winds_of
 from meltemi_models.site import Site
 
@@ -155,6 +156,8 @@ class Experience:
     """What looked wrong in the data that it learnt from."""
     widening: float = 1
     """By how much validation showed its bands to be too narrow."""
+    weighting: Weighting | None = None
+    """Of the weather sources that it learnt from."""
 
     @staticmethod
     def of(history: History, uses: Callable[[str], bool]) -> "Experience":
@@ -174,6 +177,7 @@ class Experience:
             sign=float(np.trunc(np.sign(means).mean())),
             inputs={name: Range.of(values, _windows_for(name, site)) for name, values in inputs.items()},
             wind=WindRecord.of(history, period) if site.follows_wind else None,
+            weighting=history.weighting,
         )
 
     def _has_seen(self, name: str) -> bool:
