@@ -25,16 +25,16 @@ def sentence(explanation: Explanation, unit: str, reference: str) -> str:
     """`reference` names what the forecast is set against, such as "the day before"."""
     causes: dict[str, float] = {}
     for name, mean in explanation.means().items():
-        causes[_words(name)] = causes.get(_words(name), 0) + mean
+        causes[words(name)] = causes.get(words(name), 0) + mean
     least = NEGLIGIBLE * float(np.abs(explanation.value).max())
-    ranked = sorted(((words, mean) for words, mean in causes.items() if abs(mean) > least), key=lambda x: -abs(x[1]))
+    ranked = sorted(((cause, mean) for cause, mean in causes.items() if abs(mean) > least), key=lambda x: -abs(x[1]))
     if not ranked:
         return f"On average the forecast is the same as {reference}."
     change = sum(causes.values())
-    notable = [(words, mean) for words, mean in ranked[:MAX_NAMED] if abs(mean) >= NOTABLE_SHARE * abs(ranked[0][1])]
+    notable = [(cause, mean) for cause, mean in ranked[:MAX_NAMED] if abs(mean) >= NOTABLE_SHARE * abs(ranked[0][1])]
     along, against = (
         _listed(
-            [f"{words} ({_figure(mean, sign=True)} {unit})" for words, mean in notable if (mean * change > 0) == agrees]
+            [f"{cause} ({_figure(mean, sign=True)} {unit})" for cause, mean in notable if (mean * change > 0) == agrees]
         )
         for agrees in (True, False)
     )
@@ -49,7 +49,7 @@ def step_before(period: Period) -> str:
     return f"the {names.get(max(period.grid.step.length, DAY), 'step')} before"
 
 
-def _words(part: str) -> str:
+def words(part: str) -> str:
     if not part.startswith(WEATHER):
         return _WORDS[part]
     name = part.removeprefix(WEATHER)
