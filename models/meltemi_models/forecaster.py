@@ -8,18 +8,19 @@ from typing import Self
 
 import pandas as pd
 
-from meltemi_models.backtest import backtest, rolling, usual_retraining
+from meltemi_models.backtest import TrackRecord, backtest, rolling, usual_retraining
 from meltemi_models.basics.errors import BadRequestError
 from meltemi_models.basics.periods import Duration, Grid, step_of
 from meltemi_models.catalog import make_method
 from meltemi_models.data.history import History
+from meltemi_models.evaluation.rivals import Contest, Rival
 from meltemi_models.evaluation.validation import usual_period
 from meltemi_models.explaining.causes import Basis, earlier_numbers, from_day_before, lag_of
 from meltemi_models.explaining.explanation import Explanation, layers_of
 from meltemi_models.explaining.wording import sentence, step_before
 from meltemi_models.forecasts.dependence import Dependence
 from meltemi_models.forecasts.trajectories import Trajectories, check_options, level_name
-from meltemi_models.frames import frame_of, history_of, index_of
+from meltemi_models.frames import frame_of, history_of, index_of, rival_of
 from meltemi_models.issuing import Issue, check_period, issue
 from meltemi_models.pumping import Allowance, allowance, pumping_variable
 from meltemi_models.scores import Outcomes, score
@@ -121,15 +122,35 @@ class Forecaster:
 
     def backtest(self, start: Time, end: Time, *, retrain_every: str | None = None, cores: int = 1) -> pd.DataFrame:
         """Scores of the method and of the baseline, a row each. Every forecast sees only what its gate knew."""
+        records = self._backtested(start, end, retrain_every, cores)
+        scores = {name: score(Outcomes.join(record.outcomes), self.site) for name, record in records.items()}
+        return pd.DataFrame(scores, dtype=float).T.rename_axis("model")
+
+    def compare(
+        self,
+        rivals: Mapping[str, pd.DataFrame],
+        start: Time,
+        end: Time,
+        *,
+        retrain_every: str | None = None,
+        cores: int = 1,
+    ) -> pd.DataFrame:
+        """The method's backtest beside each rival's `issued_at`, `time` and `value`: who was better, a row each."""
+        runs = {name: rival_of(self.site, frame) for name, frame in rivals.items()}
+        forecasts, rows = self._backtested(start, end, retrain_every, cores)[self.method].outcomes, {}
+        for name, theirs in runs.items():
+            contest = Contest(Outcomes.join(forecasts), Rival.at_issues(theirs, self.site, forecasts), self.site)
+            rows[name] = contest.figures | {"verdict": contest.verdict(name)}
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("rival")
+
+    def _backtested(self, start: Time, end: Time, retrain_every: str | None, cores: int) -> dict[str, TrackRecord]:
         history, site = self._fitted()[0], self.site
         first, last = self._instant(start), min(self._instant(end), history.span.end)
         if not history.span.start < first < last:
             known = " to ".join(map(site.clock.text, (history.span.start, history.span.end)))
             raise BadRequestError("start", f"must be before end, and within the readings, which run from {known}")
         folds = rolling(site, first, last, Duration.parse(retrain_every) if retrain_every else usual_retraining(site))
-        records = backtest(history, {self.method: make_method(self.method, site, self.parameters)}, folds, cores=cores)
-        scores = {name: score(Outcomes.join(record.outcomes), site) for name, record in records.items()}
-        return pd.DataFrame(scores, dtype=float).T.rename_axis("model")
+        return backtest(history, {self.method: make_method(self.method, site, self.parameters)}, folds, cores=cores)
 
     def _bounds(self, start: Time | None, end: Time | None) -> tuple[int, int]:
         now, days = self._fitted()[0].now, self.site.market.days

@@ -44,6 +44,14 @@ def _runs(weather: pd.DataFrame, site: Site) -> Runs:
     )
 
 
+def rival_of(site: Site, forecasts: pd.DataFrame) -> Runs:
+    """From someone else's `issued_at`, `time` and `value`."""
+    issued, times = (_instants(forecasts, name, site) for name in ("issued_at", "time"))
+    if "value" not in forecasts or not pd.api.types.is_numeric_dtype(forecasts["value"]):
+        raise BadRequestError("value", "a rival needs such a column, of numbers")
+    return Runs.merge([(issued, times, {"value": forecasts["value"].to_numpy(float, na_value=np.nan)})])
+
+
 def _first_moment(history: History) -> int:
     site, runs, ended = history.site, history.runs, history.readings_end
     if ended is None:
