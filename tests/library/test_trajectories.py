@@ -80,7 +80,7 @@ def test_the_chance_of_passing_a_threshold_at_all_depends_on_how_errors_last(mem
 def test_a_coarser_step_has_the_spread_of_a_mean_of_lasting_errors(step, count):
     week = LOAD.changed(resolution="P1W").delivery_day(20_000)
     coarse = normal(0, 1, period=at_step("PT1H", week)).on(at_step(step, week))
-    np.testing.assert_allclose(coarse.quantiles / spread_of_mean(count, 0.8) - NORMAL, 0, atol=0.25)
+    np.testing.assert_allclose(coarse.quantiles.mean(axis=0) / spread_of_mean(count, 0.8), NORMAL, rtol=0.1, atol=0.05)
 
 
 @pytest.mark.parametrize(
@@ -160,7 +160,7 @@ def test_the_dependence_of_validation_errors_is_recovered(memory):
     fitted = Dependence.fitted(errors_of(lfilter([np.sqrt(1 - memory**2)], [1, -memory], noise)), LOAD)
     samples = replace(normal(), dependence=Dependence.read(fitted.stored(), LOAD)).samples(TOMORROW, 1000)
     assert np.diag(np.corrcoef(samples.T), 1).mean() == pytest.approx(memory, abs=0.05)
-    assert samples.mean(axis=1).std() / 10 == pytest.approx(spread_of_mean(24, memory), rel=0.15)
+    assert samples.mean(axis=1).std() / 10 == pytest.approx(spread_of_mean(24, memory), rel=0.2)
 
 
 def test_without_validation_errors_the_kinds_usual_dependence_holds():

@@ -66,7 +66,8 @@ def standardised_errors(outcomes: Outcomes) -> Errors:
     """Of the intervals that were in doubt: a solar plant's nights tell nothing."""
     rows = outcomes.known()
     rows = rows[rows.quantiles[:, 0] < rows.quantiles[:, -1]]
-    return Errors(rows.issued, rows.times, Marginals(with_tails(rows.quantiles)).scores_of(rows.actual))
+    scores = Marginals(with_tails(rows.quantiles)).scores_of(rows.actual)
+    return Errors(rows.issued, rows.times, scores, np.ptp(rows.quantiles, axis=1))
 
 
 def _widening(outcomes: Outcomes) -> float:

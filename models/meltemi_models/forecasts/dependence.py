@@ -4,14 +4,14 @@ Each process is of the Ornstein-Uhlenbeck kind. It starts from nothing at the is
 then is known, and forgets at its own rate.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from meltemi_models.basics.arrays import Floats, Ints
-from meltemi_models.basics.periods import DAY, HOUR, YEAR, Period
+from meltemi_models.basics.periods import DAY, HOUR, WEEK, YEAR, Period
 from meltemi_models.forecasts.bands import averaging_factor
 from meltemi_models.forecasts.joint_errors import Errors
 from meltemi_models.site import Site
@@ -19,21 +19,12 @@ from meltemi_models.site import Site
 # The memories that a fit chooses among, in steps.
 MEMORIES = 4.0 ** np.arange(-1, 8)
 LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 192, 384, 768)
-# How many independent pairs of errors the kind's usual dependence is worth, at each lag.
-USUAL_PAIRS = 20
+# How many independent pairs of errors the kind's usual dependence is worth, at each lag. With steps of days or more,
+# a fold sees one spell of weather, and so tells less.
+USUAL_PAIRS, USUAL_PAIRS_OF_DAYS = 20, 300
 # How firmly a share that the lags cannot tell is held at the usual one.
 USUAL_PULL = 0.05
 MIN_SHARE = 0.005
-VOLATILITY = 0.3
-
-USUAL = {
-    "load": ((HOUR, 0.1), (4 * HOUR, 0.55), (3 * DAY, 0.35)),
-    "wind": ((HOUR, 0.15), (4 * HOUR, 0.75), (2 * DAY, 0.1)),
-    "solar": ((HOUR, 0.45), (4 * HOUR, 0.4), (2 * DAY, 0.15)),
-    "aquifer": ((30 * DAY, 0.3), (YEAR, 0.7)),
-    "inflow": ((2 * DAY, 0.2), (30 * DAY, 0.4), (YEAR, 0.4)),
-}
-USUAL_LONG = ((15 * DAY, 0.3), (120 * DAY, 0.3), (4 * YEAR, 0.4))
 
 
 @dataclass(frozen=True)
@@ -42,13 +33,13 @@ class Dependence:
     """For each process, the seconds in which it fades to 1/e."""
     shares: tuple[float, ...]
     """Of the variance."""
+    volatility: float = 0
+    """How much rougher some paths are than others, as some days are: the deviation of the log of their shocks' size."""
 
     @staticmethod
     def usual(site: Site) -> "Dependence":
         """What is assumed of a model with no validation errors."""
-        usual = USUAL_LONG if site.step > 7 * DAY else USUAL.get(site.kind, USUAL["load"])
-        memories, shares = zip(*usual, strict=True)
-        return Dependence(memories, shares)
+        return _LONG_RANGE if site.step > WEEK else _USUAL.get(site.kind, _USUAL["load"])
 
     @staticmethod
     def fitted(errors: Errors, site: Site) -> "Dependence":
@@ -56,25 +47,17 @@ class Dependence:
         from scipy.optimize import nnls  # slow to import
 
         usual = Dependence.usual(site)
-        prior = _spread_over(site.step * MEMORIES, usual)
-        prior = prior[: np.flatnonzero(prior)[-1] + 1]
-        memories = site.step * MEMORIES[: len(prior)]
-        leads = _leads(errors.times, errors.issued, site.step)
-        variance = float(np.mean(errors.scaled**2)) if len(leads) else 0
-        rows = []
-        for lag in LAGS if variance else ():
-            first, second = errors.pairs(site.grid, lag)
-            if len(first):
-                modelled = 1 - _correlation(memories, leads[first], leads[second]).mean(axis=0)
-                seen = np.mean((errors.scaled[first] - errors.scaled[second]) ** 2) / 2 / variance**0.5
-                trust = len(first) / (len(first) + USUAL_PAIRS * lag)
-                rows.append(modelled / (max(seen, 1e-4) ** trust * (modelled @ prior) ** (1 - trust)))
+        prior = np.trim_zeros(_spread_over(site.step * MEMORIES, usual), "b")
+        memories, rows = site.step * MEMORIES[: len(prior)], []
+        for pairs, seen, modelled in _variogram(errors, site, memories):
+            trust = pairs / (pairs + (USUAL_PAIRS if site.step < DAY else USUAL_PAIRS_OF_DAYS))
+            rows.append(modelled / (seen**trust * (modelled @ prior) ** (1 - trust)))
         if not rows:
             return usual
-        # The second block makes the shares add up to one.
+        # The heavy row makes the shares add up to one.
         design = np.vstack([*rows, np.full(len(prior), 100), USUAL_PULL * np.eye(len(prior))])
         shares = nnls(design, np.concatenate([np.ones(len(rows)), [100], USUAL_PULL * prior]))[0]
-        return _tidied(memories, shares)
+        return _tidied(memories, shares, usual.volatility)
 
     @staticmethod
     def of_sum(members: Sequence["Dependence"], covariances: Floats, step: int) -> "Dependence":
@@ -82,30 +65,36 @@ class Dependence:
         memories = step * MEMORIES
         amplitudes = np.sqrt([_spread_over(memories, each) for each in members])
         variances = np.sum(covariances @ amplitudes * amplitudes, axis=0).clip(0)
-        return _tidied(memories, variances) if variances.any() else members[0]
+        if not variances.any():
+            return members[0]
+        # Members are rough on days of their own, which evens out in the sum.
+        own = np.diag(covariances) / np.trace(covariances)
+        volatility = np.linalg.norm(own * [each.volatility for each in members])
+        return _tidied(memories, variances, float(volatility))
 
     def averaged(self, own_step: int, step: int) -> "Dependence":
         """Of the means over a longer step, within which fast errors cancel."""
         memories = np.array(self.memories)
         left = averaging_factor(max(step / own_step, 1), np.exp(-own_step / memories)) ** 2
-        return _tidied(memories, left * self.shares)
+        return _tidied(memories, left * self.shares, self.volatility)
 
     @staticmethod
     def read(stored: Mapping[str, Any], site: Site) -> "Dependence":
         """From a version's validation or a forecast's content, of any release."""
         if "dependence" in stored:
-            return Dependence(*map(tuple, stored["dependence"]))
+            memories, shares, volatility = stored["dependence"]
+            return Dependence(tuple(memories), tuple(shares), volatility)
         # Earlier releases kept only the correlation from one step to the next.
         return Dependence((-site.step / np.log(np.clip(stored["error_memory"], 0.01, 0.9999)),), (1,))
 
     def stored(self) -> dict[str, Any]:
-        return {"dependence": [self.memories, self.shares]}
+        return {"dependence": [self.memories, self.shares, self.volatility]}
 
     def scores(self, period: Period, issued_at: int, count: int, seed: int) -> Floats:
         """[interval, path]. Only their order within an interval counts. More intervals leave the first as they were."""
         step = period.grid.step.length
         leads = _leads(period.starts, issued_at, step)
-        # The last process makes some paths rougher than others, as some days are.
+        # The last process is the log of the shocks' size.
         memories = np.array([*self.memories, max(DAY, 10 * step)])
         kept = np.vstack([np.zeros(len(memories)), _correlation(memories, leads[:-1], leads[1:])]).astype(np.float32)
         fresh, amplitudes = np.sqrt(1 - kept**2), np.sqrt(self.shares, dtype=np.float32)
@@ -115,10 +104,43 @@ class Dependence:
             shocks = fresh[row, :, None] * random.standard_normal(state.shape, np.float32)
             state *= kept[row, :, None]
             state[-1] += shocks[-1]
-            state[:-1] += shocks[:-1] * np.exp(VOLATILITY * state[-1])
+            state[:-1] += shocks[:-1] * np.exp(self.volatility * state[-1])
             scores[row] = amplitudes @ state[:-1]
         # Each path has its mirror image, which halves the work and keeps sums centred.
         return np.hstack([scores, -scores])[:, :count]
+
+
+# Chosen on a few real sets of each kind. A dozen folds cannot tell the volatility, so every fit keeps its kind's.
+_USUAL = {
+    "load": Dependence((HOUR, 4 * HOUR, 3 * DAY), (0.1, 0.55, 0.35), 0.6),
+    "wind": Dependence((HOUR, 4 * HOUR, 2 * DAY), (0.15, 0.75, 0.1), 0.35),
+    "solar": Dependence((HOUR, 4 * HOUR, 2 * DAY), (0.35, 0.5, 0.15), 1.2),
+    "aquifer": Dependence((30 * DAY, YEAR), (0.3, 0.7), 0.3),
+    "inflow": Dependence((DAY, 30 * DAY, YEAR), (0.2, 0.3, 0.5), 0),
+}
+_LONG_RANGE = Dependence((15 * DAY, 120 * DAY, 4 * YEAR), (0.3, 0.3, 0.4), 0.3)
+
+
+def _variogram(errors: Errors, site: Site, memories: Floats) -> Iterator[tuple[float, float, Floats]]:
+    """For each lag: its independent pairs, half their mean square difference, and what each process would give.
+
+    Intervals count by the width of their bands, as they do in a total or a ramp.
+    """
+    leads, weights = _leads(errors.times, errors.issued, site.step), errors.weights
+    for lag in LAGS:
+        first, second = errors.pairs(site.grid, lag)
+        if len(first):
+            both = np.sqrt(weights[first] * weights[second])
+            modelled = 1 - np.average(_correlation(memories, leads[first], leads[second]), axis=0, weights=both)
+            # Bands that were too wide or too narrow in validation are half believed to stay so.
+            scale = np.sqrt(_variance(errors.scaled, weights))
+            seen = _variance(errors.scaled[first] - errors.scaled[second], both) / 2 / scale
+            yield len(first) / lag, seen, modelled
+
+
+def _variance(values: Floats, weights: Floats) -> float:
+    """From their mean size, since a few jumps would rule their squares."""
+    return max(np.pi / 2 * float(np.average(np.abs(values), weights=weights)) ** 2, 1e-4)
 
 
 def _leads(starts: Ints, issued: Ints | int, step: int) -> Ints:
@@ -139,8 +161,8 @@ def _spread_over(memories: Floats, dependence: Dependence) -> Floats:
     return np.asarray((1 - np.abs(place - np.arange(len(memories))[:, None])).clip(0) @ dependence.shares)
 
 
-def _tidied(memories: Floats, variances: Floats) -> Dependence:
+def _tidied(memories: Floats, variances: Floats, volatility: float) -> Dependence:
     """Without the processes that add next to nothing, and short enough to be stored with each forecast."""
     kept = variances >= MIN_SHARE * variances.sum()
     shares = variances[kept] / variances[kept].sum()
-    return Dependence(tuple(memories[kept].tolist()), tuple(shares.round(3).tolist()))
+    return Dependence(tuple(memories[kept].tolist()), tuple(shares.round(3).tolist()), round(volatility, 2))

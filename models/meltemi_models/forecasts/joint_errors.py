@@ -19,6 +19,12 @@ class Errors:
     issued: Ints
     times: Ints
     scaled: Floats
+    widths: Floats | None = None
+    """Of their bands. They are not stored."""
+
+    @property
+    def weights(self) -> Floats:
+        return np.ones(len(self.scaled)) if self.widths is None else self.widths
 
     def pairs(self, grid: Grid, lag: int) -> tuple[Ints, Ints]:
         """The rows of errors that one forecast made so many steps apart."""

@@ -9,8 +9,8 @@ from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.forecasts.forecast import LEVELS, Forecast
 
 _TAIL_LEVELS = np.array([0.0005, 0.005, 0.01])
-# Tails are exponential, and fall this many times more slowly than the outermost band does.
-TAIL_WEIGHT = 1.25
+# Tails are exponential, and fall this many times more slowly than the outermost bands do. Floods and gusts lie above.
+LOWER_TAIL, UPPER_TAIL = 1.2, 1.45
 KNOT_SCORES: Floats = ndtri(np.concatenate([_TAIL_LEVELS, LEVELS, 1 - _TAIL_LEVELS[::-1]]))
 
 
@@ -53,9 +53,9 @@ class Marginals:
 
 
 def with_tails(quantiles: Floats) -> Floats:
-    reach = TAIL_WEIGHT * np.log(LEVELS[0] / _TAIL_LEVELS) / np.log(LEVELS[1] / LEVELS[0])
-    lower = quantiles[:, [0]] - (quantiles[:, [1]] - quantiles[:, [0]]) * reach
-    upper = quantiles[:, [-1]] + (quantiles[:, [-1]] - quantiles[:, [-2]]) * reach[::-1]
+    reach = np.log(LEVELS[0] / _TAIL_LEVELS) / np.log(LEVELS[1] / LEVELS[0])
+    lower = quantiles[:, [0]] - (quantiles[:, [1]] - quantiles[:, [0]]) * LOWER_TAIL * reach
+    upper = quantiles[:, [-1]] + (quantiles[:, [-1]] - quantiles[:, [-2]]) * UPPER_TAIL * reach[::-1]
     return np.hstack([lower, quantiles, upper])
 
 
