@@ -93,3 +93,9 @@ def test_a_portfolios_backtest_is_refused_for_what_its_members_cannot_do(api, fe
         (unfed, {}, "for one member, there are none yet"),
     ):
         assert cause in refused(api.post("/backtests", json=PERIOD | {"asset": name_of(asset)} | request), 422)
+
+
+def test_a_new_portfolio_with_a_rivals_forecasts_is_deleted_only_with_purge(api, asset):
+    net = api.new_asset(PORTFOLIO, members={name_of(asset): 1})
+    send_rival(api, net, "vendor", {"2026-10-02": 1}, day_before("09:00"))
+    assert "purge" in refused(api.delete(net), 409)

@@ -24,7 +24,8 @@ from meltemi_models.basics.periods import DAY
 
 # By name, since they belong to subjects above this one.
 DATA_TABLES = ("series", "weather_runs", "rival_forecasts")
-KEPT_TABLES = (*DATA_TABLES, "versions", "forecasts")
+KEPT_TABLES = (*DATA_TABLES, "adjustments", "submissions")
+DERIVED_TABLES = ("versions", "forecasts")
 SETTINGS_LOCK = 0x6D656C75
 # Settings that no forecast depends on.
 LABELS = {"description", "tags", "material_change"}
@@ -181,8 +182,9 @@ def delete_asset(connection: sa.Connection, asset: Asset, *, purge: bool, actor:
     asset = asset_by_key(connection, asset.key, lock=True)
     _check_unused(connection, asset)
     _check_unheld(connection, asset)
-    # A portfolio's data is its record of forecasts, which it has from its first gate on.
-    holds_data = now > asset.created_at + DAY if asset.parts else _has_rows(connection, asset, KEPT_TABLES)
+    # A portfolio has a record of forecasts from its first gate on.
+    has_record = now > asset.created_at + DAY if asset.parts else _has_rows(connection, asset, DERIVED_TABLES)
+    holds_data = has_record or _has_rows(connection, asset, KEPT_TABLES)
     if holds_data and not purge:
         raise Conflict(f"{asset.id} holds data: add ?purge=true to delete it with its readings, models and forecasts")
     last_state = {"settings": _all_settings(asset), "held_data": holds_data}

@@ -44,10 +44,12 @@ def pack(method: Method) -> Packed:
     return Packed(bytes(packed.getvalue()), runtime_of(pickled))
 
 
-def looks_unloadable(deployment: Deployment) -> sa.ColumnElement[bool]:
-    """The versions that are known to need a refit before they can answer."""
-    unsigned = ~versions.c.signature.startswith(deployment.fingerprint)
-    return versions.c.fault.is_not(None) | versions.c.runtime.not_in(READABLE) | unsigned
+# The versions that are known to need a refit before they can answer, given the deployment's `fingerprint`.
+LOOKS_UNLOADABLE = (
+    versions.c.fault.is_not(None)
+    | versions.c.runtime.not_in(READABLE)
+    | ~versions.c.signature.startswith(sa.bindparam("fingerprint", type_=sa.Text))
+)
 
 
 def load(deployment: Deployment, version: Version) -> Method:

@@ -45,12 +45,15 @@ def _spoilt(connection: sa.Connection, asset: Asset, now: int) -> list[Version]:
     return [version for version in lasting if version and is_spoilt(connection, asset, version)]
 
 
+_DROPPED = (versions.c.signature == "") & versions.c.fault.is_(None)
+_LAPSED = versions.select().filter_by(asset_key=sa.bindparam("asset"), grid=sa.bindparam("grid"))
+_LAPSED = _LAPSED.where(model_store.LOOKS_UNLOADABLE, ~_DROPPED).order_by(versions.c.key)
+
+
 def _unloadable(connection: sa.Connection, deployment: Deployment, asset: Asset, now: int) -> list[Version]:
     """Those in use, the serving one first; then, once each, others that a replay has asked for."""
-    query = versions.select().filter_by(asset_key=asset.key, grid=asset.grid)
-    dropped = (versions.c.signature == "") & versions.c.fault.is_(None)
-    query = query.where(model_store.looks_unloadable(deployment), ~dropped).order_by(versions.c.key)
-    if not (lapsed := {row.key: Version(*row) for row in connection.execute(query)}):
+    own = {"asset": asset.key, "grid": asset.grid, "fingerprint": deployment.fingerprint}
+    if not (lapsed := {row.key: Version(*row) for row in connection.execute(_LAPSED, own)}):
         return []
     in_use = [lapsed.pop(version.key) for version in versions_in_use(connection, asset, now) if version.key in lapsed]
     return in_use + [version for version in lapsed.values() if version.fault and not version.refit_error]
