@@ -29,7 +29,9 @@ def day_before(at):
 def test_rivals_are_scored_on_the_same_intervals_by_what_they_had_issued_at_each_gate(api, fed):
     actual = {point["time"]: point["load"] for point in ok(api.get(f"{fed}/readings", params=PERIOD))["points"]}
     send_rival(api, fed, "sharp", {time: load + 1 for time, load in list(actual.items())[96:]}, day_before("12:00"))
-    send_rival(api, fed, "blunt", {time: load + 90 for time, load in actual.items()}, day_before("05:00"))
+    undated = [{"time": time, "value": load + 90} for time, load in actual.items()]
+    assert "issued_day_before" in refused(api.post(f"{fed}/rival-forecasts/blunt", json=undated), 422)
+    ok(api.post(f"{fed}/rival-forecasts/blunt", json=undated, params={"issued_day_before": "05:00"}))
     for name in ("blunt", "late"):
         send_rival(api, fed, name, actual, day_before("12:01"))
     send_rival(api, fed, "old", {"2026-01-02": 1}, day_before("09:00"))

@@ -38,10 +38,15 @@ class Study:
 
     @staticmethod
     def run(
-        path: Path, methods: list[str], given: dict[str, str], cores: int | None, rival_files: Sequence[Path] = ()
+        path: Path,
+        methods: list[str],
+        given: dict[str, str],
+        cores: int | None,
+        rival_files: Sequence[Path] = (),
+        issued_day_before: str | None = None,
     ) -> "Study":
         site, task = settings_in(path)
-        rivals = {file.name.partition(".")[0]: rival_in(file, site) for file in rival_files}
+        rivals = {file.name.partition(".")[0]: rival_in(file, site, issued_day_before) for file in rival_files}
         if len(rivals) < len(rival_files):
             raise Invalid("each rival is named after its file, so the files need different names")
         members = list(members_in(path, site)) if site.is_portfolio else []

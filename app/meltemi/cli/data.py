@@ -81,6 +81,9 @@ def backtest(
         list[Path] | None,
         typer.Option(exists=True, dir_okay=False, help="Someone else's forecasts, with `issued_at`. Repeatable."),
     ] = None,
+    issued_day_before: Annotated[
+        str | None, typer.Option(metavar="HH:MM", help="When rivals issued, if their files have no `issued_at`.")
+    ] = None,
     start: Annotated[
         str | None, typer.Option(help="Default: from task.json, else the last quarter of the data.")
     ] = None,
@@ -98,7 +101,7 @@ def backtest(
 
     options = {"start": start, "end": end, "retrain_every": retrain_every, "horizon": horizon}
     given = {name: value for name, value in options.items() if value}
-    study = Study.run(folder, method or ["auto"], given, cores, rival or ())
+    study = Study.run(folder, method or ["auto"], given, cores, rival or (), issued_day_before)
     study.show(as_json=as_json, by=by)
     if csv:
         study.write_csv(csv)

@@ -14,7 +14,7 @@ import orjson
 from meltemi import clock
 from meltemi.assets.schemas import AssetSettings
 from meltemi.cli.importing import progress_bar, table_in
-from meltemi.measurements.rivals.store import read_rival
+from meltemi.measurements.rivals.store import RivalOptions, read_rival
 from meltemi.problems import Invalid
 from meltemi.reader.batch import Batch, Window, read_batch
 from meltemi.reader.options import ReadOptions
@@ -62,9 +62,10 @@ def members_in(path: Path, portfolio: AssetSettings) -> Iterator[tuple[Folder, f
         yield from ((folder, weight * share) for folder, share in inside)
 
 
-def rival_in(path: Path, site: Site) -> Runs:
-    with progress_bar() as progress, table_in(path, ReadOptions(), progress) as table:
-        batch = read_rival(table, site, ReadOptions(), now=clock.now())
+def rival_in(path: Path, site: Site, issued_day_before: str | None) -> Runs:
+    options = RivalOptions(issued_day_before=issued_day_before)
+    with progress_bar() as progress, table_in(path, options, progress) as table:
+        batch = read_rival(table, site, options, now=clock.now())
     if batch.issued is None or not batch.values:
         raise Invalid(f"{path} holds no forecast")
     return Runs.merge([(batch.issued, batch.times, batch.values)])

@@ -10,8 +10,11 @@ import sqlalchemy as sa
 
 from meltemi.access.keys import OWNER
 from meltemi.assets.store import Asset, asset_by_key, list_assets
+from meltemi.assets.tables import assets
 from meltemi.database import Database
 from meltemi.events.log import WORKER, record
+from meltemi.forecasts.tables import forecasts
+from meltemi.jobs.tables import jobs
 from meltemi.metrics.alerts import Alert, alerts_of
 from meltemi.metrics.states import states_of
 from meltemi.problems import NotFound
@@ -19,18 +22,30 @@ from meltemi.schedule.tables import raised_alerts
 from meltemi.web import Document
 
 # A look is followed by a rest this many times as long, which bounds the share of a core that it takes.
-REST_FACTOR, MAX_REST = 30, 30
+REST_FACTOR = 20
+# With no write, only the passing of time can raise or end an alert, and that is not urgent.
+MAX_REST = 30
+_WRITES = sa.select(
+    sa.select(sa.func.sum(assets.c.revision)).scalar_subquery(),
+    sa.select(sa.func.max(forecasts.c.key)).scalar_subquery(),
+    sa.select(sa.func.max(jobs.c.finished_at)).scalar_subquery(),
+)
 
 
 @dataclass
 class AlertWatch:
     database: Database
     _rests_until: float = 0
+    _marks: tuple[object, ...] = ()
 
     def tick(self, now: int) -> None:
-        if (started := time.monotonic()) >= self._rests_until:
+        if (started := time.monotonic()) < self._rests_until:
+            return
+        with self.database.read() as connection:
+            marks = (now // MAX_REST, *connection.execute(_WRITES).one())
+        if marks != self._marks:
             log_alerts(self.database, now)
-            took = time.monotonic() - started
+            self._marks, took = marks, time.monotonic() - started
             self._rests_until = started + took + min(REST_FACTOR * took, MAX_REST)
 
 

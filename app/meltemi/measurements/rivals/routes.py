@@ -1,14 +1,17 @@
-from fastapi import APIRouter, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
 
 from meltemi.access.guards import Admin
 from meltemi.assets.guards import ManagedAsset, ReadableAsset, WritableAsset
 from meltemi.measurements.ingest.intake import Delivery
-from meltemi.measurements.ingest.schemas import Options, Receipt
+from meltemi.measurements.ingest.schemas import Receipt
 from meltemi.measurements.ingest.uploads import Uploaded, body_docs
-from meltemi.measurements.rivals.store import delete_rival, read_rival, rival_names, store_rival
+from meltemi.measurements.rivals.store import RivalOptions, delete_rival, read_rival, rival_names, store_rival
 from meltemi.web import Listing, NameInPath, Now, Paging, Service, answer
 
 router = APIRouter(tags=["Metrics"])
+Options = Annotated[RivalOptions, Query()]
 ROW: dict[str, object] = {"issued_at": "2026-07-14T09:00:00+03:00", "time": "2026-07-15T10:00:00+03:00", "value": 415}
 
 

@@ -7,20 +7,21 @@ from dataclasses import replace
 
 import numpy as np
 import sqlalchemy as sa
+from pydantic import Field
 
 from meltemi.allowance import rows_within
 from meltemi.assets.store import Asset, lock_assets, record_write
 from meltemi.database import upsert
 from meltemi.events.log import Actor, record
 from meltemi.measurements.rivals.tables import rival_forecasts
-from meltemi.problems import Conflict, Invalid, NotFound
+from meltemi.problems import Conflict, Fault, Invalid, NotFound
 from meltemi.reader.batch import Batch, Window, read_batch
 from meltemi.reader.headers import place_of
 from meltemi.reader.options import ReadOptions
 from meltemi.reader.questions import which_column
 from meltemi.reader.table import Table
 from meltemi_models.basics.arrays import Floats, Ints
-from meltemi_models.basics.periods import Period
+from meltemi_models.basics.periods import EARLIEST, LATEST, Period
 from meltemi_models.data.weather_runs import Runs
 from meltemi_models.evaluation.rivals import margin_of, values_at_gates
 from meltemi_models.site import Site
@@ -29,7 +30,15 @@ MAX_RIVALS, MAX_VALUES = 20, 1_000_000
 _rivals = rival_forecasts.c
 
 
-def read_rival(table: Table, site: Site, options: ReadOptions, *, now: int) -> Batch:
+class RivalOptions(ReadOptions):
+    issued_day_before: str | None = Field(
+        None,
+        pattern=r"^([01][0-9]|2[0-3]):[0-5][0-9]$",
+        description="For a file without `issued_at`: each day was forecast at this time of the day before, as 09:00",
+    )
+
+
+def read_rival(table: Table, site: Site, options: RivalOptions, *, now: int) -> Batch:
     """Its one column is `value`, which the file may also call `forecast`, or by the target's name."""
     # Read as the target, so that a unit in its header is converted.
     site = site.model_copy(update={"kind": "load"}) if site.is_portfolio else site
@@ -39,7 +48,7 @@ def read_rival(table: Table, site: Site, options: ReadOptions, *, now: int) -> B
             with suppress(Invalid):
                 renames.append(f"{table.header[place_of(name, table.header, name)]}:{site.target}")
     options = options.model_copy(update={"column": renames})
-    batch = read_batch(table, site, options, Window.of(site, now, forecasts=True), max_values=MAX_VALUES)
+    batch = _dated(table, site, options, now)
     if site.target not in batch.values and len(batch.times):
         headers = [each["column"] for each in batch.columns if each["as"] in batch.values]
         raise which_column(
@@ -48,6 +57,23 @@ def read_rival(table: Table, site: Site, options: ReadOptions, *, now: int) -> B
     values = {"value": batch.values[site.target]} if site.target in batch.values else {}
     columns = [each | {"as": "value"} if each["as"] == site.target else each for each in batch.columns]
     return replace(batch, values=values, columns=columns)
+
+
+def _dated(table: Table, site: Site, options: RivalOptions, now: int) -> Batch:
+    """A vendor's archive often holds one day-ahead value for each interval, and does not say when it was issued."""
+    batch = read_batch(table, site, options, Window(now, LATEST, oldest_undated=EARLIEST), max_values=MAX_VALUES)
+    has_column = any(each["as"] == "issued_at" for each in batch.columns)
+    if options.issued_day_before:
+        if has_column:
+            raise Invalid.field("issued_day_before", "is for a file without `issued_at`, and this one has it")
+        market = site.changed(gate=options.issued_day_before).market
+        return replace(batch, issued=market.gates(site.delivery_days_of(batch.times)))
+    if (batch.times[batch.issued == now] < now - margin_of(site)).any():
+        message = "is needed for a row over a day old: add that column, or an option such as issued_day_before=09:00"
+        times = {time: time for time in dict.fromkeys(("06:00", "09:00", site.gate))}
+        question = "At what time of the day before was each day's forecast issued?"
+        raise Invalid.doubt(Fault(row=None, field="issued_at", message=message), question, "issued_day_before", times)
+    return batch
 
 
 def rival_names(connection: sa.Connection, asset: Asset) -> list[str]:
