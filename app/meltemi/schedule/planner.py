@@ -38,6 +38,7 @@ class _Rest:
     marks: Marks
     until: int
     due: dict[str, int] = field(default_factory=dict)
+    has_queued_forecast: bool = False
 
     def is_over(self, marks: Marks, under_way: set[str], now: int) -> bool:
         """A steady feed of readings does not end it, since they matter only once there are noticeably more."""
@@ -59,7 +60,8 @@ class Planner:
             for key, kind in connection.execute(sa.select(jobs.c.asset_key, jobs.c.kind).where(UNFINISHED)):
                 under_way[key].add(kind)
         self._resting = {marks.key: rest for marks in fleet if (rest := self._resting.get(marks.key))}
-        awake = [marks for marks in fleet if self._is_awake(marks, under_way[marks.key], now)]
+        is_busy = sum("forecast" in kinds for kinds in under_way.values()) > ASSETS_AT_ONCE
+        awake = [marks for marks in fleet if self._is_awake(marks, under_way[marks.key], now, is_busy=is_busy)]
         # In its own order, so that workers share the planning. Assets with a job under way can wait longest.
         random.shuffle(awake)
         awake.sort(key=lambda marks: bool(under_way[marks.key]))
@@ -69,10 +71,14 @@ class Planner:
             if time.monotonic() > deadline:
                 break
 
-    def _is_awake(self, marks: Marks, under_way: set[str], now: int) -> bool:
-        """One that awaits a forecast has just been planned, perhaps by another worker, and is looked at after it."""
-        rest = self._resting.get(marks.key)
-        return "forecast" not in under_way and (rest is None or rest.is_over(marks, under_way, now))
+    def _is_awake(self, marks: Marks, under_way: set[str], now: int, *, is_busy: bool) -> bool:
+        """One that awaits a forecast has just been planned, perhaps by another worker, and is looked at after it.
+
+        Unless it changes, that look waits until the other forecasts of the round are out.
+        """
+        if (rest := self._resting.get(marks.key)) is None or "forecast" in under_way:
+            return "forecast" not in under_way
+        return rest.is_over(marks, under_way | {"forecast"} if is_busy and rest.has_queued_forecast else under_way, now)
 
     def _attend(self, group: list[Marks], now: int, until: int) -> dict[int, _Rest]:
         """The group is in the order in which assets are locked."""
@@ -97,7 +103,8 @@ class Planner:
                         submit_together(connection, kind, [(asset, need.arguments)], now=now, deadline=need.deadline)
                 # A member's changes leave no mark on a portfolio, so it rests little.
                 due: dict[str, int] = {kind: need.at for kind, need in found.items()}
-                rests[marks.key] = _Rest(marks, now + MIN_REST if asset.parts else until, due)
+                has_queued = "forecast" in found and found["forecast"].arguments is not None
+                rests[marks.key] = _Rest(marks, now + MIN_REST if asset.parts else until, due, has_queued)
             if forecasts:
                 submit_together(connection, "forecast", forecasts, now=now)
         return rests
