@@ -1,10 +1,7 @@
 """Computing a forecast from what the database holds."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-
-import sqlalchemy as sa
 
 from meltemi.allowance import make_room
 from meltemi.assets.store import Asset, stations_of
@@ -13,18 +10,15 @@ from meltemi.forecasts.answering_model import AnsweringModel
 from meltemi.forecasts.packing import as_kept
 from meltemi.forecasts.provenance import Provenance
 from meltemi.forecasts.records import IssuedForecast, Source
-from meltemi.measurements.histories import load_history
-from meltemi.measurements.readings.store import last_time, series_keys
+from meltemi.measurements.histories import load_look_back
 from meltemi.measurements.weather.feed import credits_of
 from meltemi.measurements.weather.store import last_batch, next_issue
 from meltemi.training.champion import Champion
-from meltemi_models.basics.errors import NotEnoughHistoryError
-from meltemi_models.basics.periods import DAY, LATEST, Period
+from meltemi_models.basics.periods import LATEST, Period
 from meltemi_models.basics.reasons import Reason
 from meltemi_models.data.history import History
 from meltemi_models.evaluation.champion import BASELINE
 from meltemi_models.forecasts.dependence import Dependence
-from meltemi_models.forecasts.forecast import Method
 from meltemi_models.issuing import issue, looks_back_to
 
 # The memory that a model takes for each interval that it forecasts.
@@ -55,7 +49,10 @@ class Issuer:
         model = model or AnsweringModel.at(deployment, asset, moment, named)
         with deployment.database.read() as connection:
             stations, batch = stations_of(connection, asset), last_batch(connection)
-            history = _history(connection, asset, stations, model.method, moment, live=source == "live")
+            reach, is_live = partial(looks_back_to, model.method), source == "live"
+            history = load_look_back(
+                connection, asset, moment, reach, live=is_live, stations=stations, last_batch=batch
+            )
             outdated_at = next_issue(connection, [each.key for each in (asset, *stations)], moment) or LATEST
         credits = tuple(Reason("credit", credit) for credit in credits_of([asset, *stations]))
         return Issuer(asset, model, history, source, outdated_at, credits, batch)
@@ -81,20 +78,3 @@ class Issuer:
             self.outdated_at,
             provenance=(Provenance.of(self.history, champion, self.last_batch),),
         )
-
-
-def _history(
-    connection: sa.Connection, asset: Asset, stations: list[Asset], method: Method | None, moment: int, *, live: bool
-) -> History:
-    """Only as much as the method looks back on, unless none of that is usable."""
-    site, reach = asset.site, partial(looks_back_to, method)
-    # The margin passes over a reading whose interval has not ended.
-    settled = moment - site.delay - max(site.step, DAY)
-    latest = last_time(connection, series_keys(connection, asset).get(site.target), settled)
-    load = partial(
-        load_history, connection, asset, moment, live=live, stations=stations, as_of=None if live else moment
-    )
-    if latest is not None:
-        with suppress(NotEnoughHistoryError):
-            return load(reach(site, latest)).as_needed_by(reach)
-    return load()
