@@ -8,18 +8,12 @@ groups:
         annotations:
           summary: Meltemi or its database does not answer
 
-      # Everything else that GET /alerts lists, with its kind, asset and severity as labels.
+      # Everything that GET /alerts lists, with its kind, asset and severity as labels.
       - alert: MeltemiAlert
-        expr: meltemi_alert{kind!="forecast_moved"} == 1
+        expr: meltemi_alert == 1
         for: 5m
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.asset }}: GET /alerts says what to do"
-
-      # Without a wait, since the difference must be traded while there is time.
-      - alert: MeltemiForecastMoved
-        expr: meltemi_alert{kind="forecast_moved"} == 1
-        annotations:
-          summary: "{{ $labels.asset }} has moved since it was submitted, or since its gate"
 
       - alert: MeltemiGateAtRisk
         expr: >

@@ -1,8 +1,7 @@
 """A forecast with all that is told about it, and how it is stored. A stored forecast never changes."""
 
 import uuid
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import cache
 from itertools import accumulate
@@ -14,8 +13,9 @@ import sqlalchemy as sa
 
 from meltemi.assets.store import Asset, Weights
 from meltemi.database import among
+from meltemi.forecasts.numbers import BOUNDS, Numbers, unpacked
 from meltemi.forecasts.overlays import Overlay, last_change
-from meltemi.forecasts.packing import pack, unpack
+from meltemi.forecasts.packing import pack
 from meltemi.forecasts.provenance import Provenance
 from meltemi.forecasts.tables import forecasts
 from meltemi.problems import NotFound
@@ -25,16 +25,13 @@ from meltemi_models.basics.periods import EARLIEST, HOUR, LATEST, WEEK, Grid, Pe
 from meltemi_models.basics.reasons import Reason
 from meltemi_models.forecasts.adjustments import adjusted
 from meltemi_models.forecasts.dependence import Dependence
-from meltemi_models.forecasts.forecast import POTENTIAL, QUANTILES, UNADJUSTED, Forecast
+from meltemi_models.forecasts.forecast import UNADJUSTED, Forecast
 from meltemi_models.forecasts.trajectories import Trajectories
 from meltemi_models.issuing import Status
-from meltemi_models.site import Site
 
 Source = Literal["live", "replay", "submitted"]
 Occasion = Literal["routine", "asked", "named"]
 _stored = forecasts.c
-# Bounds are stored as two more extras.
-BOUNDS = ("floor", "ceiling")
 MEMBERS_ADJUSTED = Reason("adjusted", "The sum holds adjustments of its members.")
 
 
@@ -135,7 +132,7 @@ def of_rows(rows: Sequence[tuple[Asset, sa.Row[*tuple[Any, ...]]]]) -> list[Issu
     periods = [covering(asset.site.grid, row.start_time, row.end_time) for asset, row in rows]
     stored = {n: (orjson.loads(row.content), row.packed, len(periods[n])) for n, (_, row) in enumerate(rows)}
     made = {}
-    for places, numbers in _unpacked(stored):
+    for places, numbers in unpacked(stored):
         stops = accumulate(len(periods[n]) for n in places)
         for n, stop in zip(places, stops, strict=True):
             made[n] = _record(*rows[n], stored[n][0], periods[n], numbers[stop - len(periods[n]) : stop])
@@ -143,7 +140,7 @@ def of_rows(rows: Sequence[tuple[Asset, sa.Row[*tuple[Any, ...]]]]) -> list[Issu
 
 
 def _record(
-    asset: Asset, row: sa.Row[*tuple[Any, ...]], content: Document, period: Period, numbers: "Numbers"
+    asset: Asset, row: sa.Row[*tuple[Any, ...]], content: Document, period: Period, numbers: Numbers
 ) -> IssuedForecast:
     reasons = (*reasons_in(row.reasons), *(Reason("uncoded", note) for note in content.get("notes", ())))
     extras = {name: values for name, values in numbers.extras.items() if name not in BOUNDS}
@@ -161,65 +158,6 @@ def _record(
         weights=numbers.weights,
         provenance=tuple(Provenance(*each) for each in content.get("provenance", ())),
     )
-
-
-def _weights(content: Document) -> Weights:
-    return tuple(map(tuple, content.get("weights", ())))
-
-
-def _numbers(alike: Sequence[tuple[Document, bytes | None, int]]) -> tuple[Floats, Floats, Floats, Floats]:
-    """As `unpack` gives them, from the content, the packed bytes and the length of forecasts that are stored alike."""
-    contents, packed, lengths = zip(*alike, strict=True)
-    if packed[0] is not None:
-        return unpack(packed, lengths, len(contents[0].get("extras", ())))
-    lists = [
-        [*(content[name] for name in ("value", "baseline", *QUANTILES)), *content.get("extras", {}).values()]
-        for content in contents
-    ]
-    columns = np.hstack([np.array(each, float) for each in lists])
-    return columns[0], columns[2 : 2 + len(QUANTILES)].T, columns[1], columns[2 + len(QUANTILES) :]
-
-
-@dataclass(frozen=True)
-class Numbers:
-    """Of some stored forecasts, end to end. They have the same weights."""
-
-    weights: Weights
-    value: Floats
-    quantiles: Floats
-    baseline: Floats
-    extras: Mapping[str, Floats]
-
-    def __getitem__(self, rows: slice | Ints) -> "Numbers":
-        extras = {name: values[rows] for name, values in self.extras.items()}
-        return Numbers(self.weights, self.value[rows], self.quantiles[rows], self.baseline[rows], extras)
-
-    def bounds(self, site: Site, starts: Ints) -> Floats:
-        """A forecast that was stored without any has those that its kind and its own sign imply."""
-        if BOUNDS[0] in self.extras:
-            return np.column_stack([self.extras[name] for name in BOUNDS])
-        is_positive = site.traits.bounds != "none" and not site.is_portfolio and (self.quantiles >= 0).all()
-        ceiling = site.capacity_at(starts) if site.traits.bounds == "capacity" else np.full(len(starts), np.inf)
-        if POTENTIAL in self.extras:
-            ceiling = np.where(np.isfinite(self.extras[POTENTIAL]), self.quantiles[:, -1], ceiling)
-        return np.column_stack([np.full(len(starts), 0 if is_positive else -np.inf), ceiling])
-
-
-def load_numbers(connection: sa.Connection, lengths: Mapping[int, int]) -> Iterator[tuple[list[int], Numbers]]:
-    """Many at once, from each one's key and number of intervals. Each group comes with its keys."""
-    query = sa.select(_stored.key, _stored.content, _stored.packed).where(among(_stored.key, lengths))
-    return _unpacked(
-        {key: (orjson.loads(text), packed, lengths[key]) for key, text, packed in connection.execute(query)}
-    )
-
-
-def _unpacked(stored: Mapping[int, tuple[Document, bytes | None, int]]) -> Iterator[tuple[list[int], Numbers]]:
-    groups: dict[tuple[Weights, bool, tuple[str, ...]], list[int]] = defaultdict(list)
-    for key, (content, packed, _) in stored.items():
-        groups[_weights(content), packed is None, tuple(content.get("extras", ()))].append(key)
-    for (weights, _, names), keys in groups.items():
-        value, quantiles, baseline, extras = _numbers([stored[key] for key in keys])
-        yield keys, Numbers(weights, value, quantiles, baseline, dict(zip(names, extras, strict=True)))
 
 
 SERVED = (_stored.source == sa.literal_column("'live'")) & (_stored.occasion != "named")

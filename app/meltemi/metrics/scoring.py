@@ -13,9 +13,9 @@ import sqlalchemy as sa
 
 from meltemi.allowance import make_room, rows_within
 from meltemi.assets.store import Asset, Weights, as_weighted
-from meltemi.forecasts import records
+from meltemi.forecasts.numbers import Numbers, load_numbers
 from meltemi.forecasts.overlays import Lifetime, lifetimes_of
-from meltemi.forecasts.records import SERVED, Numbers, Source, standing_at_gates
+from meltemi.forecasts.records import SERVED, Source, standing_at_gates
 from meltemi.forecasts.tables import forecasts
 from meltemi.measurements.actuals import INTERVAL_BYTES, actuals_and_invalid_share
 from meltemi.measurements.rivals.store import rival_values
@@ -235,7 +235,7 @@ class Scoring:
         pieces = np.cumsum(facts[:, 3] - facts[:, 2]) // INTERVALS_AT_ONCE
         for piece in np.split(facts, np.flatnonzero(np.diff(pieces)) + 1):
             lengths = dict(zip(piece[:, 0].tolist(), (piece[:, 3] - piece[:, 2]).tolist(), strict=True))
-            for loaded, numbers in records.load_numbers(self.connection, lengths):
+            for loaded, numbers in load_numbers(self.connection, lengths):
                 offsets = dict(zip(loaded, accumulate((lengths[key] for key in loaded), initial=0), strict=False))
                 keys, issued, start, _, first, stop = piece[np.isin(piece[:, 0], loaded)].T
                 counts = stop - first

@@ -42,6 +42,7 @@ class Adjustment:
             case "set":
                 # Only what is certain can be expected to be on a bound, as a plant that is shut down is.
                 is_inside = (bounds[:, :1] < amounts) & (amounts < bounds[:, 1:])
+                is_inside &= ~np.isclose(amounts, bounds, rtol=1e-7, atol=0).any(axis=1, keepdims=True)
                 whole = amounts + is_inside * (table - table[:, :1])
         # A value that is past a bound already, as an idle turbine's draw is, stays where it is.
         bounded = whole.clip(-MAX_VALUE, MAX_VALUE).clip(
