@@ -121,14 +121,14 @@ def deliveries_of(
     window = Window.of(asset.site, now, forecasts=forecasts)
     parts: dict[str | None, Table] = {None: table}
     if isinstance(options, WeatherOptions):
-        parts, options = _by_source(table, options)
+        parts, options = split_by_source(table, options)
     return [
         Delivery(asset, read_batch(part, asset.site, options, window, max_values=max_values), now, source)
         for source, part in parts.items()
     ]
 
 
-def _by_source(table: Table, options: WeatherOptions) -> tuple[dict[str | None, Table], WeatherOptions]:
+def split_by_source(table: Table, options: WeatherOptions) -> tuple[dict[str | None, Table], WeatherOptions]:
     """The column is that named `source`, or renamed to it. The option stands in for its empty cells."""
     pairs = {pair: pair.rpartition(":")[::2] for pair in options.column}
     renames = {place_of(theirs, table.header, "column"): (pair, ours) for pair, (theirs, ours) in pairs.items()}
