@@ -1,10 +1,10 @@
 """A forecast's numbers as a few compressed bytes for each interval.
 
-The value and the outer quantiles keep single precision, and with them every bound that a forecast meets. The inner
-quantiles are counted in steps between the outer ones.
+The value keeps single precision, as does a quantile on a bound. No other number moves by over a thousandth of the
+95 % band: the outer quantiles lose their last bits, and the inner ones are counted in steps between them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.forecasts.forecast import QUANTILES, Forecast
 
-# Across the 95 % band. Most quantiles are rounded to a stride of them. The 80 % band's are not, since a reading on the
-# other side of one would move its coverage.
-STEPS, STRIDE = 32_000, 16
+# Across the 95 % band, and stored as whole strides. Most quantiles are rounded to a few strides. The 80 % band's keep
+# the steps that are left over, since a reading on the other side of one would move its coverage.
+STEPS, STRIDE, ROUNDED_TO = 32_000, 16, 64
+MAX_SHIFT = 0.001
 _INNER = len(QUANTILES) - 2
 # The value, the outer quantiles and the baseline.
 _SINGLES = 4
@@ -32,13 +33,17 @@ def _codec() -> pa.Codec:
 
 def as_kept(forecast: Forecast) -> Forecast:
     """With the numbers that it would be read back with, so that an answer is the same whether it is stored or not."""
-    value, low, high = _decimal(np.array([forecast.value, *forecast.quantiles.T[[0, -1]]], np.float32))
-    return replace(forecast, value=value, quantiles=_quantiles(low, _steps(forecast.quantiles), high))
+    quantiles = _with_coarse_ends(forecast)
+    value, low, high = _decimal(np.array([forecast.value, *quantiles.T[[0, -1]]], np.float32))
+    return replace(forecast, value=value, quantiles=_quantiles(low, _steps(quantiles), high))
 
 
 def pack(forecast: Forecast, baseline: Floats) -> bytes:
+    """It keeps the outer quantiles as they are, so it is smaller for a forecast that is `as_kept`."""
     value, quantiles = forecast.value, forecast.quantiles
-    singles = [value, quantiles[:, 0], quantiles[:, -1], _coarse(baseline, forecast), *forecast.extras.values()]
+    # Infinity says that the baseline is the forecast's own value.
+    plain = np.where(baseline.astype(np.float32) == value.astype(np.float32), np.inf, _coarse(baseline, quantiles))
+    singles = [value, quantiles[:, 0], quantiles[:, -1], plain, *forecast.extras.values()]
     strides, rests = np.divmod(_steps(quantiles), STRIDE)
     # A band's shape changes slowly, so differences are small.
     changes = np.diff(np.diff(strides, axis=0, prepend=0), axis=1, prepend=0)
@@ -71,7 +76,7 @@ def _steps(quantiles: Floats) -> Ints:
     """A row for each inner quantile. One is put on a bound only if it was there."""
     low, inner, high = quantiles[:, 0], quantiles[:, 1:-1].T, quantiles[:, -1]
     shares = np.divide(inner - low, high - low, out=np.zeros(inner.shape), where=high > low)
-    counts = np.array([STEPS, *[STEPS // STRIDE] * (_INNER - 2), STEPS])[:, None]
+    counts = np.array([STEPS, *[STEPS // ROUNDED_TO] * (_INNER - 2), STEPS])[:, None]
     steps: Ints = np.rint(shares * counts).clip(shares > 0, counts - (shares < 1)).astype(np.int64) * (STEPS // counts)
     steps[0], steps[-1] = np.minimum(steps[0], steps[1]), np.maximum(steps[-1], steps[-2])
     return steps
@@ -84,12 +89,21 @@ def _quantiles(low: Floats, steps: Ints, high: Floats) -> Floats:
     return quantiles.T
 
 
-def _coarse(baseline: Floats, forecast: Forecast) -> Floats:
-    """Rounded to a power of two, which leaves bits at zero. Infinity says that it is the forecast's own value."""
-    finest = np.ptp(forecast.quantiles, axis=1) * STRIDE / STEPS
-    step = np.ldexp(1.0, np.frexp(finest)[1])
-    coarse = np.where(finest > 0, np.rint(baseline / step) * step, baseline)
-    return np.where(baseline.astype(np.float32) == forecast.value.astype(np.float32), np.inf, coarse)
+def _with_coarse_ends(forecast: Forecast) -> Floats:
+    """An outer quantile stays as it is unless it can move inwards without meeting the value or the next quantile."""
+    quantiles, value = forecast.quantiles.copy(), forecast.value
+    low, high = (_coarse(quantiles[:, n], quantiles, rounding) for n, rounding in ((0, np.ceil), (-1, np.floor)))
+    moves_up = (quantiles[:, 0] > forecast.floor) & (low < np.minimum(quantiles[:, 1], value))
+    moves_down = (quantiles[:, -1] < forecast.ceiling) & (high > np.maximum(quantiles[:, -2], value))
+    quantiles[moves_up, 0], quantiles[moves_down, -1] = low[moves_up], high[moves_down]
+    return quantiles
+
+
+def _coarse(values: Floats, quantiles: Floats, rounding: Callable[[Floats], Floats] = np.rint) -> Floats:
+    """Rounded to a power of two, which leaves bits at zero."""
+    shift = np.ptp(quantiles, axis=1) * MAX_SHIFT
+    step = np.ldexp(0.5, np.frexp(shift)[1])
+    return np.where(shift > 0, rounding(values / step) * step, values)
 
 
 def _decimal(singles: NDArray[np.float32]) -> Floats:

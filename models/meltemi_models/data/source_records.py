@@ -135,7 +135,8 @@ class _Trial:
             name: dict(zip(mixes[name].sources, self.records[name].alone(mixes[name]), strict=True)) for name in names
         }
         tried = [inputs | {name: alone[name][source] for name in names} for source in sources]
-        products = self._error_products(inputs, tried, rows)
+        errors = self._errors(inputs, tried, rows)
+        products = errors @ errors.T / rows.sum()
         days = rows.sum() * min(self.period.grid.step.length / DAY, 1)
         away = np.eye(len(sources)) - expected
         return best_weights(products + away @ away.T * np.diag(products).min() * PRIOR_DAYS / days)
@@ -150,9 +151,10 @@ class _Trial:
             own = {name: mix for name, mix in weighting.mixes.items() if source in mix.sources}
             return inputs | {name: mix.of({source: self.offers[name][source]}) for name, mix in own.items()}
 
-        return self._error_products(inputs, list(map(from_one, weighting.proven)), rows)
+        errors = np.vstack([self._errors(each, [each], rows) for each in map(from_one, weighting.proven)])
+        return np.asarray(errors @ errors.T / rows.sum())
 
-    def _error_products(self, inputs: Mapping[str, Floats], tried: list[dict[str, Floats]], rows: Mask) -> Floats:
+    def _errors(self, inputs: Mapping[str, Floats], tried: list[dict[str, Floats]], rows: Mask) -> Floats:
         """Of a ridge regression that is fitted on some inputs, and then tried on others in their place."""
         usual = _by_quantity(inputs)
         scales = {quantity: (mean_of_known(values), spread(values)) for quantity, values in usual.items()}
@@ -160,8 +162,7 @@ class _Trial:
         ridge = np.eye(design.shape[1]) * (1 + 1e-4 * len(design))
         coefficients = np.linalg.solve(design.T @ design + ridge, design.T @ actual)
         explained = [self._features(usual | _by_quantity(each), scales)[rows] @ coefficients for each in tried]
-        errors = actual - np.array(explained)
-        return np.asarray(errors @ errors.T / len(actual))
+        return np.asarray(actual - np.array(explained))
 
     def _features(self, weather: Mapping[str, Floats], scales: Mapping[str, tuple[Floats, float]]) -> Floats:
         """The same hours of earlier days stand for the calendar, the season and the level."""
