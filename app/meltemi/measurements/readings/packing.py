@@ -73,14 +73,15 @@ class Packer:
         return due
 
     def _in_steps(self, step: Callable[[sa.Connection], bool | None], min_rest: float = 0) -> None:
-        """It rests for as long as it worked, since SQLite's other writers only look now and then for their turn."""
+        """It rests for as long as it worked, or until each of SQLite's other writers has looked for its turn."""
         has_more: bool | None = True
         with suppress(NotFound):
             while has_more:
                 with self.database.write() as connection:
                     started = time.monotonic()
                     has_more = step(connection)
-                time.sleep(max(time.monotonic() - started, min_rest if has_more else 0))
+                worked = time.monotonic() - started
+                time.sleep(max(min(worked, LONGEST_POLL), min_rest if has_more else 0))
 
 
 def _with_rows_to_pack(asset_keys: list[int], now: int) -> sa.Select[int, int]:
