@@ -51,13 +51,27 @@ def installed(*, on_postgres: bool) -> Iterator[tuple[Installation, Postgres | N
 
 
 def cpu_seconds(roots: Iterable[int]) -> float:
-    """Of some processes and all their descendants, those that have ended too."""
+    """Of some processes and all their descendants, those that have ended too. It needs Linux."""
     total = 0.0
     for root in map(psutil.Process, roots):
         for process in (root, *root.children(recursive=True)):
-            with suppress(psutil.NoSuchProcess):
-                total += sum(process.cpu_times()[:4])
+            with suppress(psutil.NoSuchProcess, OSError):
+                # The id that clock_getcpuclockid(3) gives. psutil counts only in hundredths of a second.
+                total += time.clock_gettime(~process.pid << 3 | 2) + sum(process.cpu_times()[2:4])
     return total
+
+
+def servers_of(installation: Installation, postgres: Postgres | None) -> list[int]:
+    running = [process for process in installation.processes if process.poll() is None]
+    return [process.pid for process in (*running, *([postgres] if postgres else []))]
+
+
+def cpu_ms(servers: list[int], work: Callable[[int], object], repeats: int) -> float:
+    """The mean CPU time that the servers take for some work, which a busy machine changes little."""
+    before = cpu_seconds(servers)
+    for n in range(repeats):
+        work(n)
+    return 1000 * (cpu_seconds(servers) - before) / repeats
 
 
 def wait_until_packed(installation: Installation) -> None:

@@ -1,9 +1,9 @@
-"""A fleet of quarter-hourly loads: how long a round of forecasts takes, and what grows with history and assets.
+"""A fleet of quarter-hourly assets: what a round of forecasts takes, and what grows with history and assets.
 
-Usage: python benchmarks/fleet.py [--sqlite] [--assets N]
+Usage: python benchmarks/fleet.py [--sqlite] [--kind wind] [--assets N] [--round-only]
 
 Every model was fitted on 450 days. To keep the set-up short, one asset in a hundred stores all of those days, and the
-rest store the last 45, which is more than a forecast reads. A worker keeps about 15 models, so each is loaded anew.
+rest store the last 45, which is more than a forecast reads. A worker keeps few models, so each is loaded anew.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from common import heading, show  # isort: skip (it sets the thread count first)
 import numpy as np
 import psutil
 
-from driving import Api, Caller, Installation, installed, median_ms
+from driving import Api, Caller, Installation, cpu_ms, cpu_seconds, installed, median_ms, servers_of, wait_until_packed
 from meltemi.assets.schemas import AssetSettings
 from meltemi.demo.seeding import add_asset
 from meltemi.deployment import Deployment, open_deployment
@@ -33,21 +33,23 @@ from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.catalog import make_method
 from meltemi_models.synthetic import SITES, synthetic
 from meltemi_models.training import train
-from support.processes import ok, wait_for
+from support.postgres import Postgres
+from support.processes import kill, ok, wait_for
 
-SITE = AssetSettings(**SITES["load"].model_dump() | {"country": "GR", "retrain_every": None})
-LONG, SHORT, SEEDS = 450, 45, 5
-IDLE_PERCENT = 20
+CLOCK = SITES["load"].clock
+LONG, SHORT, SEEDS = 450, 45, 3
+IDLE_SHARE = 0.08
 
 
-def seeder(deployment: Deployment, now: int) -> Callable[[range], None]:
-    histories = [synthetic(SITE, now, LONG, seed) for seed in range(SEEDS)]
-    models = [train(make_method("auto", SITE), history.at(now - 6 * DAY)) for history in histories]
+def seeder(deployment: Deployment, kind: str, now: int) -> Callable[[range], None]:
+    site = AssetSettings(**SITES[kind].model_dump() | {"country": "GR", "resolution": "PT15M", "retrain_every": None})
+    histories = [synthetic(site, now, LONG, seed) for seed in range(SEEDS)]
+    models = [train(make_method("auto", site), history.at(now - 6 * DAY)) for history in histories]
 
     def seed(numbers: range) -> None:
         for n in numbers:
             history = histories[n % SEEDS].since(now - (SHORT if n % 100 else LONG) * DAY)
-            asset = add_asset(deployment, f"a{n}", SITE, history, created_at=now)
+            asset = add_asset(deployment, f"a{n}", site, history, created_at=now)
             store_version(
                 deployment,
                 asset,
@@ -58,38 +60,51 @@ def seeder(deployment: Deployment, now: int) -> Callable[[range], None]:
                 job_id="",
             )
             for back in range(5, 0, -1) if n in (0, SEEDS) else ():
-                issue_routine(deployment, asset, now=SITE.market.gate_of(now // DAY - back) - HOUR)
+                issue_routine(deployment, asset, now=site.market.gate_of(now // DAY - back) - HOUR)
 
     return seed
 
 
-def costs(api: Api, name: str, now: int) -> list[float]:
+def costs(api: Api, servers: list[int], name: str, now: int) -> list[float]:
     call, day = Caller(api), ok(api.day_ahead(name))
-    period, row = json.dumps({"start": day["start"], "end": day["end"]}), {"time": SITE.clock.text(now - 900)}
+    period, row = json.dumps({"start": day["start"], "end": day["end"]}), {"time": CLOCK.text(now - 900)}
     return [
-        median_ms(lambda _: call("POST", f"/assets/{name}/forecasts", period), 100),
-        median_ms(lambda n: call("POST", f"/assets/{name}/readings", json.dumps(row | {"humidity": n / 9})), 200),
-        median_ms(lambda _: call("GET", f"/metrics?asset={name}"), 30),
+        cpu_ms(servers, lambda _: call("POST", f"/assets/{name}/forecasts", period), 100),
+        cpu_ms(servers, lambda n: call("POST", f"/assets/{name}/readings", json.dumps(row | {"humidity": n / 9})), 200),
+        cpu_ms(servers, lambda _: call("GET", f"/metrics?asset={name}"), 30),
     ]
 
 
-def one_round(installation: Installation, assets: int, begin: Callable[[], object], *, alone: bool = True) -> str:
-    """The time from `begin` until every asset has a new forecast."""
+def one_round(
+    installation: Installation,
+    postgres: Postgres | None,
+    assets: int,
+    begin: Callable[[], object],
+    *,
+    alone: bool = True,
+) -> list[str]:
+    """From `begin` until every asset has a new forecast: the time, and the CPU time of Meltemi and of Postgres."""
+
+    def clocks() -> np.ndarray:
+        database = cpu_seconds([postgres.pid]) if postgres else 0
+        return np.array([time.perf_counter(), cpu_seconds(servers_of(installation, None)), database])
+
     ((last,),) = installation.query("SELECT max(key) FROM forecasts")
     issued = f"SELECT count(DISTINCT asset_key), count(*) FROM forecasts WHERE key > {last}"
+    started = clocks()
     begin()
-    started = time.perf_counter()
     with installation.engine().connect() as connection:
         while (counts := connection.exec_driver_sql(issued).one())[0] < assets:
             time.sleep(0.25)
     assert counts[1] == assets or not alone, "an asset got two forecasts"
-    return f"{time.perf_counter() - started:.0f} s"
+    return [f"{seconds:.1f}" for seconds in clocks() - started]
 
 
 def add_worker(installation: Installation) -> Popen:
     """It returns once the worker has started, and has nothing left to do."""
     process = installation.start("worker")
-    wait_for(lambda: psutil.cpu_percent(interval=3) < IDLE_PERCENT, seconds=600)
+    wait_until_packed(installation)
+    wait_for(lambda: cpu_ms([process.pid], lambda _: time.sleep(4), 1) < 4000 * IDLE_SHARE, seconds=1200)
     return process
 
 
@@ -99,7 +114,7 @@ def busy(api: Api, assets: int, now: int) -> Iterator[list[float]]:
     stop, reads = threading.Event(), []
 
     def push(call: Caller, n: int) -> None:
-        row = {"time": SITE.clock.text(now + n // assets * 10), "wind_direction": 90}
+        row = {"time": CLOCK.text(now + n // assets * 10), "wind_direction": 90}
         call("POST", f"/assets/a{n % assets}/readings", json.dumps(row))
 
     def read(call: Caller, n: int) -> None:
@@ -124,48 +139,63 @@ def busy(api: Api, assets: int, now: int) -> Iterator[list[float]]:
         thread.join()
 
 
-if __name__ == "__main__":
+def under_load(installation: Installation, postgres: Postgres | None, api: Api, size: int) -> None:
+    installation.query("UPDATE forecasts SET issued_at = issued_at - 3600")
+    with busy(api, size, installation.now) as reads:
+        took = one_round(installation, postgres, size, partial(installation.start, "worker"), alone=False)
+    show("From one worker's start, with readings, reads and training", *took)
+    print("\nReading a forecast meanwhile: median {:.1f} ms, p99 {:.1f} ms".format(*np.percentile(reads, [50, 99])))
+
+
+def whole_fleet(api: Api, servers: list[int]) -> None:
+    call = Caller(api)
+    heading("Of all assets", "CPU milliseconds")
+    for name, path, accept in (
+        ("A Prometheus scrape", "/metrics", "text/plain"),
+        ("`/alerts`", "/alerts", "*/*"),
+        ("The fleet page", "/", "*/*"),
+        ("`/metrics` as JSON", "/metrics", "*/*"),
+    ):
+        call("GET", path, accept=accept)
+        cost = cpu_ms(servers, lambda _, path=path, accept=accept: call("GET", path, accept=accept), 3)
+        show(name, f"{cost:.0f}")
+    print(f"\nMemory of the API process: {psutil.Process(api.process.pid).memory_info().rss >> 20} MB")
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sqlite", action="store_true")
+    parser.add_argument("--kind", choices=("load", "wind", "solar"), default="load")
     parser.add_argument("--assets", type=int, default=1000)
+    parser.add_argument("--round-only", action="store_true", help="only the round by one worker")
     arguments = parser.parse_args()
-    with installed(on_postgres=not arguments.sqlite) as (installation, _):
-        os.environ |= installation.environment
+    with installed(on_postgres=not arguments.sqlite) as (installation, postgres):
+        os.environ.update(installation.environment)
         size, now = arguments.assets, installation.now
-        seed, api = seeder(open_deployment(), now), installation.serve("serve", "--no-worker")
-        heading("Milliseconds", "Issue one forecast", "A push", "`/metrics` of one asset")
-        for numbers, probes in (
-            (range(size // 10), {SEEDS: SHORT}),
-            (range(size // 10, size), {SEEDS: SHORT, 0: LONG}),
-        ):
+        seed, api = seeder(open_deployment(), arguments.kind, now), installation.serve("serve", "--no-worker")
+        servers, tenth = servers_of(installation, postgres), size // 10
+        heading("CPU milliseconds", "Issue one forecast", "A push", "`/metrics` of one asset")
+        for numbers, probes in ((range(tenth), {SEEDS: SHORT}), (range(tenth, size), {SEEDS: SHORT, 0: LONG})):
             seed(numbers)
             for n, days in probes.items():
-                show(f"{numbers.stop:,} assets, {days} days", *costs(api, f"a{n}", now))
+                show(f"{numbers.stop:,} assets, {days} days", *costs(api, servers, f"a{n}", now))
 
-        heading(f"{size:,} assets", "SQLite" if arguments.sqlite else "Postgres")
+        heading(f"A round of {size:,} {arguments.kind} forecasts", "Seconds", "Meltemi's CPU", "Postgres's CPU")
         workers, new_weather = [], partial(installation.query, "UPDATE assets SET input_revision = input_revision + 1")
-        for label in ("one worker", "two workers"):
+        for label in ("One worker", "Two workers")[: 1 if arguments.round_only else 2]:
             workers.append(add_worker(installation))
-            show(f"A round of forecasts, {label}", one_round(installation, size, new_weather))
+            show(label, *one_round(installation, postgres, size, new_weather))
         for worker in workers:
             worker.terminate()
             worker.wait()
-        installation.query("UPDATE forecasts SET issued_at = issued_at - 3600")
-        with busy(api, size, now) as reads:
-            took = one_round(installation, size, partial(installation.start, "worker"), alone=False)
-        show("The hourly round from one worker's start, with readings, reads and training", took)
-        show(
-            "Reading a forecast meanwhile: median, p99", "{:.1f} ms, {:.1f} ms".format(*np.percentile(reads, [50, 99]))
-        )
-        call = Caller(api)
-        for name, path, accept in (
-            ("A Prometheus scrape", "/metrics", "text/plain"),
-            ("`/alerts`", "/alerts", "*/*"),
-            ("The fleet page", "/", "*/*"),
-            ("`/metrics` as JSON", "/metrics", "*/*"),
-        ):
-            show(name, f"{median_ms(lambda _, path=path, accept=accept: call('GET', path, accept=accept), 3):.0f} ms")
-        show("Memory of the API process", f"{psutil.Process(api.process.pid).memory_info().rss >> 20} MB")
-        for table in ("forecasts", "fitted", "weather_runs") if not arguments.sqlite else ():
-            ((size, rows),) = installation.query(f"SELECT pg_total_relation_size('{table}'), count(*) FROM {table}")
-            show(f"Stored for each row of `{table}`", f"{size / rows / 1000:,.1f} kB")
+        if not arguments.round_only:
+            under_load(installation, postgres, api, size)
+            kill(installation.processes[-1])
+            whole_fleet(api, servers)
+        for table in ("forecasts", "fitted", "weather_runs") if postgres else ():
+            ((stored, rows),) = installation.query(f"SELECT pg_total_relation_size('{table}'), count(*) FROM {table}")
+            print(f"Stored for each row of `{table}`: {stored / rows / 1000:,.1f} kB")
+
+
+if __name__ == "__main__":
+    main()

@@ -2,35 +2,39 @@
 
 Usage: python benchmarks/service.py [--sqlite] [--import-values N]
 
-Times are medians as one client sees them, with keys checked and commits durable.
+Times are the CPU time of the API, the worker and the database, with keys checked and commits durable.
 """
 
 import argparse
 import json
+import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from common import heading, show  # isort: skip (it sets the thread count first)
 
 import numpy as np
 import psutil
 
-from driving import Api, Caller, Installation, installed, median_ms
+from driving import Api, Caller, Installation, cpu_ms, cpu_seconds, installed, servers_of
 from meltemi_models.basics.periods import DAY
 from meltemi_models.synthetic import SITES, synthetic
+from support.postgres import Postgres
 from support.processes import kill, name_of, ok
 
 # For the small and the large case: days of load and wind, days of wells and rivers, and assets in one request.
 SIZES = ((30, 1095, 10), (1095, 10_950, 500))
+Timer = Callable[[Callable[[int], object], int], float]
 Timings = Iterator[tuple[str, float]]
 
 
-def kinds(api: Api, now: int, days: int, long_days: int) -> Iterator[tuple[str, str, float, float]]:
+def kinds(api: Api, timer: Timer, now: int, days: int, long_days: int) -> Iterator[tuple[str, str, float, float]]:
     for kind, site in SITES.items():
         asset = api.new_asset(site)
         api.push(asset, synthetic(site, now, days if site.step < DAY else long_days))
         training, day, call = (
-            median_ms(lambda _, asset=asset: api.train(asset), 1),
+            timer(lambda _, asset=asset: api.train(asset), 1),
             ok(api.day_ahead(asset)),
             Caller(api),
         )
@@ -39,13 +43,13 @@ def kinds(api: Api, now: int, days: int, long_days: int) -> Iterator[tuple[str, 
             kind,
             asset,
             training,
-            median_ms(lambda _, a=asset, b=body, call=call: call("POST", f"{a}/forecasts", b), 9),
+            timer(lambda _, a=asset, b=body, call=call: call("POST", f"{a}/forecasts", b), 9),
         )
 
 
-def routes(api: Api, now: int, days: int, long_days: int, fleet: int) -> Timings:
+def routes(api: Api, timer: Timer, now: int, days: int, long_days: int, fleet: int) -> Timings:
     call, assets, site = Caller(api), {}, SITES["load"]
-    for kind, asset, training, forecast in kinds(api, now, days, long_days):
+    for kind, asset, training, forecast in kinds(api, timer, now, days, long_days):
         assets[kind] = asset
         yield f"Train `auto`, {kind}", training
         yield f"Compute and store a day-ahead forecast, {kind}", forecast
@@ -53,7 +57,9 @@ def routes(api: Api, now: int, days: int, long_days: int, fleet: int) -> Timings
     def timed(name: str, method: str, path: str, body: object = None, repeats: int = 5) -> tuple[str, float]:
         text = body if body is None or isinstance(body, str) else json.dumps(body)
         media_type = "text/csv" if isinstance(body, str) else "application/json"
-        return name, median_ms(lambda _: call(method, path, text, content_type=media_type), repeats)
+        if repeats > 1:
+            call(method, path, text, content_type=media_type)
+        return name, timer(lambda _: call(method, path, text, content_type=media_type), repeats)
 
     load, wind, well, text = assets["load"], assets["wind"], assets["aquifer"], site.clock.text
     today, ahead = (
@@ -107,7 +113,7 @@ def routes(api: Api, now: int, days: int, long_days: int, fleet: int) -> Timings
     )
     yield (
         "A backtest of 10 and 90 days",
-        median_ms(
+        timer(
             lambda _: api.finished(
                 api.post(
                     "/backtests",
@@ -117,11 +123,11 @@ def routes(api: Api, now: int, days: int, long_days: int, fleet: int) -> Timings
             1,
         ),
     )
-    yield from many_assets(api, now, fleet)
+    yield from many_assets(api, timer, now, fleet)
     yield timed("Delete an asset", "DELETE", f"{load}?purge=true", repeats=1)
 
 
-def many_assets(api: Api, now: int, count: int) -> Timings:
+def many_assets(api: Api, timer: Timer, now: int, count: int) -> Timings:
     site, call = SITES["wind"], Caller(api)
     names = [name_of(api.new_asset(site)) for _ in range(count)]
     rows = [(name, now - 3600 * (n + 1), n % 29) for n in range(1000 // count) for name in names]
@@ -134,12 +140,12 @@ def many_assets(api: Api, now: int, count: int) -> Timings:
     def as_lines(turn: int) -> str:
         return "\n".join(f"scada,asset={name} wind_speed={speed} {time - turn * span}" for name, time, speed in rows)
 
-    yield "1,000 rows for 10 and 500 assets", median_ms(lambda n: call("POST", "/readings", as_json(n)), 5)
-    yield "The same as line protocol", median_ms(lambda n: call("POST", "/api/v2/write?precision=s", as_lines(n)), 5)
+    yield "1,000 rows for 10 and 500 assets", timer(lambda n: call("POST", "/readings", as_json(n)), 5)
+    yield "The same as line protocol", timer(lambda n: call("POST", "/api/v2/write?precision=s", as_lines(n)), 5)
     total = api.new_asset(site.changed(kind="portfolio"), members=dict.fromkeys(names, 1))
     path = f"/forecast/day-ahead?asset={name_of(total)}"
-    yield "A portfolio of them: issue it and its members", median_ms(lambda _: call("GET", path), 1)
-    yield "Read it again", median_ms(lambda _: call("GET", path), 5)
+    yield "A portfolio of them: issue it and its members", timer(lambda _: call("GET", path), 1)
+    yield "Read it again", timer(lambda _: call("GET", path), 5)
 
 
 def commands(installation: Installation) -> Timings:
@@ -147,18 +153,22 @@ def commands(installation: Installation) -> Timings:
         result = installation.run(*arguments, **settings)
         assert result.returncode == 0, result.stderr
 
+    timer = partial(cpu_ms, [os.getpid()])
     file, elsewhere = installation.folder / "backup.zip", str(installation.folder / "restored")
-    yield "`meltemi --help`", median_ms(lambda _: run("--help"), 5)
-    yield "`meltemi keys list`", median_ms(lambda _: run("keys", "list"), 3)
-    yield "A restart, until it serves", median_ms(lambda _: kill(installation.serve().process), 3)
-    yield "`meltemi backup`", median_ms(lambda _: run("backup", file), 1)
+    yield "`meltemi --help`", timer(lambda _: run("--help"), 5)
+    yield "`meltemi keys list`", timer(lambda _: run("keys", "list"), 3)
+    yield (
+        "A restart of the API, until it serves",
+        timer(lambda _: kill(installation.serve("serve", "--no-worker").process), 3),
+    )
+    yield "`meltemi backup`", timer(lambda _: run("backup", file), 1)
     yield (
         "`meltemi restore`, to SQLite",
-        median_ms(lambda _: run("restore", file, MELTEMI_DATA_DIR=elsewhere, MELTEMI_DATABASE_URL=""), 1),
+        timer(lambda _: run("restore", file, MELTEMI_DATA_DIR=elsewhere, MELTEMI_DATABASE_URL=""), 1),
     )
 
 
-def big_import(installation: Installation, api: Api, values: int) -> None:
+def big_import(installation: Installation, postgres: Postgres | None, values: int) -> None:
     names, path = ["power", "wind_speed", "temperature", "wind_direction", "humidity"], installation.folder / "big.csv"
     rows = values // len(names)
     with path.open("w") as file:
@@ -172,14 +182,16 @@ def big_import(installation: Installation, api: Api, values: int) -> None:
                 sep="\n",
                 file=file,
             )
-    started, peak = time.perf_counter(), 0
-    process = installation.start("import", name_of(api.new_asset(SITES["wind"])), path)
+    api = installation.serve("serve", "--no-worker")
+    asset, counted = name_of(api.new_asset(SITES["wind"])), [os.getpid(), *([postgres.pid] if postgres else [])]
+    started, peak = cpu_seconds(counted), 0
+    process = installation.start("import", asset, path)
     while process.poll() is None:
         peak = max(peak, psutil.Process(process.pid).memory_info().rss)
         time.sleep(0.05)
     assert process.returncode == 0, installation.log
-    rate = values / (time.perf_counter() - started)
-    print(f"\n`meltemi import` of {values:,} values: {rate:,.0f} a second, in {peak >> 20} MB")
+    rate = values / (cpu_seconds(counted) - started)
+    print(f"\n`meltemi import` of {values:,} values: {rate:,.0f} a CPU second, in {peak >> 20} MB")
 
 
 if __name__ == "__main__":
@@ -188,12 +200,14 @@ if __name__ == "__main__":
     parser.add_argument("--import-values", type=int, default=10_000_000)
     arguments, columns = parser.parse_args(), []
     for size in SIZES:
-        with installed(on_postgres=not arguments.sqlite) as (installation, _):
+        with installed(on_postgres=not arguments.sqlite) as (installation, postgres):
             api = installation.serve()
-            columns.append(dict(routes(api, installation.now, *size)) | dict(commands(installation)))
+            timings = dict(routes(api, partial(cpu_ms, servers_of(installation, postgres)), installation.now, *size))
+            kill(api.process)
+            columns.append(timings | dict(commands(installation)))
             if size == SIZES[-1]:
-                heading("Milliseconds", "Small", "Large")
+                heading("CPU milliseconds", "Small", "Large")
                 for name in columns[0]:
                     show(name, *(f"{column[name]:,.0f}" for column in columns))
                 if arguments.import_values:
-                    big_import(installation, api, arguments.import_values)
+                    big_import(installation, postgres, arguments.import_values)

@@ -2,7 +2,8 @@
 
 Usage: python benchmarks/storage.py [--sqlite] [--times 10] [DATASET...]
 
-With datasets it measures their size. Without, it measures synthetic assets, `--times` as large as usual.
+With datasets it measures their size, as imported and as live feeds would send them.
+Without, it measures synthetic assets, `--times` as large as usual.
 """
 
 import argparse
@@ -12,22 +13,36 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 
 from common import datasets, folder, heading, show  # isort: skip (it sets the thread count first)
 
 import numpy as np
 
-from driving import Api, Caller, Installation, cpu_seconds, installed, stored_readings, wait_until_packed
+from driving import (
+    Api,
+    Caller,
+    Installation,
+    cpu_ms,
+    cpu_seconds,
+    installed,
+    servers_of,
+    stored_readings,
+    wait_until_packed,
+)
 from meltemi.assets.store import assets_named, lock_assets
 from meltemi.database import Database
+from meltemi.measurements.readings.packing import Packer
 from meltemi.measurements.readings.store import store_readings
 from meltemi_models.basics.periods import DAY, HOUR
+from meltemi_models.data.history import History
 from meltemi_models.data.series import Series
 from meltemi_models.synthetic import SITES, synthetic
-from support.processes import name_of, ok, wait_for
+from support.processes import kill, name_of, ok, wait_for
 
 SITE, DAYS, DELETED = SITES["load"], 15, 500_000
+FEEDS, FED, PACKED_EVERY = 20, 5000, 100
 
 
 def fill(installation: Installation, asset: str, readings: dict[str, Series]) -> None:
@@ -42,12 +57,35 @@ def fill(installation: Installation, asset: str, readings: dict[str, Series]) ->
 
 
 def real_sizes(installation: Installation, api: Api, paths: list[Path]) -> None:
+    worker = installation.start("worker")
     for path in paths:
         history = folder(path).history
         fill(installation, api.new_asset(history.site), dict(history.readings))
     wait_until_packed(installation)
-    size, count = stored_readings(installation)
+    kill(worker)
+    size, count = imported = stored_readings(installation)
     show(f"Bytes a reading, of {count:,.0f} in {len(paths)} datasets", size / count)
+    grow_in_turn(installation, api, [folder(path).history for path in paths])
+    size, count = stored_readings(installation) - imported
+    show(f"The same of {count:,.0f} that come one at a time, for {FEEDS} series in turn", size / count)
+
+
+def grow_in_turn(installation: Installation, api: Api, histories: list[History]) -> None:
+    """Each reading has a time of arrival of its own, a few seconds off the feed's pace."""
+    long = [each for each in histories if len(each.readings[each.site.target]) >= FED]
+    feeds = {name_of(api.new_asset(each.site)): each for each in islice(cycle(long), 0, 3 * FEEDS, 3)}
+    database, random = Database(installation.engine().url), np.random.default_rng(0)
+    packer = Packer(database)
+    with database.read() as connection:
+        assets = assets_named(connection, feeds)
+    for n in range(FED):
+        now = installation.now + 900 * n + int(random.integers(10))
+        batches = [(each, {each.site.target: feeds[each.id].readings[each.site.target][n : n + 1]}) for each in assets]
+        with database.write() as connection:
+            store_readings(connection, batches, now=now)
+        if n % PACKED_EVERY == PACKED_EVERY // 2:
+            packer.tick(now)
+    database.close()
 
 
 def deletion(installation: Installation, api: Api, count: int) -> None:
@@ -77,43 +115,49 @@ def deletion(installation: Installation, api: Api, count: int) -> None:
     show(f"The longest push while an asset with {count:,} readings is deleted, s", longest)
 
 
-def dense_costs(installation: Installation, api: Api, servers: list[int], days: int) -> None:
-    history, costs = synthetic(SITE, installation.now, days), []
-    load, call = history.readings["load"], Caller(api)
-    request = json.dumps({"start": SITE.clock.text(history.now), "end": SITE.clock.text(history.now + DAY)})
+def dense_costs(installation: Installation, api: Api, servers: list[int], kind: str, days: int) -> None:
+    """A wind farm sends its wind speed as often as its power."""
+    site, costs, call = SITES[kind], [], Caller(api)
+    history = synthetic(site, installation.now, days)
+    sent = {name: series for name, series in history.readings.items() if name in (site.target, "wind_speed")}
+    request = json.dumps({"start": site.clock.text(history.now), "end": site.clock.text(history.now + DAY)})
 
-    def cpu_ms(work: Callable[[], object], repeats: int) -> float:
+    def warm_cost(work: Callable[[], object], repeats: int) -> float:
         work()
-        before = cpu_seconds(servers)
-        for _ in range(repeats):
-            work()
-        return 1000 * (cpu_seconds(servers) - before) / repeats
+        return cpu_ms(servers, lambda _: work(), repeats)
 
     for spacing in (600, 1):
-        asset, times = api.new_asset(SITE), np.arange(load.times[0], installation.now, spacing)
-        values = np.interp(times, load.times, load.values) + np.random.default_rng(0).normal(0, 2, len(times))
+        asset, times = api.new_asset(site), np.arange(sent[site.target].times[0], installation.now, spacing)
+        noise = np.random.default_rng(0).normal(1, 0.005, len(times))
         api.push(asset, replace(history, readings={}))
-        fill(installation, asset, {"load": Series(times, values.round(2))})
-        imported, last_day = time.monotonic(), (times[-1] - 2 * HOUR) // DAY * DAY
+        before = cpu_seconds(servers)
+        values = {name: np.interp(times, each.times, each.values) * noise for name, each in sent.items()}
+        fill(installation, asset, {name: Series(times, each.round(2)) for name, each in values.items()})
+        imported = time.monotonic()
         wait_until_packed(installation)
         if spacing == 1:
-            wait_for(
-                lambda day=last_day: installation.query(f"SELECT 1 FROM condensed_days WHERE start_time >= {day}"), 600
-            )
-            show(
-                f"From an import of {len(times):,} readings until the worker has caught up, s",
-                time.monotonic() - imported,
-            )
+            wait_until_condensed(installation, asset, len(sent), int(times[-1]))
+            heading(f"An import of {len(times) * len(sent):,} {kind} readings", "Seconds")
+            show("Until the worker has caught up", time.monotonic() - imported)
+            show("Its CPU time, and that of any Postgres for import and packing", cpu_seconds(servers) - before)
         pages = {"forecast": f"/console{asset}", "data": f"/console{asset}/data"}
         costs.append(
-            {"A fit": cpu_ms(partial(api.train, asset), 1)}
-            | {"A forecast": cpu_ms(partial(call, "POST", f"{asset}/forecasts", request), 20)}
-            | {f"Console: {name}": cpu_ms(partial(call, "GET", path), 10) for name, path in pages.items()}
+            {"A fit": warm_cost(partial(api.train, asset), 1)}
+            | {"A forecast": warm_cost(partial(call, "POST", f"{asset}/forecasts", request), 20)}
+            | {f"Console: {name}": warm_cost(partial(call, "GET", path), 10) for name, path in pages.items()}
         )
-    heading(f"CPU milliseconds, {days} days", "10-minute data", "1-second data", "Ratio")
+    heading(f"CPU milliseconds, {days} days of {kind}", "10-minute data", "1-second data", "Ratio")
     for name in costs[0]:
         coarse, dense = (each[name] for each in costs)
         show(name, f"{coarse:,.0f}", f"{dense:,.0f}", dense / coarse)
+
+
+def wait_until_condensed(installation: Installation, asset: str, variables: int, last: int) -> None:
+    ours = f"SELECT series.key FROM series JOIN assets ON assets.key = asset_key WHERE id = '{name_of(asset)}'"
+    done = (
+        f"SELECT DISTINCT series_key FROM condensed_days WHERE series_key IN ({ours}) AND end_time > {last - 2 * HOUR}"
+    )
+    wait_for(lambda: time.sleep(0.5) or len(installation.query(done)) == variables, 600)
 
 
 if __name__ == "__main__":
@@ -126,9 +170,8 @@ if __name__ == "__main__":
         api = installation.serve("serve", "--no-worker")
         heading("Case", "Measured")
         if arguments.datasets:
-            installation.start("worker")
             real_sizes(installation, api, datasets(arguments.datasets))
         else:
             deletion(installation, api, DELETED * arguments.times)
-            servers = [process.pid for process in (*installation.processes, *([postgres] if postgres else []))]
-            dense_costs(installation, api, servers, DAYS * arguments.times)
+            for kind in ("load", "wind"):
+                dense_costs(installation, api, servers_of(installation, postgres), kind, DAYS * arguments.times)
