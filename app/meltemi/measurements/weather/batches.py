@@ -14,15 +14,15 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from meltemi.allowance import make_room
-from meltemi.database import among
 from meltemi.measurements.weather.tables import weather_runs
 from meltemi_models.basics.arrays import Floats, Ints, Mask
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.weather_runs import Column, column_of, in_range
 
 CACHED_BYTES, LAYOUT_BYTES = 8 * 2**20, 6000
-BATCHES_AT_ONCE = 20
+BATCHES_AT_ONCE = 50
 _runs = weather_runs.c
+_BODIES = sa.select(_runs.digest, _runs["columns"]).where(_runs.key.in_(sa.bindparam("keys", expanding=True)))
 Item = TypeVar("Item")
 
 
@@ -71,7 +71,7 @@ class Batch:
 
     @staticmethod
     def of(times: Ints | Sequence[int], columns: Mapping[str, Floats | list[float | None]]) -> "Batch":
-        return Batch(tuple(columns), np.array(times), np.array(list(columns.values()), float).T)
+        return Batch(tuple(columns), np.array(times, np.int64), np.array(list(columns.values()), float).T)
 
     @staticmethod
     def parse(body: str) -> "Batch":
@@ -108,8 +108,7 @@ def read_batches(connection: sa.Connection, digests: Mapping[int, str]) -> Itera
         some = keys[first : first + BATCHES_AT_ONCE]
         found = _recalled(_batches, [digests[key] for key in some])
         if lacking := [key for key in some if digests[key] not in found]:
-            query = sa.select(_runs.digest, _runs["columns"]).where(among(_runs.key, lacking))
-            for digest, body in connection.execute(query).all():
+            for digest, body in connection.execute(_BODIES, {"keys": lacking}).all():
                 found[digest] = Batch.parse(body)
                 _remember(_batches, digest, found[digest])
         yield from ((key, found[digests[key]]) for key in some if digests[key] in found)
