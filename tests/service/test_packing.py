@@ -14,7 +14,8 @@ def wandering(level, spread, seed=0, low=-np.inf, high=np.inf):
     random = np.random.default_rng(seed)
     middle = level + spread * random.normal(0, 0.3, len(PERIOD)).cumsum()
     quantiles = middle[:, None] + spread * random.uniform(0.5, 1, (len(PERIOD), 1)) * NORMAL
-    return Forecast.of_quantiles(PERIOD, quantiles.clip(low, high))
+    bounds = np.tile([low, high], (len(PERIOD), 1))
+    return replace(Forecast.of_quantiles(PERIOD, quantiles.clip(low, high)), bounds=bounds)
 
 
 def read_back(forecast, baseline=None):
@@ -25,7 +26,7 @@ def read_back(forecast, baseline=None):
 @pytest.mark.parametrize(("level", "spread"), [(153.268, 0.05), (6e6, 2e5), (0, 1e-4), (-40, 3)])
 def test_numbers_come_back_within_a_thousandth_of_their_band(level, spread):
     forecast, baseline = wandering(level, spread), wandering(level, 9 * spread, seed=1).value
-    value, quantiles, plain, _ = read_back(forecast, baseline)
+    value, quantiles, plain, _ = read_back(as_kept(forecast), baseline)
     errors = np.column_stack([value - forecast.value, quantiles - forecast.quantiles, plain - baseline])
     assert (np.abs(errors).max(axis=1) <= np.ptp(forecast.quantiles, axis=1) / 1000).all()
     assert (np.diff(quantiles, axis=1) >= 0).all()
@@ -35,7 +36,7 @@ def test_numbers_come_back_within_a_thousandth_of_their_band(level, spread):
 def test_a_quantile_is_on_a_bound_just_if_it_was(capacity):
     forecast = wandering(capacity / 2, capacity / 2, low=0, high=capacity)
     forecast.quantiles[0] = [0, 1e-9, *np.linspace(0.1, 0.9, 7) * capacity, capacity - 1e-6, capacity]
-    quantiles = read_back(forecast)[1]
+    quantiles = read_back(as_kept(forecast))[1]
     for bound in (0, capacity):
         np.testing.assert_array_equal(quantiles == bound, forecast.quantiles == bound)
     assert (quantiles.min(), quantiles.max()) == (0, capacity)

@@ -18,6 +18,7 @@ from meltemi.training.tables import fitted, versions
 from meltemi_models.forecasts.forecast import Method
 
 BYTES_IN_MEMORY = 24 * 2**20
+_FITTED = sa.select(fitted.c.packed).filter_by(version_key=sa.bindparam("version"))
 
 
 class Unusable(Exception):
@@ -74,7 +75,7 @@ def load(deployment: Deployment, version: Version) -> Method:
 def _unpacked(deployment: Deployment, key: int, asset_key: int, runtime: str, signature: str) -> tuple[Method, int]:
     """With its size."""
     with deployment.database.read() as connection:
-        packed = Packed(connection.scalar(sa.select(fitted.c.packed).filter_by(version_key=key)) or b"", runtime)
+        packed = Packed(connection.scalar(_FITTED, {"version": key}) or b"", runtime)
     if not hmac.compare_digest(packed.signature(deployment, asset_key).encode(), signature.encode()):
         raise Unusable("its stored bytes do not match their signature")
     try:

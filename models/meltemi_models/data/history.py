@@ -29,7 +29,7 @@ from meltemi_models.data.series import (
 from meltemi_models.data.source_records import RECORD_SECONDS, RECORD_STEPS, weighting_of
 from meltemi_models.data.sources import Offer, Offers, Weighting, overlap, with_all_winds
 from meltemi_models.data.sun import with_nights
-from meltemi_models.data.weather_runs import Runs
+from meltemi_models.data.weather_runs import Runs, gates_of
 from meltemi_models.site import Site
 
 # A standstill that lasts longer may be a dead meter, and is kept from the forecast.
@@ -312,7 +312,7 @@ class History:
         runs, market, no_issues = self.runs, self.site.market, self.runs.issued[:0]
         if not len(runs.times):
             return runs.times, runs.values, no_issues
-        seen = runs.issued <= market.gates(market.days.number(runs.times) - days_early)
+        seen = runs.issued <= gates_of(market, market.days.number(runs.times) - days_early)
         seen |= runs.times >= self.present
         times, values = runs.newest(seen, else_any=not days_early)
         return times, values, runs.newest_issues(seen) if self._mixes_sources else no_issues

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from meltemi_models.basics.arrays import Floats, Ints, Mask, coalesce, last_true
-from meltemi_models.basics.periods import EARLIEST, HOUR
+from meltemi_models.basics.periods import EARLIEST, HOUR, Market
 from meltemi_models.basics.variables import variable
 
 # Rows of a weather run that are further apart than this leave a gap, which an older run may fill.
@@ -137,6 +137,12 @@ class Runs:
             reach = np.inf if variable(self.names[n]).quantity.extent == "held" else COARSEST_RUN
             values[rows[_superseded(times[rows], issued[rows, n], reach)], n] = np.nan
         return found, values
+
+
+def gates_of(market: Market, days: Ints) -> Ints:
+    """Of rising days. Many rows share a day, whose gate is worked out once."""
+    is_new = np.diff(days, prepend=days[:1] - 1) > 0
+    return market.gates(days[is_new])[np.cumsum(is_new) - 1]
 
 
 def in_range(names: tuple[str, ...], values: Floats) -> Mask:

@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise, starmap
 
 import numpy as np
 import sqlalchemy as sa
@@ -12,7 +11,7 @@ import sqlalchemy as sa
 from meltemi.allowance import hold, make_room, rows_within
 from meltemi.assets.store import Asset, at_station
 from meltemi.measurements.weather.batches import read_batches, read_layouts
-from meltemi.measurements.weather.selection import Outline, Views, rows_seen
+from meltemi.measurements.weather.selection import Outline, Views, order_by, rows_seen
 from meltemi.measurements.weather.tables import weather_runs
 from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.basics.periods import DAY, HOUR, LATEST
@@ -72,14 +71,16 @@ def _tries_any_moment(method: Method) -> bool:
 
 @dataclass(frozen=True)
 class _Chosen:
-    """The rows that are seen of the asset or of one station, with the key of each one's batch."""
+    """The batches of the asset or of one station that have rows which are seen, in order of issue."""
 
     digests: dict[int, str]
-    columns: dict[int, tuple[Column, ...]]
-    """Of each batch, under the asset's names."""
-    keys: Ints
+    """By key."""
+    columns: list[tuple[Column, ...]]
+    """Under the asset's names."""
     issued: Ints
+    counts: Ints
     times: Ints
+    """Of those rows, batch after batch."""
 
 
 _Listed = sa.Row[int, int, int, str, str, str]
@@ -140,14 +141,10 @@ def _choose(connection: sa.Connection, batches: Sequence[_Listed], views: Views,
         layout: tuple((at_station(station, name) if station else name, source) for name, source in layout.columns)
         for layout in layouts.values()
     }
-    used = np.unique(numbers).tolist()
-    return _Chosen(
-        {keys[n]: digests[n] for n in used},
-        {keys[n]: ours[outline.layouts[n]] for n in used},
-        np.array(keys)[numbers],
-        outline.issued[numbers],
-        times,
-    )
+    counts = np.bincount(numbers)
+    used = np.flatnonzero(counts).tolist()
+    columns = [ours[outline.layouts[n]] for n in used]
+    return _Chosen({keys[n]: digests[n] for n in used}, columns, outline.issued[used], counts[used], times)
 
 
 def _shared_issues(owners: Sequence[_Chosen], views: Views) -> list[Ints]:
@@ -173,26 +170,31 @@ def _assembled(connection: sa.Connection, owners: Sequence[_Chosen], views: View
     """One row for each issue and time. Within one issue, a later batch wins, unless its value is out of range."""
     if not owners:
         return Runs()
-    columns = sorted({column for owner in owners for each in set(owner.columns.values()) for column in each})
+    columns = sorted({column for owner in owners for each in set(owner.columns) for column in each})
     issues, issue_of = np.unique(np.concatenate(_shared_issues(owners, views)), return_inverse=True)
+    issue_of = issue_of.repeat(np.concatenate([owner.counts for owner in owners]))
     times = np.concatenate([owner.times for owner in owners])
-    pairs, row_of = np.unique(times * len(issues) + issue_of, return_inverse=True)
-    make_room(size := len(pairs) * len(columns) * CELL_BYTES)
-    values = np.full((len(pairs), len(columns)), np.nan)
+    order = order_by(times, issue_of)
+    is_new = np.append(True, (np.diff(times[order]) != 0) | (np.diff(issue_of[order]) != 0))
+    firsts, row_of = order[is_new], np.empty_like(order)
+    row_of[order] = np.cumsum(is_new) - 1
+    make_room(size := len(firsts) * len(columns) * CELL_BYTES)
+    values = np.full((len(firsts), len(columns)), np.nan)
     hold(values, size)
     ends = np.cumsum([len(owner.times) for owner in owners])
     for owner, rows in zip(owners, np.split(row_of, ends[:-1]), strict=True):
         _fill(connection, values, owner, rows, columns)
-    return Runs.of_columns(issues[pairs % len(issues)], pairs // len(issues), values, columns)
+    return Runs.of_columns(issues[issue_of[firsts]], times[firsts], values, columns)
 
 
 def _fill(connection: sa.Connection, values: Floats, owner: _Chosen, rows: Ints, columns: list[Column]) -> None:
-    edges = np.flatnonzero(np.diff(owner.keys, prepend=-1, append=-1))
-    parts = dict(zip(owner.keys[edges[:-1]].tolist(), starmap(slice, pairwise(edges.tolist())), strict=True))
-    places = {each: np.array([bisect_left(columns, column) for column in each]) for each in set(owner.columns.values())}
+    places = {each: np.array([bisect_left(columns, column) for column in each]) for each in set(owner.columns)}
+    numbers, edges = {key: n for n, key in enumerate(owner.digests)}, [0, *np.cumsum(owner.counts).tolist()]
     for key, batch in read_batches(connection, owner.digests):
-        cells = rows[parts[key], None], places[owner.columns[key]]
-        old, new = values[cells], batch.values[batch.times.searchsorted(owner.times[parts[key]])]
+        n = numbers[key]
+        own = slice(edges[n], edges[n + 1])
+        cells = rows[own, None] * len(columns) + places[owner.columns[n]]
+        old, new = values.take(cells), batch.values.take(batch.times.searchsorted(owner.times[own]), axis=0)
         if not np.isnan(old).all():
             new = np.where(in_range(batch.names, new) | np.isnan(old), new, old)
-        values[cells] = new
+        values.put(cells, new)

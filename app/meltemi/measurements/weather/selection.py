@@ -15,7 +15,7 @@ from meltemi.allowance import make_room
 from meltemi.measurements.weather.batches import Layout
 from meltemi_models.basics.arrays import Ints, Mask
 from meltemi_models.basics.periods import LATEST
-from meltemi_models.data.weather_runs import Column
+from meltemi_models.data.weather_runs import Column, gates_of
 from meltemi_models.site import Site
 
 ROW_BYTES = 150
@@ -54,13 +54,19 @@ def rows_seen(outline: Outline, views: Views) -> tuple[Ints, Ints]:
     parts = [_spread(outline, views, columns, batches, rows) for batches, rows in candidates]
     batches, times, cells = (np.concatenate(each) for each in zip(*parts, strict=True))
     kept = np.array([layout.is_plan for layout in outline.layouts])[batches]
-    order = np.lexsort((batches, times))
+    order = order_by(times, batches)
     # Names usually have their gaps in the same rows, and are then judged once.
     for has_cell in {column.tobytes(): column for column in np.ascontiguousarray(cells.T)}.values():
         rows = order[has_cell[order]]
         kept[rows] |= _is_seen(outline.issued[batches[rows]], times[rows], views)
-    order = np.lexsort((times[kept], batches[kept]))
-    return batches[kept][order], times[kept][order]
+    # Each batch's rows are together, and in order already.
+    order = np.flatnonzero(kept)[np.argsort(batches[kept], kind="stable")]
+    return batches[order], times[order]
+
+
+def order_by(times: Ints, numbers: Ints) -> Ints:
+    """By time and then by number. Unlike `lexsort`, one stable sort gains from the stretches that are in order."""
+    return np.argsort(times * (numbers.max(initial=0) + 1) + numbers, kind="stable")
 
 
 def _candidates(outline: Outline, views: Views) -> list[tuple[list[int], Ints]]:
@@ -99,9 +105,8 @@ def _is_seen(issued: Ints, times: Ints, views: Views) -> Mask:
     is_first = np.diff(times, prepend=times[:1] - 1) > 0
     replaced_at = np.where(np.roll(is_first, -1), LATEST, np.roll(issued, -1))
     market, grid, now = views.site.market, views.site.grid, views.moments[-1]
-    distinct, place = times[is_first], np.cumsum(is_first) - 1
-    days = market.days.number(distinct)
-    gate, earlier_gate = market.gates(days)[place], market.gates(days - 1)[place]
+    place, days = np.cumsum(is_first) - 1, market.days.number(times[is_first])
+    gate, earlier_gate = gates_of(market, days)[place], gates_of(market, days - 1)[place]
     at_gate = ((issued <= gate) & (gate < replaced_at)) | ((issued <= earlier_gate) & (earlier_gate < replaced_at))
 
     slots = views.next_after(issued)
