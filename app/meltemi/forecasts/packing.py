@@ -17,8 +17,9 @@ from meltemi_models.forecasts.forecast import QUANTILES, Forecast
 
 # Across the 95 % band, and stored as whole strides. Most quantiles are rounded to a few strides. The 80 % band's keep
 # the steps that are left over, since a reading on the other side of one would move its coverage.
-STEPS, STRIDE, ROUNDED_TO = 32_000, 16, 64
-MAX_SHIFT = 0.001
+STEPS, STRIDE, ROUNDED_TO = 32_000, 16, 32
+# Of that band. The rest of the thousandth is left to single precision.
+MAX_SHIFT = 0.0008
 _INNER = len(QUANTILES) - 2
 # The value, the outer quantiles and the baseline.
 _SINGLES = 4

@@ -142,7 +142,7 @@ class Runs:
 def gates_of(market: Market, days: Ints) -> Ints:
     """Of rising days. Many rows share a day, whose gate is worked out once."""
     is_new = np.diff(days, prepend=days[:1] - 1) > 0
-    return market.gates(days[is_new])[np.cumsum(is_new) - 1]
+    return market.gates(days[is_new]).take(np.cumsum(is_new) - 1)
 
 
 def in_range(names: tuple[str, ...], values: Floats) -> Mask:
