@@ -26,7 +26,7 @@ def read_back(forecast, baseline=None):
 @pytest.mark.parametrize(("level", "spread"), [(153.268, 0.05), (6e6, 2e5), (0, 1e-4), (-40, 3)])
 def test_numbers_come_back_within_a_thousandth_of_their_band(level, spread):
     forecast, baseline = wandering(level, spread), wandering(level, 9 * spread, seed=1).value
-    value, quantiles, plain, _ = read_back(as_kept(forecast), baseline)
+    value, quantiles, plain, _ = read_back(as_kept(forecast, rounds_value=True), baseline)
     errors = np.column_stack([value - forecast.value, quantiles - forecast.quantiles, plain - baseline])
     assert (np.abs(errors).max(axis=1) <= np.ptp(forecast.quantiles, axis=1) / 1000).all()
     assert (np.diff(quantiles, axis=1) >= 0).all()
@@ -36,7 +36,7 @@ def test_numbers_come_back_within_a_thousandth_of_their_band(level, spread):
 def test_a_quantile_is_on_a_bound_just_if_it_was(capacity):
     forecast = wandering(capacity / 2, capacity / 2, low=0, high=capacity)
     forecast.quantiles[0] = [0, 1e-9, *np.linspace(0.1, 0.9, 7) * capacity, capacity - 1e-6, capacity]
-    quantiles = read_back(as_kept(forecast))[1]
+    quantiles = read_back(as_kept(forecast, rounds_value=True))[1]
     for bound in (0, capacity):
         np.testing.assert_array_equal(quantiles == bound, forecast.quantiles == bound)
     assert (quantiles.min(), quantiles.max()) == (0, capacity)
@@ -44,7 +44,7 @@ def test_a_quantile_is_on_a_bound_just_if_it_was(capacity):
 
 def test_what_is_served_unstored_is_what_would_be_read_back():
     potential = np.where(np.arange(len(PERIOD)) % 2, 7.5, np.nan)
-    kept = as_kept(replace(wandering(10, 8, low=0, high=21.7), extras={"potential": potential}))
+    kept = as_kept(replace(wandering(10, 8, low=0, high=21.7), extras={"potential": potential}), rounds_value=True)
     np.testing.assert_equal(read_back(kept), (kept.value, kept.quantiles, kept.value, [potential]))
 
 
@@ -52,3 +52,8 @@ def test_forecasts_of_different_lengths_unpack_together_as_they_do_alone():
     forecasts = [wandering(50, 5, seed).during(PERIOD.between(0, length)) for seed, length in enumerate((148, 1, 96))]
     together = unpack([pack(each, each.value) for each in forecasts], [148, 1, 96], 0)[1]
     np.testing.assert_array_equal(together, np.concatenate([read_back(each)[1] for each in forecasts]))
+
+
+def test_a_forecast_that_is_packed_again_stays_as_it_is():
+    kept = as_kept(wandering(10, 8, low=0, high=21.7), rounds_value=True)
+    np.testing.assert_equal(read_back(replace(kept, quantiles=read_back(kept)[1]))[:2], (kept.value, kept.quantiles))

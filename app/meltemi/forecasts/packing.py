@@ -1,7 +1,7 @@
 """A forecast's numbers as a few compressed bytes for each interval.
 
-The value keeps single precision, as does a quantile on a bound. No other number moves by over a thousandth of the
-95 % band: the outer quantiles lose their last bits, and the inner ones are counted in steps between them.
+No number moves by over a thousandth of the 95 % band, and none that is on a bound moves at all. The value and the outer
+quantiles lose their last bits, and the inner quantiles are counted in steps between the outer ones.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.forecasts.forecast import QUANTILES, Forecast
 
-# Across the 95 % band, and stored as whole strides. Most quantiles are rounded to a few strides. The 80 % band's keep
-# the steps that are left over, since a reading on the other side of one would move its coverage.
-STEPS, STRIDE, ROUNDED_TO = 32_000, 16, 32
+# Across the 95 % band. They are stored as whole strides and, for the 80 % band, the steps that are left over.
+STEPS, STRIDE = 32_000, 16
+# The steps that each inner quantile is rounded to. A reading on the other side of the 80 % band moves its coverage.
+ROUNDED_TO = np.array([16, *[48] * (len(QUANTILES) - 4), 16])[:, None]
 # Of that band. The rest of the thousandth is left to single precision.
 MAX_SHIFT = 0.0008
 _INNER = len(QUANTILES) - 2
@@ -32,15 +33,19 @@ def _codec() -> pa.Codec:
     return pa.Codec("zstd", compression_level=3)
 
 
-def as_kept(forecast: Forecast) -> Forecast:
-    """With the numbers that it would be read back with, so that an answer is the same whether it is stored or not."""
-    quantiles = _with_coarse_ends(forecast)
-    value, low, high = _decimal(np.array([forecast.value, *quantiles.T[[0, -1]]], np.float32))
+def as_kept(forecast: Forecast, *, rounds_value: bool = False) -> Forecast:
+    """With the numbers that it would be read back with, so that an answer is the same whether it is stored or not.
+
+    A model's value is rounded. A portfolio's is not, so that it stays the sum of what its members serve.
+    """
+    value = _coarse_value(forecast) if rounds_value else forecast.value
+    quantiles = _with_coarse_ends(replace(forecast, value=value))
+    value, low, high = _decimal(np.array([value, *quantiles.T[[0, -1]]], np.float32))
     return replace(forecast, value=value, quantiles=_quantiles(low, _steps(quantiles), high))
 
 
 def pack(forecast: Forecast, baseline: Floats) -> bytes:
-    """It keeps the outer quantiles as they are, so it is smaller for a forecast that is `as_kept`."""
+    """It keeps the value and the outer quantiles as they are, so a forecast that is `as_kept` takes less."""
     value, quantiles = forecast.value, forecast.quantiles
     # Infinity says that the baseline is the forecast's own value.
     plain = np.where(baseline.astype(np.float32) == value.astype(np.float32), np.inf, _coarse(baseline, quantiles))
@@ -77,8 +82,8 @@ def _steps(quantiles: Floats) -> Ints:
     """A row for each inner quantile. One is put on a bound only if it was there."""
     low, inner, high = quantiles[:, 0], quantiles[:, 1:-1].T, quantiles[:, -1]
     shares = np.divide(inner - low, high - low, out=np.zeros(inner.shape), where=high > low)
-    counts = np.array([STEPS, *[STEPS // ROUNDED_TO] * (_INNER - 2), STEPS])[:, None]
-    steps: Ints = np.rint(shares * counts).clip(shares > 0, counts - (shares < 1)).astype(np.int64) * (STEPS // counts)
+    nearest = np.rint(shares * STEPS / ROUNDED_TO).astype(np.int64) * ROUNDED_TO
+    steps: Ints = np.where(shares < 1, nearest.clip(STRIDE * (shares > 0), STEPS - STRIDE), STEPS)
     steps[0], steps[-1] = np.minimum(steps[0], steps[1]), np.maximum(steps[-1], steps[-2])
     return steps
 
@@ -88,6 +93,13 @@ def _quantiles(low: Floats, steps: Ints, high: Floats) -> Floats:
     quantiles[0], quantiles[-1] = low, high
     quantiles[1:-1] = np.where(steps == STEPS, high, low + steps * ((high - low) / STEPS))
     return quantiles.T
+
+
+def _coarse_value(forecast: Forecast) -> Floats:
+    """It stays as it is unless it is inside the band both before and after."""
+    value, low, high = forecast.value, forecast.quantiles[:, 0], forecast.quantiles[:, -1]
+    coarse = _coarse(value, forecast.quantiles)
+    return np.where((np.minimum(value, coarse) > low) & (np.maximum(value, coarse) < high), coarse, value)
 
 
 def _with_coarse_ends(forecast: Forecast) -> Floats:
