@@ -7,12 +7,15 @@ import numpy as np
 import pytest
 
 from meltemi_models.basics.periods import DAY, HOUR
+from meltemi_models.catalog import make_method
 from meltemi_models.data.history import History
 from meltemi_models.data.series import Series
 from meltemi_models.data.sources import best_weights
-from meltemi_models.data.weather_runs import Runs
+from meltemi_models.data.weather_runs import Runs, in_range
 from meltemi_models.data.winds import hub_speed
-from meltemi_models.synthetic import SITES
+from meltemi_models.issuing import issue
+from meltemi_models.synthetic import SITES, synthetic
+from meltemi_models.training import train
 
 SITE = SITES["load"].changed(resolution="PT1H", timezone="UTC")
 START, DAYS = 20_000 * DAY, 90
@@ -181,3 +184,52 @@ def test_the_newest_plan_stands_whoever_sent_it():
 )
 def test_weights_give_the_least_error_and_none_is_negative(products, weights):
     np.testing.assert_allclose(best_weights(np.array(products, float)), weights, atol=1e-6)
+
+
+@pytest.mark.parametrize("measured", [True, False])
+def test_a_source_that_is_stuck_gets_no_weight(measured):
+    both = history(measured=measured, a=temperatures(np.full(len(TIMES), 15.0)), b=temperatures(GOOD))
+    assert error(both) < 1.05 * error(history(b=temperatures(GOOD)))
+
+
+@pytest.mark.parametrize("kind", ["load", "wind", "solar", "inflow"])
+def test_a_model_that_loses_a_source_stays_ok_and_says_how_much_less_sure_it_is(kind):
+    site = SITES[kind].changed(resolution="P1D" if kind == "inflow" else "PT1H")
+    whole, trained_at = synthetic(site, NOW, 800 if kind == "inflow" else 30), NOW - 4 * DAY
+    runs, random = whole.runs, np.random.default_rng(0)
+    noisy = {name: each * random.uniform(0.5, 1.7, len(each)) for name, each in runs.columns.items()}
+    poor = ("poor", (runs.issued + 60, runs.times, noisy))
+
+    def having(good):
+        return replace(whole, runs=Runs.of_sources([("good", (good.issued, good.times, good.columns)), poor]))
+
+    method, day = (
+        train(make_method("auto", site), having(runs).at(trained_at)).method,
+        site.delivery_day(NOW // DAY + 1),
+    )
+    both, one = (issue(method, having(each), day) for each in (runs, whole.at(trained_at).runs))
+    assert (both.status, one.status) == ("ok", "ok")
+    assert not any("weather source" in note for note in both.forecast.notes)
+    assert kind == "inflow" or any("weather source" in note for note in one.forecast.notes)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_sources_give_a_value_in_range_just_where_one_of_them_has_one(seed):
+    random, names = np.random.default_rng(seed), ["temperature", "precipitation", "wind_direction", "wind_speed"]
+    site, sources = SITE.changed(resolution=str(random.choice(["PT15M", "PT1H", "PT6H", "P1D"]))), {}
+    for source in "abc":
+        columns = {
+            name: np.abs(noise(random.integers(9))) * random.choice([0, 1, 9]) for name in random.choice(names, 3)
+        }
+        for column in columns.values():
+            column[random.random(len(column)) < random.choice([0, 0, 0.2])] = np.nan
+        first, last = np.sort(random.choice([0, 40, DAYS - 9, DAYS - 1, DAYS], 2))
+        reach = {"days": random.integers(1, 9), "every": random.choice([1, 3]), "hour": random.integers(-9, 9)}
+        sources[source] = daily(columns, first=first, last=last, **reach)
+    period = site.grid.covering(START - DAY, NOW + 11 * DAY)
+    known = history(site=site, measured=seed % 2, **sources)
+    alone = [history(site=site, **{source: batch}).forecast_inputs(period) for source, batch in sources.items()]
+    for name, values in known.forecast_inputs(period).items():
+        offered = np.any([np.isfinite(each[name]) for each in alone if name in each], axis=0)
+        np.testing.assert_array_equal(in_range((name,), values[:, None])[:, 0], offered)
+    assert (known.added_error(period) >= 1).all()

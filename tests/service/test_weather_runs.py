@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from meltemi_models.basics.periods import DAY
@@ -85,3 +86,24 @@ def test_deleting_a_station_s_run_retrains_only_the_models_that_saw_it(api, serv
     ok(delete(api, station, **EVER))
     wait_for(lambda: len(versions(api, later)) == 2)
     assert [version["refitted_at"] for version in versions(api, earlier)] == [None]
+
+
+def test_a_poorer_source_that_comes_later_spoils_neither_the_weather_nor_the_forecast(api, service):
+    history = synthetic(SITE, service.now, 30)
+    runs, texts, random = history.runs, SITE.clock.texts, np.random.default_rng(0)
+    one, two = api.new_asset(SITE), api.new_asset(SITE)
+    poor = runs.columns["temperature"] + random.normal(4, 3, len(runs.times))
+    rows = zip(texts(runs.issued + 1), texts(runs.times), poor.tolist(), strict=True)
+    sent = [{"issued_at": issued, "time": time, "temperature": value} for issued, time, value in rows]
+    ok(api.post(f"{two}/weather-forecasts", params={"source": "poor"}, json=sent))
+
+    def tomorrow(asset):
+        api.push(asset, history)
+        api.train(asset)
+        day = ok(api.day_ahead(asset))
+        weather = ok(api.get(f"{asset}/weather-forecasts", params={"start": day["start"], "end": day["end"]}))
+        return [each["value"] for each in day["points"]], [each["temperature"] for each in weather["points"]]
+
+    (load, temperature), (mixed_load, mixed_temperature) = tomorrow(one), tomorrow(two)
+    np.testing.assert_allclose(mixed_temperature, temperature, atol=1.5)
+    np.testing.assert_allclose(mixed_load, load, rtol=0.03)

@@ -26,7 +26,7 @@ from meltemi_models.data.series import (
     from_rates,
     quantity_of,
 )
-from meltemi_models.data.source_records import RECORD_SECONDS, RECORD_STEPS, weighting_of
+from meltemi_models.data.source_records import record_seconds, weighting_of
 from meltemi_models.data.sources import Offer, Offers, Weighting, overlap, with_all_winds
 from meltemi_models.data.sun import with_nights
 from meltemi_models.data.weather_runs import Runs, gates_of
@@ -341,11 +341,11 @@ class History:
             return self.learnt_weighting
         if not self._mixes_sources or not len(self.runs.times):
             return Weighting(tuple(sorted({source for _, source in self.runs.keys})))
-        start = self.now - max(RECORD_SECONDS, RECORD_STEPS * self.site.step)
+        first, end = int(self.runs.times[0]), min(int(self.runs.times[-1]) + 1, self.now)
+        start = end - record_seconds(self.site.step)
         site = self.site.at_resolution("PT1H") if self.site.step < HOUR else self.site
         recent = replace(self.since(start), site=site, scales={}, scenario_values={})
-        times = self.runs.times
-        period = site.grid.covering(max(start, int(times[0])), min(self.now, int(times[-1]) + 1))
+        period = site.grid.covering(max(start, first), end)
         offers = recent._offers(period) if len(period) else {}
         # Cleaning would ask for the very forecast that is being weighed.
         plain = replace(recent, runs=Runs())

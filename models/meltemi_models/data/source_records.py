@@ -16,8 +16,6 @@ from meltemi_models.basics.variables import variable
 from meltemi_models.data.sources import Mix, Offer, Offers, Weighting, best_weights, days_late
 from meltemi_models.data.winds import place_of, winds_of
 
-# Weather models change, so an older record says little. With long steps it is so many of them.
-RECORD_SECONDS, RECORD_STEPS = YEAR, 120
 # Less is no record. A source that has been silent for as long has ended, and a model had better learn without it.
 MIN_SECONDS, MIN_STEPS = 7 * DAY, 14
 # The weights that are expected count for as much as so many days of the target's record.
@@ -26,6 +24,11 @@ ROUNDS = 3
 LAG_DAYS = (1, 7, 8)
 # In standard deviations: where the simple model's response to a quantity can bend.
 KNOTS = (-np.inf, -0.8, 0, 0.8, 1.6)
+
+
+def record_seconds(step: int) -> int:
+    """Weather models change, so an older record says little."""
+    return max(YEAR, 120 * step)
 
 
 def weighting_of(offers: Offers, measured: Mapping[str, Floats], target: Floats, period: Period) -> Weighting:
@@ -67,7 +70,9 @@ class _Record:
         ends = {source: known_length(each.values) for source, each in offers.items()}
         sources, rows = [], np.any(list(fresh.values()), axis=0)
         for source in sorted(fresh, key=lambda source: (-fresh[source].sum(), source)):
-            if ends[source] > max(ends.values()) - least and (rows & fresh[source]).sum() >= least:
+            shared = offers[source].values[rows & fresh[source]]
+            # One that never varies may be stuck, and could not be put on another's scale.
+            if ends[source] > max(ends.values()) - least and len(shared) >= least and np.ptp(shared) > 0:
                 sources.append(source)
                 rows = rows & fresh[source]
         return _Record(tuple(sources), np.array([offers[source].values for source in sources]), rows)
