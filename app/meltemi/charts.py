@@ -101,6 +101,10 @@ def line(x: Sequence[object], values: Floats, name: str, **style: object) -> Doc
     return {"x": x, "y": y, "name": plain(name), "mode": "lines" if len(y) > 1 else "markers", **style}
 
 
+def bars(x: Sequence[object], values: Floats, name: str) -> Document:
+    return {key: each for key, each in line(x, values, name, type="bar").items() if key != "mode"}
+
+
 def band(x: Sequence[object], low: Floats, high: Floats, name: str, opacity: float) -> list[Document]:
     edge: Document = {"line": {"width": 0}, "legendgroup": name, "hoverinfo": "skip"}
     return [

@@ -1,6 +1,7 @@
 import pytest
 
-from support.processes import ADMIN_KEY, Installation
+from meltemi_models.synthetic import SITES, synthetic
+from support.processes import ADMIN_KEY, Installation, name_of
 
 MORNING = 1_792_818_000  # 08:00 in Athens on 2026-10-24, the day before the autumn clock change
 
@@ -15,6 +16,17 @@ def service(tmp_path_factory):
 @pytest.fixture(scope="session")
 def api(service):
     return service.serve()
+
+
+@pytest.fixture(scope="session")
+def trained(api, service):
+    made = {}
+    for kind, days in (("wind", 30), ("aquifer", 900)):
+        made[kind] = api.new_asset(SITES[kind])
+        api.push(made[kind], synthetic(SITES[kind], service.now, days))
+        api.train(made[kind])
+    members = {name_of(made["wind"]): 2}
+    return made | {"portfolio": api.new_asset(SITES["wind"].changed(kind="portfolio"), members=members)}
 
 
 @pytest.fixture

@@ -1,10 +1,8 @@
 """The console, in real Chromium."""
 
 import csv
-import re
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
 from meltemi_models.synthetic import SITES, synthetic
@@ -78,17 +76,6 @@ def test_a_file_that_was_stored_by_mistake_is_warned_of_and_can_be_deleted(visit
     assert [point["power"] for point in ok(api.get(f"{farm}/readings"))["points"]] == [3, 3]
 
 
-@pytest.fixture(scope="module")
-def trained(api, service):
-    made = {}
-    for kind, days in (("wind", 30), ("aquifer", 900)):
-        made[kind] = api.new_asset(SITES[kind])
-        api.push(made[kind], synthetic(SITES[kind], service.now, days))
-        api.train(made[kind])
-    members = {name_of(made["wind"]): 2}
-    return made | {"portfolio": api.new_asset(SITES["wind"].changed(kind="portfolio"), members=members)}
-
-
 def test_models_are_retrained_rolled_back_and_set_free(visit, api, trained):
     page = visit(f"/console{trained['wind']}/models")
     for step in ("Retrain", "Roll back to this"):
@@ -97,15 +84,6 @@ def test_models_are_retrained_rolled_back_and_set_free(visit, api, trained):
     assert ok(api.day_ahead(trained["wind"]))["model"]["version"] == 1
     press(page, "Choose automatically")
     expect(page.get_by_text("default v2")).to_be_visible()
-
-
-def test_less_pumping_is_shown_to_raise_the_head_and_more_to_lower_it(visit, trained):
-    page = visit(f"/console{trained['aquifer']}")
-    for way, effect in (("less", "higher"), ("more", "lower")):
-        page.get_by_label("More or less").select_option(way)
-        press(page, "Compare")
-        expect(page.get_by_text(re.compile(rf"would be [\d.]+ m\s+{effect}"))).to_be_visible()
-        expect(page.get_by_text(f"The head with 20 % {way} pumping")).to_be_visible()
 
 
 def test_every_page_fits_a_phone_draws_its_charts_and_follows_the_dark_scheme(visit, api, trained, page):

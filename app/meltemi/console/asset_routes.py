@@ -1,7 +1,7 @@
 """The tabs of an asset."""
 
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated
 from zoneinfo import available_timezones
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -12,12 +12,13 @@ from meltemi.console.accuracy import accuracy_view
 from meltemi.console.backtest import backtest_view
 from meltemi.console.data import data_view
 from meltemi.console.dispatch import LISTED_SUBMISSIONS, Drafted, dispatch_view
+from meltemi.console.explanation import Against
 from meltemi.console.forecast import forecast_view
 from meltemi.console.issues import Chosen, Day, IssueQuery, as_file
 from meltemi.console.limit import Drawn
 from meltemi.console.log import Filtered, log_view
+from meltemi.console.pumping import Pumping, pumping_view
 from meltemi.console.rendering import PageRoute, Text, Visitor, download, page
-from meltemi.console.what_if import what_if
 from meltemi.forecasts.records import Source
 from meltemi.jobs.queue import list_jobs
 from meltemi.measurements.analysis.series import points_of
@@ -67,16 +68,15 @@ def forecast(
     now: Now,
     chosen: Chosen,
     limit: Drawn,
-    percent: Annotated[float | None, Query(ge=0, le=1000)] = None,
-    pump: Literal["less", "more"] = "less",
+    asked: Pumping,
+    against: Against | None = None,
 ) -> Response:
     if asset.site.is_station:
         return data(caller, asset, frame, service, now)
-    view = forecast_view(service, asset, caller, chosen, limit, now)
-    if percent is not None and view.get("pumps"):
-        change = percent if pump == "more" else -min(percent, 100)
-        view["what_if"] = what_if(service, asset, caller, view["pumps"], change, now)
-    return page("forecast", chosen=chosen, limit=limit, percent=percent, pump=pump, **frame, **view)
+    view = forecast_view(service, asset, caller, chosen, limit, against, now)
+    if view.get("pumps"):
+        view["pumping"] = pumping_view(service, asset, caller, view["pumps"], asked, now)
+    return page("forecast", chosen=chosen, limit=limit, **frame, **view)
 
 
 @router.get("/dispatch")

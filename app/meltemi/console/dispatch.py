@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 import numpy as np
 import sqlalchemy as sa
 from fastapi import Depends
-from pydantic import ValidationError
 
 from meltemi.adjustments.schemas import AdjustmentRequest
 from meltemi.adjustments.store import draft_of, list_adjustments
@@ -22,24 +21,21 @@ from meltemi.charts import (
     readings_line,
     target_axis,
     time_axis,
-    wall_times,
 )
-from meltemi.console.issues import ABSENCES, IssueQuery, column, decimals_of
+from meltemi.console.issues import REFUSALS, IssueQuery, bands, column, decimals_of, refusal, times
 from meltemi.console.rendering import Number, Text
 from meltemi.console.timeline import extent_of, shade, unadjusted_line
 from meltemi.deployment import Deployment
-from meltemi.failures import as_problem
 from meltemi.forecasts.movement import movements
 from meltemi.forecasts.standing import Wanted, submitted_records
 from meltemi.measurements.actuals import actuals
-from meltemi.problems import Invalid, NotFound
+from meltemi.problems import NotFound
 from meltemi.submissions.store import list_submissions
 from meltemi.web import Document, bounds
 from meltemi_models.basics.arrays import Floats
-from meltemi_models.basics.errors import BadRequestError
 from meltemi_models.basics.periods import DAY, Period, date_of
 from meltemi_models.forecasts.daily import energy_unit
-from meltemi_models.forecasts.forecast import QUANTILES, UNADJUSTED
+from meltemi_models.forecasts.forecast import UNADJUSTED
 from meltemi_models.site import Site
 
 # An adjustment can run on to the end of any of this many later days.
@@ -76,7 +72,7 @@ def dispatch_view(deployment: Deployment, asset: Asset, chosen: IssueQuery, form
     try:
         served = chosen.document(deployment, asset, now)
         shown = chosen.listed(deployment, asset, now) if site.step >= DAY else served
-    except ABSENCES as error:
+    except REFUSALS as error:
         return view | {"absence": str(error)}
     period = site.grid.covering(*bounds(shown["start"], shown["end"], site.clock))
     with deployment.database.read() as connection:
@@ -93,6 +89,7 @@ def dispatch_view(deployment: Deployment, asset: Asset, chosen: IssueQuery, form
         "forecast": served,
         "decimals": decimals_of(shown),
         "movement": moved[0] if moved else None,
+        "issued_late": site.clock.parse(served["issued_at"]) > asset.gate_of(day),
         "gate_in": asset.gate_of(day) - now,
         "energy_unit": energy_unit(site),
         "chart": _chart(site, period, shown, actual, view),
@@ -108,9 +105,8 @@ def _previewed(
     try:
         request = form.request(form.amount)
         draft = draft_of(asset, request, now)
-    except (ValidationError, BadRequestError, Invalid) as error:
-        problem = as_problem(error)
-        return {"refusal": problem and problem.errors[0]}
+    except REFUSALS as error:
+        return {"refusal": refusal(error)}
     preview = chosen.listed(deployment, asset, now, draft=draft)
     moved_most = max(column(preview, "value") - column(shown, "value"), key=abs)
     return {
@@ -122,9 +118,8 @@ def _previewed(
 
 
 def _chart(site: Site, period: Period, shown: Document, actual: Floats, view: Document) -> Document:
-    x, value, shapes = wall_times(site, period.starts), column(shown, "value"), []
-    bands = np.column_stack([column(shown, name) for name in QUANTILES])
-    traces = banded(x, value, bands, "forecast", **offsets_where_repeated(site, period.starts))
+    x, value, shapes = times(shown), column(shown, "value"), []
+    traces = banded(x, value, bands(shown), "forecast", **offsets_where_repeated(site, period.starts))
     traces += unadjusted_line(x, value, column(shown, UNADJUSTED))
     if view.get("changes"):
         traces.append(line(x, view["reference"], view["against"], line={"color": PINK, "width": 1.5}))

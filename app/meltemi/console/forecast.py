@@ -18,7 +18,8 @@ from meltemi.charts import (
     time_axis,
     wall_times,
 )
-from meltemi.console.issues import ABSENCES, IssueQuery, decimals_of
+from meltemi.console.explanation import Against, explanation_view
+from meltemi.console.issues import REFUSALS, IssueQuery, decimals_of
 from meltemi.console.limit import Limit
 from meltemi.console.members import troubled_members
 from meltemi.console.timeline import extent_of, flag_marks, input_charts, outage_shapes, shade, unadjusted_line, upright
@@ -41,16 +42,24 @@ EARLIER_ISSUES, MAX_TABLE_ROWS = 3, 400
 
 
 def forecast_view(
-    deployment: Deployment, asset: Asset, caller: Caller, chosen: IssueQuery, limit: Limit, now: int
+    deployment: Deployment,
+    asset: Asset,
+    caller: Caller,
+    chosen: IssueQuery,
+    limit: Limit,
+    against: Against | None,
+    now: int,
 ) -> Document:
     site, day = asset.site, chosen.day(asset, now)
     view = chosen.dates(asset, now)
     try:
         record, document = chosen.record(deployment, asset, now), chosen.document(deployment, asset, now)
-    except ABSENCES as error:
+    except REFUSALS as error:
         return view | {"absence": str(error), "needs_data": isinstance(error, NotEnoughHistoryError)}
     listed = chosen.listed(deployment, asset, now) if site.step >= DAY else document
     view |= {"forecast": document, "points": listed["points"][:MAX_TABLE_ROWS], "decimals": decimals_of(listed)}
+    if document["id"]:
+        view["why"] = explanation_view(deployment, asset, caller, listed, day, against)
     if site.is_portfolio and record.status != "ok" and not chosen.replay:
         period, as_of = site.delivery_day(day), record.issued_at if record.id else None
         view["members"] = troubled_members(deployment, asset, caller, period.start, period.end, now=now, as_of=as_of)

@@ -6,11 +6,13 @@ from typing import Annotated, Literal
 
 import numpy as np
 from fastapi import Depends, Query
+from pydantic import ValidationError
 
 from meltemi.assets.store import Asset
 from meltemi.charts import decimals_for
 from meltemi.console.rendering import Given
 from meltemi.deployment import Deployment
+from meltemi.failures import as_problem
 from meltemi.forecasts import records
 from meltemi.forecasts.answers import answer_for_day, day_document, period_document
 from meltemi.forecasts.documents import csv_of, document_of
@@ -19,19 +21,20 @@ from meltemi.forecasts.overlays import overlay_of
 from meltemi.forecasts.presentation import Presentation
 from meltemi.forecasts.records import IssuedForecast
 from meltemi.forecasts.serving import loaded
-from meltemi.problems import Conflict, NotFound
+from meltemi.problems import Conflict, Fault, Invalid, NotFound
 from meltemi.web import Document, Name
 from meltemi_models.basics.arrays import Floats
 from meltemi_models.basics.errors import BadRequestError, NotEnoughHistoryError
 from meltemi_models.basics.periods import DAY, date_of, day_number
 from meltemi_models.forecasts.adjustments import Adjustment
+from meltemi_models.forecasts.forecast import QUANTILES
 
 Day = Annotated[
     Annotated[datetime.date, Query(ge=datetime.date(1850, 1, 2), le=datetime.date(2099, 12, 31))] | None, Given
 ]
 
-# Why there is no forecast to show.
-ABSENCES = (NotEnoughHistoryError, BadRequestError, Conflict, NotFound)
+# What a page says in place of an answer, while it shows the rest.
+REFUSALS = (NotEnoughHistoryError, BadRequestError, ValidationError, Conflict, Invalid, NotFound)
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,20 @@ def _whole(asset: Asset, record: IssuedForecast, options: Options) -> Document:
 
 
 Chosen = Annotated[IssueQuery, Depends()]
+
+
+def refusal(error: Exception) -> Fault:
+    problem = as_problem(error)
+    return problem.errors[0] if problem and problem.errors else Fault(row=None, field=None, message=str(error))
+
+
+def times(document: Document) -> list[str]:
+    """Of a forecast's points, on the wall clock."""
+    return [point["time"][:19] for point in document["points"]]
+
+
+def bands(document: Document) -> Floats:
+    return np.column_stack([column(document, name) for name in QUANTILES])
 
 
 def column(document: Document, name: str) -> Floats:

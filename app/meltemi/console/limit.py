@@ -7,7 +7,7 @@ import numpy as np
 from fastapi import Depends
 
 from meltemi.charts import PINK, axis, chart, line, plain, time_axis
-from meltemi.console.issues import column
+from meltemi.console.issues import column, times
 from meltemi.console.rendering import Number
 from meltemi.console.wording import chance
 from meltemi.forecasts.options import Options
@@ -28,17 +28,15 @@ class Limit:
         """From a forecast that was asked for with `options`."""
         above, whole = column(document, "exceedance"), document["exceedance"]
         each, at_all = (above, whole["any"]) if self.side == "above" else (1 - above, 1 - whole["all"])
-        times = [point["time"] for point in document["points"]]
-        x = [time[:19] for time in times]
         passing = f"{self.side} {self.limit:.7g} {site.unit}"
-        curve = line(x, 100 * each, "chance", fill="tozeroy", line={"color": PINK})
+        curve = line(times(document), 100 * each, "chance", fill="tozeroy", line={"color": PINK})
         level = np.full(2, self.limit)
         ends = [document["start"][:19], document["end"][:19]]
         label = {"mode": "lines+text", "text": [plain(f" {chance(at_all)} chance"), ""], "textposition": "top right"}
         return {
             "passing": passing,
             "chance": at_all,
-            "likeliest": (times[each.argmax()], float(each.max())),
+            "likeliest": (document["points"][each.argmax()]["time"], float(each.max())),
             "line": line(ends, level, "limit", line={"color": PINK, "dash": "dash"}, hoverinfo="skip", **label),
             "chart": chart(f"The chance of being {passing}", [curve], time_axis(site), axis("%", range=[0, 101])),
         }
