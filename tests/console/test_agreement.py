@@ -224,3 +224,42 @@ def test_a_limit_is_drawn_with_the_apis_chance_of_passing_it(api):
         page = api.get(f"/console{asset}", params={"limit": limit, "side": side}).text
         assert f"is {side} {limit:.7g} MW at some time on Sunday 25 October is {chance}" in words(page)
         assert [*trace_of(charts_of(page)["Forecast and readings"], "limit").values()] == pytest.approx([limit] * 2)
+
+
+def test_the_fleets_download_is_the_apis(api):
+    for _ in range(2):
+        fed(api, days=1, tags=["pair"])
+    download = api.get("/console/fleet.csv", params={"tag": "pair"})
+    assert csv_rows(download) == csv_rows(api.get("/fleet/day-ahead", params={"tag": "pair", "format": "csv"}))
+    assert (len(csv_rows(download)), f"fleet-{DATE}.csv" in download.headers["content-disposition"]) == (50, True)
+
+
+@pytest.mark.parametrize(
+    ("site", "days"),
+    [
+        (SITES["solar"], 0),
+        (SITES["solar"], 3),
+        (SITES["wind"], 0),
+        (SITE, 0),
+        (SITE.changed(resolution="P1D", unit="MWh"), 30),
+        (SITE.changed(timezone="Asia/Kolkata", market_timezone="Europe/Berlin", resolution="PT30M"), 3),
+        (SITES["aquifer"].changed(resolution="P7D"), 200),
+        (SITES["inflow"], 800),
+    ],
+    ids=lambda each: f"{each.kind}-{each.resolution}" if hasattr(each, "kind") else each,
+)
+def test_every_tab_opens_for_each_kind_and_step_on_any_day(api, site, days):
+    asset, history = api.new_asset(site), synthetic(site, MORNING, days or 1)
+    api.push(asset, history if days else replace(history, readings={}))
+    if has_forecast := api.day_ahead(asset).is_success:
+        adjust(api, asset, add=1)
+        ok(api.post(f"{asset}/submissions", json={"date": DATE}))
+    assert has_forecast == bool(days or site.capacity)
+    for tab in ("accuracy", "backtest", "data", "models", "log", "settings"):
+        text_of(api, f"/console{asset}/{tab}")
+    form = {"start": f"{DATE}T08:00", "end": "2026-10-27", "amount": 1, "reason": "Try"}
+    for date in ("2026-10-23", "2026-10-24", DATE, "2026-10-27", "2026-12-01"):
+        pages = text_of(api, f"/console{asset}", date=date, limit=5)
+        pages += text_of(api, f"/console{asset}/dispatch", date=date, **form)
+        if date == DATE:
+            assert ("The chance that it is above 5" in pages, "Not saved yet" in pages) == (has_forecast,) * 2

@@ -36,6 +36,10 @@ def drag_across_chart(page, first, last):
 def test_a_write_key_adjusts_submits_withdraws_and_sees_what_has_changed(visit, api, island):
     page = visit(f"/console{island}/dispatch", ok(api.post("/keys", json={"name": "Eleni", "role": "write"}))["key"])
     page.on("dialog", lambda dialog: dialog.accept())
+    issued = ok(api.day_ahead(island))["id"]
+    with page.expect_navigation():
+        press(page, "Issue afresh")
+    assert ok(api.day_ahead(island))["id"] != issued
     drag_across_chart(page, 8.5 / 24, 17.5 / 24)
     expect(page.get_by_label("Until")).to_have_value("2026-10-25T18:00:00+02:00")
     page.get_by_label("Change").select_option("percent_less")

@@ -27,6 +27,7 @@ from meltemi.console.rendering import Number, Text
 from meltemi.console.timeline import extent_of, shade, unadjusted_line
 from meltemi.deployment import Deployment
 from meltemi.forecasts.movement import movements
+from meltemi.forecasts.serving import routine_period
 from meltemi.forecasts.standing import Wanted, submitted_records
 from meltemi.measurements.actuals import actuals
 from meltemi.problems import NotFound
@@ -90,6 +91,7 @@ def dispatch_view(deployment: Deployment, asset: Asset, chosen: IssueQuery, form
         "decimals": decimals_of(shown),
         "movement": moved[0] if moved else None,
         "issued_late": site.clock.parse(served["issued_at"]) > asset.gate_of(day),
+        "afresh": {"start": site.clock.text(now), "end": site.clock.text(routine_period(asset, now).end)},
         "gate_in": asset.gate_of(day) - now,
         "energy_unit": energy_unit(site),
         "chart": _chart(site, period, shown, actual, view),

@@ -47,7 +47,8 @@ def _other_issues(connection: sa.Connection, asset: Asset, shown: Document, day:
     period, issued = asset.site.delivery_day(day), asset.site.clock.parse(shown["issued_at"])
     moments: dict[Against, int] = {"previous": issued - 1, "gate": min(asset.gate_of(day), issued)}
     found = {name: each.id for name, at in moments.items() if (each := newest_covering(connection, asset, period, at))}
-    found |= {"submitted": each["forecast_id"] for each in list_submissions(connection, asset, day, limit=1)}
+    if submitted := list_submissions(connection, asset, day, limit=1):
+        found["submitted"] = submitted[0]["forecast_id"]
     return {name: other for name, other in found.items() if other not in (None, shown["id"])}
 
 

@@ -20,6 +20,8 @@ from meltemi_models.basics.periods import DAY
 
 ROWS_A_PAGE = 50
 TAGS_OFFERED = 24
+# Reasons that are no trouble.
+ASIDES = ("credit", "adjusted")
 MINIATURE_WIDTH, MINIATURE_HEIGHT, MINIATURE_POINTS = 120, 32, 48
 
 
@@ -50,7 +52,7 @@ class Row:
         """Why tomorrow's forecast is not ok and what to do, where no alert says so."""
         reasons = self.state.forecast.reasons if self.state.forecast and self.is_impaired else ()
         said = " ".join(alert.message for alert in self.alerts)
-        return [reason.note for reason in reasons if reason.code != "credit" and reason.message not in said]
+        return [reason.note for reason in reasons if reason.code not in ASIDES and reason.message not in said]
 
 
 def fleet_view(

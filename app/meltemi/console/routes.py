@@ -12,12 +12,17 @@ from fastapi.responses import FileResponse
 
 from meltemi.access.keys import ROLES, Caller, list_keys
 from meltemi.assets.guards import Tags
+from meltemi.assets.store import list_assets
 from meltemi.audit.reading import list_events
 from meltemi.console import asset_routes
 from meltemi.console.fleet import fleet_view
+from meltemi.console.issues import IssueQuery
 from meltemi.console.jobs import jobs_view
 from meltemi.console.log import EVENT_TYPES, MAX_DOWNLOADED, Filtered, log_view
 from meltemi.console.rendering import Given, PageRoute, Visitor, download, page
+from meltemi.forecasts.fleet import fleet_day
+from meltemi.forecasts.fleet_table import encoded_fleet
+from meltemi.forecasts.options import PLAIN
 from meltemi.jobs.queue import Kind
 from meltemi.jobs.routes import Status
 from meltemi.problems import Forbidden, NotFound
@@ -34,6 +39,15 @@ AssetName = Annotated[Name | None, Given]
 def fleet(caller: Visitor, service: Service, now: Now, q: str = "", p: PageNumber = 1, tag: Tags = ()) -> Response:
     view = fleet_view(service, caller, q, tag, p, now)
     return page("fleet", caller=caller, now=now, search=q, chosen_tags=tag, number=p, **view)
+
+
+@router.get("/console/fleet.csv")
+def fleet_file(caller: Visitor, service: Service, now: Now, tag: Tags = ()) -> Response:
+    with service.database.read() as connection:
+        chosen = [asset for asset in list_assets(connection, caller, tag) if not asset.site.is_station]
+    content = encoded_fleet(fleet_day(service, chosen, None, PLAIN, now=now, as_of=None), "csv")
+    days = [IssueQuery().dates(asset, now)["day"].isoformat() for asset in chosen[:1]]
+    return download(content, "-".join(["fleet", *days]))
 
 
 @router.get("/console/new")
