@@ -1,6 +1,6 @@
 """A fleet of quarter-hourly assets: what a round of forecasts takes, and what grows with history and assets.
 
-Usage: python benchmarks/fleet.py [--sqlite] [--kind wind] [--assets N] [--round-only]
+Usage: python benchmarks/fleet.py [--sqlite] [--kind wind] [--assets N] [--one-round]
 
 Every model was fitted on 450 days. To keep the set-up short, one asset in a hundred stores all of those days, and the
 rest store the last 45, which is more than a forecast reads. A worker keeps few models, so each is loaded anew.
@@ -167,7 +167,7 @@ def main() -> None:
     parser.add_argument("--sqlite", action="store_true")
     parser.add_argument("--kind", choices=("load", "wind", "solar"), default="load")
     parser.add_argument("--assets", type=int, default=1000)
-    parser.add_argument("--round-only", action="store_true", help="only the round by one worker")
+    parser.add_argument("--one-round", action="store_true", help="leave out the rounds that need two idle cores")
     arguments = parser.parse_args()
     with installed(on_postgres=not arguments.sqlite) as (installation, postgres):
         os.environ.update(installation.environment)
@@ -182,16 +182,16 @@ def main() -> None:
 
         heading(f"A round of {size:,} {arguments.kind} forecasts", "Seconds", "Meltemi's CPU", "Postgres's CPU")
         workers, new_weather = [], partial(installation.query, "UPDATE assets SET input_revision = input_revision + 1")
-        for label in ("One worker", "Two workers")[: 1 if arguments.round_only else 2]:
+        for label in ("One worker", "Two workers")[: 1 if arguments.one_round else 2]:
             workers.append(add_worker(installation))
             show(label, *one_round(installation, postgres, size, new_weather))
         for worker in workers:
             worker.terminate()
             worker.wait()
-        if not arguments.round_only:
+        if not arguments.one_round:
             under_load(installation, postgres, api, size)
             kill(installation.processes[-1])
-            whole_fleet(api, servers)
+        whole_fleet(api, servers)
         for table in ("forecasts", "fitted", "weather_runs") if postgres else ():
             ((stored, rows),) = installation.query(f"SELECT pg_total_relation_size('{table}'), count(*) FROM {table}")
             print(f"Stored for each row of `{table}`: {stored / rows / 1000:,.1f} kB")
