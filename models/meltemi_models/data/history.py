@@ -162,6 +162,11 @@ class History:
         )
         return other
 
+    def cleaned_as(self, other: "History") -> "History":
+        """For one that differs from the other only in what it expects of the future, which cleaning never sees."""
+        self._cleaned.update(other._cleaned)
+        return self
+
     def flags(self, name: str) -> Ints:
         return self.cleaned(name).flags
 
