@@ -93,7 +93,7 @@ class Asset:
 
     def require_data(self) -> None:
         if self.site.is_portfolio:
-            raise Conflict(f"{self.id} is a portfolio: data, models and scenarios belong to its members")
+            raise Conflict(f"{self.id} is a portfolio: data and models belong to its members")
 
     def require_target(self) -> None:
         self.require_forecasts()
