@@ -100,10 +100,10 @@ def test_workers_that_were_down_over_gates_catch_up_once_and_none_does_anothers_
 @pytest.mark.parametrize(
     "limit", [{"MELTEMI_FIT_SECONDS": "0.01"}, {"MELTEMI_FIT_MEGABYTES": "20"}], ids=["time", "memory"]
 )
-def test_a_fit_that_takes_too_much_is_ended_and_reported(installation, limit):
-    installation.environment |= limit
-    installation.set_clock(START)
-    api = installation.serve()
+def test_a_fit_that_takes_too_much_is_ended_and_reported(sqlite_installation, limit):
+    sqlite_installation.environment |= limit
+    sqlite_installation.set_clock(START)
+    api = sqlite_installation.serve()
     farm = api.new_asset(SITES["wind"])
     api.push(farm, synthetic(SITES["wind"], START, 400))
     assert next(iter(limit)) in api.finished(api.post(f"{farm}/train"))["error"]
