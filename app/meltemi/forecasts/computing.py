@@ -63,7 +63,7 @@ class Issuer:
         champion = Champion(BASELINE, None) if made.status == "fallback" else self.model.champion
         if fault := self.asset.invalid_setting:
             made = replace(made, forecast=made.forecast.noting(fault, degraded=True))
-        forecast = as_kept(made.forecast).noting(*self.model.reasons, *self.credits)
+        forecast = as_kept(made.forecast, rounds_value=True).noting(*self.model.reasons, *self.credits)
         site, version = self.asset.site, champion.version
         dependence = Dependence.read(version.validation, site) if version else Dependence.usual(site)
         return IssuedForecast(

@@ -16,7 +16,7 @@ from meltemi.forecasts.overlays import overlay_of
 from meltemi.forecasts.portfolios import summed_record
 from meltemi.forecasts.presentation import Presentation
 from meltemi.forecasts.records import IssuedForecast, Source
-from meltemi.forecasts.schemas import ForecastRequest, Scenario
+from meltemi.forecasts.schemas import ForecastRequest
 from meltemi.forecasts.supposing import Supposition
 from meltemi.web import Document, bounds, past_instant
 from meltemi_models.basics.periods import Period
@@ -68,10 +68,3 @@ def fulfil(
             forecast_id = publish(connection, asset, record, "asked", caller)
         stored = records.load(connection, asset, forecast_id)
     return document_of(asset, adjusted(asset, stored), view)
-
-
-def supposing(deployment: Deployment, issuer: Issuer, scenario: Scenario, asset: Asset, caller: Caller) -> Issuer:
-    supposition = Supposition(deployment, asset, caller, scenario)
-    supposed = supposition.applied_to(issuer)
-    supposition.check_all_used()
-    return supposed
