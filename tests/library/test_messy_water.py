@@ -90,3 +90,15 @@ def test_a_river_that_is_sometimes_dry_is_forecast_at_about_its_mean():
         np.isin(history.span.starts.astype("datetime64[s]").astype("datetime64[M]").astype(int) % 12, (11, 0))
     ]
     assert issue(trained(history), history, winter).forecast.value.mean() == pytest.approx(past.mean(), rel=0.15)
+
+
+@pytest.mark.parametrize("days", [14, 60])
+def test_a_young_well_beats_its_last_head(days):
+    errors = []
+    for start in NOW - DAY * np.arange(100, 1500, 100):
+        history = well().since(start - days * DAY).with_measured_weather()
+        month, then = WELL.grid.covering(start, start + 30 * DAY), history.at(start)
+        forecast = train(make_method("auto", WELL), then).method.predict(then, month)
+        errors.append(history.target_in(month) - [forecast.value, np.full(len(month), then.target[-1])])
+    ours, last_head = np.sqrt(np.mean(np.square(errors), axis=(0, 2)))
+    assert ours < 0.9 * last_head

@@ -78,17 +78,20 @@ class Range:
     def beyond(self, values: Floats, present: int) -> tuple[Mask, float]:
         """The rows that are in doubt, from the present or the last known one on; and the value that is furthest out.
 
-        A mean or a jump that is far outside tells of the feed, and so of every row.
+        A mean or a jump that is far outside tells of the feed, and so of every row that it covers or that follows.
         """
+        rows = np.arange(len(values))
         present = max(min(present, known_length(values) - 1), 0)
         means, limits = _means(values, list(self.limits), present), np.array(list(self.limits.values()))
         excess = np.fmax(np.maximum(limits[:, :1] - means, means - limits[:, 1:]), 0)
         if excess.any():
-            is_feed = excess[1:].any() or excess[0, 0] > 0
-            return np.append(np.zeros(present, bool), excess[0] > 0) | is_feed, float(means.flat[excess.argmax()])
+            of_feed = np.flatnonzero(excess[1:].any(axis=0) | (excess[0, 0] > 0))
+            first = present + of_feed[0] - max(self.limits) if len(of_feed) else len(values)
+            doubted = np.append(np.zeros(present, bool), excess[0] > 0) | (rows >= first)
+            return doubted, float(means.flat[excess.argmax()])
         jumps = np.fmax(np.abs(np.diff(values)), 0)
         if len(self.limits) > 3 and jumps.max() > 1.5 * self.largest_change:
-            return np.ones(len(values), bool), float(values[jumps.argmax() + 1])
+            return rows >= jumps.argmax() - max(self.limits), float(values[jumps.argmax() + 1])
         return np.zeros(len(values), bool), np.nan
 
 

@@ -4,7 +4,8 @@ from typing import Self
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Floats
+from meltemi_models.basics.arrays import Floats, Ints, mean_by
+from meltemi_models.features.filters import ewma
 from meltemi_models.forecasts.bands import error_quantiles
 
 SLOW_DAYS, LASTING_DAYS = 120, 120
@@ -20,13 +21,13 @@ class ResidualCorrection:
         gap = float(np.median(np.diff(days)))
         self.ages = np.geomspace(gap, max((days[-1] - days[0]) / 3, gap * 1.01), 16)
         origins = np.arange(0, len(days), max(len(days) // 600, 1))
-        slow = np.array([_slow_mean(days[: n + 1], residuals[: n + 1]) for n in origins])
+        slow = slow_means(days, residuals)[origins]
 
         def errors(age: float) -> Floats:
             later = days.searchsorted(days[origins] + age - gap / 2)
             pairs = (later < len(days)) & (later > origins)
             start, end = origins[pairs], later[pairs]
-            return residuals[end] - self._faded(residuals[start], slow[pairs], days[end] - days[start])
+            return residuals[end] - self.faded(residuals[start], slow[pairs], days[end] - days[start])
 
         def loss(memory: float) -> float:
             self.memory = memory
@@ -41,12 +42,13 @@ class ResidualCorrection:
         self.shape = (shape - shape[::-1]) / 2
         return self
 
-    def _faded(self, last: Floats, slow: Floats, ages: Floats) -> Floats:
-        faded = (slow + (last - slow) * np.exp(-ages / self.memory)) * np.exp(-((ages / LASTING_DAYS) ** 2))
+    def faded(self, last: Floats, slow: Floats, ages: Floats | Ints) -> Floats:
+        lasting = max(LASTING_DAYS, self.memory)
+        faded = (slow + (last - slow) * np.exp(-ages / self.memory)) * np.exp(-((ages / lasting) ** 2))
         return np.asarray(faded + self.held * (last - faded))
 
     def correction(self, days: Floats, residuals: Floats, ahead: Floats) -> Floats:
-        return self._faded(residuals[-1], np.asarray(_slow_mean(days, residuals)), ahead - days[-1])
+        return self.faded(residuals[-1], slow_means(days, residuals)[-1], ahead - days[-1])
 
     def size(self, ages: Floats) -> Floats:
         """Outside the ages that the record could show, the error keeps to a power law."""
@@ -57,6 +59,7 @@ class ResidualCorrection:
         )
 
 
-def _slow_mean(days: Floats, residuals: Floats) -> float:
-    first = days.searchsorted(days[-1] - 3 * SLOW_DAYS)
-    return float(np.average(residuals[first:], weights=0.5 ** ((days[-1] - days[first:]) / SLOW_DAYS)))
+def slow_means(days: Floats | Ints, residuals: Floats) -> Floats:
+    """For each residual, the weighted mean of those up to its day."""
+    rows = (days - days[0]).astype(int)
+    return np.asarray(ewma(mean_by(rows, residuals, rows[-1] + 1), SLOW_DAYS)[rows])

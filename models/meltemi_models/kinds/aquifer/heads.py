@@ -14,6 +14,28 @@ DRIFT_KNOT_DAYS, DRIFT_PENALTY = 180, 30
 MEMBER_WEIGHTS = {"linear": 1, "kernel on levels": 3, "kernel on changes": 1, "networks": 4}
 
 
+def pumping_columns(columns: Floats, pumps: int) -> slice:
+    return slice(columns.shape[-1] - pumps * len(PUMPING_DAYS), None)
+
+
+def non_negative_weights(gram: Floats, products: Floats) -> Floats:
+    """[soil, column], from each soil's normal equations."""
+    from scipy.optimize import nnls  # slow to import, and only a fit needs it
+
+    factors = np.linalg.cholesky(gram)
+    targets = np.linalg.solve(factors, products[..., None])[..., 0]
+    return np.array([nnls(factor.T, target, maxiter=1000)[0] for factor, target in zip(factors, targets, strict=True)])
+
+
+def parts_of(columns: Floats, weights: Floats, pumping: slice) -> tuple[Floats, Floats]:
+    """What the weather and what pumping add to the head, each the mean over the soils."""
+    natural, pumped = (
+        np.einsum("...sc,sc->...", columns[..., part], weights[:, part]) / len(weights)
+        for part in (slice(pumping.start), pumping)
+    )
+    return natural, pumped
+
+
 @dataclass
 class LinearResponse:
     """For each soil, a regression with weights that cannot be negative. So more pumping never raises the head.
@@ -26,9 +48,7 @@ class LinearResponse:
 
     def fit(self, columns: Floats, heads: Floats, days: Floats) -> Self:
         """`columns` are [head, soil, column]."""
-        from scipy.optimize import nnls  # slow to import, and only a fit needs it
-
-        self.pumping = slice(columns.shape[-1] - self.pumps * len(PUMPING_DAYS), None)
+        self.pumping = pumping_columns(columns, self.pumps)
         self.centre, self.level = columns.mean(axis=0), heads.mean()
         # The floor keeps a nearly constant column from getting a huge weight.
         scale = np.maximum(columns.std(axis=0), np.where(np.arange(columns.shape[-1]) < BUCKET_COLUMNS, 0.3, 1e-3))
@@ -47,11 +67,7 @@ class LinearResponse:
         to_drift = np.linalg.solve(ramps.T @ ramps + DRIFT_PENALTY * np.eye(ramps.shape[1]), ramps.T)
         undrifted = (scaled - ramps @ (to_drift @ scaled)).transpose(0, 2, 1) / len(heads)
         gram, products = undrifted @ scaled + np.diag(penalties), undrifted @ centred
-        factors = np.linalg.cholesky(gram)
-        targets = np.linalg.solve(factors, products[..., None])[..., 0]
-        weights = np.array(
-            [nnls(factor.T, target, maxiter=1000)[0] for factor, target in zip(factors, targets, strict=True)]
-        )
+        weights = non_negative_weights(gram, products)
         self.losses = -(weights * products).sum(axis=1)
         self.weights = weights / scale
         self.drift = ramps @ (to_drift @ (heads - sum(self.parts(columns))))
@@ -59,9 +75,8 @@ class LinearResponse:
 
     def parts(self, columns: Floats) -> tuple[Floats, Floats]:
         """The natural head and the effect of pumping, each the mean over the soils."""
-        centred, count = columns - self.centre, len(self.weights)
-        pumping = np.einsum("...sc,sc->...", centred[..., self.pumping], self.weights[:, self.pumping]) / count
-        return self.level + np.einsum("...sc,sc->...", centred, self.weights) / count - pumping, pumping
+        natural, pumping = parts_of(columns - self.centre, self.weights, self.pumping)
+        return self.level + natural, pumping
 
 
 @dataclass
@@ -103,7 +118,7 @@ class HeadEnsemble:
         return self
 
     def predict(self, columns: Floats, inputs: Floats) -> tuple[Floats, Floats]:
-        """The head without the drift, and the part of it that is due to pumping."""
+        """The natural head without the drift, and the effect of pumping."""
         natural, pumping = self.linear.parts(columns)
         scaled = self._scaled(inputs, natural).reshape(natural.size, -1)
         networks = np.mean(
@@ -114,7 +129,7 @@ class HeadEnsemble:
             self.mean + self.deviation * each.reshape(natural.shape)
             for each in (*(kernel.predict(scaled) for kernel in self.kernels), networks)
         ]
-        return np.average([natural, *learnt], axis=0, weights=list(MEMBER_WEIGHTS.values())) + pumping, pumping
+        return np.average([natural, *learnt], axis=0, weights=list(MEMBER_WEIGHTS.values())), pumping
 
     def _scaled(self, inputs: Floats, natural: Floats) -> Floats:
         return np.concatenate(

@@ -16,8 +16,12 @@ RECHARGE_DAYS = (2, 6, 18, 54, 160, 480)
 DEFICIT_DAYS = (6, 30, 160)
 STAGE_DAYS = (3, 10, 30, 100)
 PUMPING_DAYS = (2, 10, 50, 150, 500)
-BUCKET_COLUMNS = 14
-USUAL_EVAPORATION = 1.5
+# Metres of head for each of the columns that come from the soil, in their order. Of a millimetre of recharge, each
+# plain store holds about as much as would raise a column of water by a millimetre and a half.
+USUAL_WEIGHTS = np.array([0.003, 0.009, 0, 0.027, 0, 0.08, 0, 0.24, 0, 0.24, 0, 0, 0, 0.2])
+BUCKET_COLUMNS = len(USUAL_WEIGHTS)
+# mm a day.
+USUAL_EVAPORATION, USUAL_RECHARGE = 1.5, 0.8
 State = dict[str, Floats]
 
 
@@ -47,9 +51,12 @@ class Responses:
     def _keep(self, key: str, start: Floats, values: Floats) -> None:
         self.state[key] = start if self.keep_before == 0 else values[: self.keep_before][-1].copy()
 
-    def _store(self, name: str, values: Floats, time: float) -> Floats:
-        key = f"{name} {time}"
-        start = self.state[key] if key in self.state else values[:1095].mean(axis=0)
+    def _store(self, name: str, values: Floats, time: float, usual: float | None = None) -> Floats:
+        key, early = f"{name} {time}", values[:1095]
+        if (start := self.state.get(key)) is None:
+            # A few weeks may all be wet or dry, and say little of the months that filled the store.
+            prior = 0 if usual is None else max(365 - len(early), 0)
+            start = (early.sum(axis=0) + prior * (usual or 0)) / (len(early) + prior)
         output = linear_reservoir(values, time, start)
         self._keep(key, start, output)
         return output
@@ -58,7 +65,7 @@ class Responses:
         """[day, weather year, soil, column]: columns that can only raise the head, with pumping last and negated."""
         fluxes, columns = self.fluxes, {}
         for time in RECHARGE_DAYS:
-            once = self._store("recharge", fluxes.recharge, time)
+            once = self._store("recharge", fluxes.recharge, time, USUAL_RECHARGE)
             columns[f"recharge {time}d"] = once[rows]
             if RECHARGE_DAYS[0] < time < RECHARGE_DAYS[-1]:
                 columns[f"delayed recharge {time}d"] = self._store("seepage", once, time)[rows]

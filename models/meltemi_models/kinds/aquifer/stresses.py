@@ -47,6 +47,13 @@ def known_stresses(history: History, days: Period) -> Stresses:
     return {name: values for name, values in stresses.items() if np.isfinite(values).any()}
 
 
+def _fading_anomaly(given: Floats, past: Floats) -> Floats:
+    """What to add to past years [day, year], so that each goes on from the last days and the last year as they were."""
+    anomalies, ages = given[:, None] - past[: len(given)], np.maximum(np.arange(len(past)) - len(given) + 1, 0)[:, None]
+    lasting = float(np.nanmean(anomalies[-365:]))
+    return np.asarray(lasting * np.exp(-ages / 730) + (anomalies[-1] - lasting) * np.exp(-ages / 20))
+
+
 @dataclass(frozen=True)
 class PastYears:
     """The last years of each stress, which stand in for days that are not known."""
@@ -74,6 +81,8 @@ class PastYears:
             if is_pumping(name):
                 usual = self._usual_pumping(past, np.where(future[:, 0], np.nan, given), days)
                 assumed = usual[:, None] + self._irregular_pumping(past, rows)
+            elif name == "river_stage" and last:
+                assumed = assumed + _fading_anomaly(given[:last], assumed)
             scales = [factor for scaled, factor in history.scales.items() if stress_of(scaled) == name]
             assumed = np.where(future, assumed * np.mean(scales or [1]), assumed)
             completed[name] = np.broadcast_to(coalesce(given[:, None], assumed), rows.shape)
