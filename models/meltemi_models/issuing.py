@@ -7,10 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Mask, interpolate_gaps
+from meltemi_models.basics.arrays import Floats, Mask, interpolate_gaps
 from meltemi_models.basics.errors import BadRequestError, NotEnoughHistoryError
 from meltemi_models.basics.periods import DAY, EARLIEST, HOUR, LATEST, Period
 from meltemi_models.basics.reasons import Reason
+from meltemi_models.basics.statistics import typical_change
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.departures import MAX_REAL_STEP, Departure
 from meltemi_models.data.history import History
@@ -165,10 +166,17 @@ def _checked(method: Method, history: History, period: Period) -> Forecast:
     for doubt in doubts(method, history, forecast.period, followed=followed):
         forecast, doubted = forecast.noting(doubt.reason, degraded=True), doubted | doubt.rows
     if doubted.any():
-        # A solar plant's deviation is that of night against noon, and says nothing of any one hour.
-        deviation = 0 if history.site.follows_sun else float(np.nanstd(history.target))
-        forecast = forecast.widened(doubted, DOUBT_FACTOR, DOUBT_DEVIATIONS * deviation)
+        forecast = forecast.widened(doubted, DOUBT_FACTOR, DOUBT_DEVIATIONS * _deviation(history, forecast.period))
     return _with_elapsed(delivered(forecast, history, experience), history, period)
+
+
+def _deviation(history: History, period: Period) -> Floats | float:
+    """The target's, but no more than it usually moves in that time: a slow well cannot cross its range in a month."""
+    # A solar plant's deviation is that of night against noon, and says nothing of any one hour.
+    if history.site.follows_sun:
+        return 0
+    leads = period.numbers - history.span.stop + 1 + DAY / history.site.step
+    return np.asarray(np.minimum(np.nanstd(history.target), typical_change(history.target, leads)))
 
 
 def _following(method: Method, history: History, period: Period) -> Forecast:

@@ -5,7 +5,7 @@ from typing import SupportsFloat
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Floats
+from meltemi_models.basics.arrays import Floats, forward_fill
 
 MIN_PAIRS = 10
 SUMMARY = ("least", "greatest", "mean", "deviation", "variance", "skewness", "kurtosis")
@@ -51,3 +51,13 @@ def correlation(first: Floats, second: Floats) -> float:
         return np.nan
     first, second = first - first.mean(), second - second.mean()
     return float(np.clip(first @ second / np.sqrt((first @ first) * (second @ second)), -1, 1))
+
+
+def typical_change(values: Floats, leads: Floats) -> Floats:
+    """The root mean square change over each lead, in rows. Past half the record it keeps growing, slowly."""
+    tried = np.unique(np.geomspace(1, max(len(values) // 2, 1), 16).astype(int))
+    filled = forward_fill(values)
+    known = np.flatnonzero(np.isfinite(values))
+    squares = [np.square(values[later] - filled[later - lag]) for lag in tried for later in [known[known >= lag]]]
+    sizes = np.maximum.accumulate([np.sqrt(each.mean()) if each.size else 0.0 for each in squares])
+    return np.asarray(np.interp(leads, tried, sizes) * np.maximum(leads / tried[-1], 1) ** 0.25)

@@ -87,10 +87,10 @@ class Forecast:
         message = f"The {source} lacks {', '.join(names)} for {missing.sum()} intervals from {first}."
         return self.noting(Reason("lacks_weather", message, f"Send a newer {source}."), degraded=True)
 
-    def widened(self, rows: Mask, factor: float, spread: float = 0) -> "Forecast":
+    def widened(self, rows: Mask, factor: float, spread: Floats | float = 0) -> "Forecast":
         """About the median, by a factor and by an added normal error."""
         median = self.quantiles[:, [MEDIAN]]
-        wider = median + np.sign(NORMAL) * np.hypot(factor * (self.quantiles - median), spread * NORMAL)
+        wider = median + np.sign(NORMAL) * np.hypot(factor * (self.quantiles - median), np.outer(spread, NORMAL))
         return self.with_quantiles(np.where(rows[:, None], wider, self.quantiles))
 
     def with_quantiles(self, quantiles: Floats) -> "Forecast":

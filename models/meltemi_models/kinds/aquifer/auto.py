@@ -154,7 +154,7 @@ class AquiferAuto(Method):
         ages = ahead - times[-1]
         # Held-out years lie between known ones. Coming years may also bring changes that the record never showed.
         widening = self.widening + 0.15 * (1 - np.exp(-ages / 365))
-        own = (widening * self.anchoring.size(ages))[:, None] * self.anchoring.shape
+        own = (widening * self.short_term.share_left(ages) * self.anchoring.size(ages))[:, None] * self.anchoring.shape
         of_stresses = np.hypot(
             self._weather_error(traces.head, max(rows[-1], 0)), self._pumping_error(mean, max(rows[-1], 0))
         )

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Floats, interpolate_gaps
+from meltemi_models.basics.arrays import Floats, interpolate_gaps, spread
 from meltemi_models.features.filters import ewma
 from meltemi_models.kinds.aquifer.anchoring import ResidualCorrection, slow_means
 from meltemi_models.kinds.aquifer.simulation import Simulated
@@ -28,6 +28,7 @@ class ShortTermCorrection:
         days = np.flatnonzero(np.isfinite(heads))
         gap = float(np.median(np.diff(days))) if len(days) > 1 else 1
         slow, found = slow_means(days, residuals[days]), {0.0: np.zeros(state.shape[1] + course.shape[1])}
+        left = {0.0: 1.0}
         for age in AGES:
             later = np.maximum(days.searchsorted(days + age - gap / 2), np.arange(len(days)) + 1)
             start, end = days, days.take(later, mode="clip")
@@ -37,9 +38,15 @@ class ShortTermCorrection:
                 missed = residuals[end] - anchoring.faded(residuals[start], slow[pairs], end - start)
                 inputs = np.hstack([state[start], course[end] - course[start]])
                 found[apart] = _robust_ridge(inputs, missed, SHRINKAGE / (len(start) * min(gap / apart, 1)))
-        found[FORGOTTEN_AFTER] = found[0]
+                left[apart] = spread(missed - inputs @ found[apart]) / spread(missed)
+        found[FORGOTTEN_AFTER], left[FORGOTTEN_AFTER] = found[0], 1
+        self.shares_left = np.array(list(left.values()))
         self.ages, self.slopes = np.array(list(found)), np.array(list(found.values()))
         return self
+
+    def share_left(self, ages: Floats) -> Floats:
+        """Of the error at each age, once it is corrected."""
+        return np.asarray(np.interp(ages, self.ages[1:], self.shares_left[1:]))
 
     def _state(self, heads: Floats, simulated: Simulated) -> Floats:
         residuals, dissent = heads - simulated.head, simulated.other_natural + simulated.other_pumping - simulated.head
