@@ -8,6 +8,7 @@ import pytest
 
 from meltemi.assets.store import assets_named
 from meltemi.forecasts.retention import delete_superseded
+from meltemi.metrics.scoring import ScoreQuery, metrics_of
 from meltemi_models.basics.periods import DAY
 from meltemi_models.synthetic import SITES, synthetic
 from support.answers import adjust, column, events, portfolio, submit
@@ -70,6 +71,10 @@ def test_each_step_of_a_day_can_be_shown_and_scored_as_it_stood(installation):
 
     def expected(added, weight=1):
         return pytest.approx((23, weight * np.abs(error + added).mean(), weight * np.abs(error).mean()), rel=1e-4)
+
+    with installation.engine().connect() as connection:
+        (asset,), as_for_drift = assets_named(connection, [name_of(load)]), ScoreQuery(**WHOLE, adjusted=False)
+        assert metrics_of(connection, asset, as_for_drift, now=installation.now)[0]["mae"] == scores(load)[2]
 
     for _ in ("before retention", "after it"):
         assert scores(load) == scores(load, by="day") == expected(100)
