@@ -171,7 +171,7 @@ class AquiferAuto(Method):
     def _pumping_error(self, simulated: Simulated, last: int) -> Floats:
         """For pumping unlike any in the training, and for as far as the two opinions of its effect differ."""
         untried = np.abs(simulated.pumping - np.clip(simulated.pumping, *self.pumping_seen))
-        dissent = simulated.other_pumping - simulated.pumping
+        dissent = simulated.pumping_dissent
         return np.asarray(np.hypot(0.5 * (untried - untried[last]), dissent - dissent[last]))
 
     def _simulate(self, stresses: Stresses, days: Period) -> Simulated:

@@ -12,12 +12,14 @@ from meltemi_models.kinds.aquifer.simulation import Simulated
 AGES, FORGOTTEN_AFTER = (2, 7, 15, 30, 60), 180
 # In independent errors: a record of so many is believed by half.
 SHRINKAGE = 60
+# Over weeks, the response to changes tells the effect of pumping better than the ensemble does.
+DISSENT_WEIGHT = 0.75
 
 
 class ShortTermCorrection:
     """For each age of the last head, a robust ridge regression on the head's momentum and the simulation's course.
 
-    Arrays have a row for each day. Coming pumping is no input, so its effect stays as simulated.
+    Arrays have a row for each day. Coming pumping is no input of it, so more of that never raises the head.
     """
 
     def fit(self, heads: Floats, simulated: Simulated, folds: Floats, anchoring: ResidualCorrection) -> Self:
@@ -25,6 +27,7 @@ class ShortTermCorrection:
         self.level = float(np.nanmean(heads))
         simulated = Simulated(*map(interpolate_gaps, simulated))
         state, course, residuals = self._state(heads, simulated), _course(simulated), heads - simulated.head
+        dissent = simulated.pumping_dissent
         days = np.flatnonzero(np.isfinite(heads))
         gap = float(np.median(np.diff(days))) if len(days) > 1 else 1
         slow, found = slow_means(days, residuals[days]), {0.0: np.zeros(state.shape[1] + course.shape[1])}
@@ -36,6 +39,7 @@ class ShortTermCorrection:
             start, end = start[pairs], end[pairs]
             if len(start) and max(found) < (apart := float(np.median(end - start))) < FORGOTTEN_AFTER:
                 missed = residuals[end] - anchoring.faded(residuals[start], slow[pairs], end - start)
+                missed -= DISSENT_WEIGHT * (dissent[end] - dissent[start])
                 inputs = np.hstack([state[start], course[end] - course[start]])
                 found[apart] = _robust_ridge(inputs, missed, SHRINKAGE / (len(start) * min(gap / apart, 1)))
                 left[apart] = spread(missed - inputs @ found[apart]) / spread(missed)
@@ -63,7 +67,11 @@ class ShortTermCorrection:
         state = self._state(heads[: last + 1], Simulated(*(each[: last + 1] for each in simulated)))[-1]
         inputs = np.hstack([np.broadcast_to(state, (len(heads), len(state))), course - course[last]])
         slopes = np.column_stack([np.interp(np.arange(len(heads)) - last, self.ages, each) for each in self.slopes.T])
-        return np.asarray((inputs * slopes).sum(axis=1))
+        dissent = simulated.pumping_dissent
+        weight = np.interp(
+            np.arange(len(heads)) - last, [0, 1, AGES[-1], FORGOTTEN_AFTER], [0, DISSENT_WEIGHT, DISSENT_WEIGHT, 0]
+        )
+        return np.asarray((inputs * slopes).sum(axis=1) + weight * (dissent - dissent[last]))
 
 
 def _course(simulated: Simulated) -> Floats:

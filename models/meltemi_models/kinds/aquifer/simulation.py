@@ -21,6 +21,10 @@ class Simulated(NamedTuple):
     def head(self) -> Floats:
         return self.natural + self.pumping
 
+    @property
+    def pumping_dissent(self) -> Floats:
+        return self.other_pumping - self.pumping
+
 
 @dataclass
 class HeadModel:
