@@ -3,10 +3,13 @@ import gzip
 import json
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from meltemi.cli.backtesting import Study
+from meltemi.cli.folders import Folder
+from meltemi_models.data.weather_runs import column_of
 from meltemi_models.synthetic import SITES, synthetic
 from support.processes import name_of, ok
 
@@ -85,3 +88,12 @@ def test_a_portfolios_folder_is_backtested_beside_a_rivals_file(folder, tmp_path
     written = pd.read_csv(net / "out.csv")
     assert list(written["rival.vendor"] - written["actual"]) == pytest.approx([1] * len(written))
     assert "for vendor" in (net / "plots.html").read_text()
+
+
+def test_a_folders_weather_keeps_its_sources_apart(folder):
+    weather = pd.read_csv(folder / "weather.csv")
+    warm = weather.assign(source="warm", temperature=weather["temperature"] + 3)
+    pd.concat([weather.assign(source="plain"), warm]).to_csv(folder / "weather.csv", index=False)
+    columns = Folder.read(folder).history.runs.columns
+    plain, warmer = (np.nanmean(columns[column_of("temperature", source)]) for source in ("plain", "warm"))
+    assert warmer - plain == pytest.approx(3)

@@ -14,9 +14,11 @@ import orjson
 from meltemi import clock
 from meltemi.assets.schemas import AssetSettings
 from meltemi.cli.importing import progress_bar, table_in
+from meltemi.measurements.ingest.intake import split_by_source
+from meltemi.measurements.ingest.schemas import WeatherOptions
 from meltemi.measurements.rivals.store import RivalOptions, read_rival
 from meltemi.problems import Invalid
-from meltemi.reader.batch import Batch, Window, read_batch
+from meltemi.reader.batch import Window, read_batch
 from meltemi.reader.options import ReadOptions
 from meltemi.web import Document
 from meltemi_models.data.history import History
@@ -33,14 +35,10 @@ class Folder:
     @staticmethod
     def read(path: Path) -> "Folder":
         site, task = settings_in(path)
-        readings, weather = (_batch(path, name, site) for name in ("readings", "weather"))
-        if readings is None:
+        if not (file := _file(path, "readings")):
             raise Invalid(f"{path} has no readings.csv, or other file named readings")
-        series = {name: Series(readings.times, column)[np.isfinite(column)] for name, column in readings.values.items()}
-        runs = Runs.merge(
-            [(weather.issued, weather.times, weather.values)] if weather and weather.issued is not None else []
-        )
-        return Folder(History.known_at(clock.now(), site, series, runs), task)
+        runs = _runs(weather, site) if (weather := _file(path, "weather")) else Runs()
+        return Folder(History.known_at(clock.now(), site, _readings(file, site), runs), task)
 
 
 def settings_in(path: Path) -> tuple[AssetSettings, Document]:
@@ -81,13 +79,27 @@ def _json(path: Path) -> Document:
     return document
 
 
-def _batch(folder: Path, name: str, site: Site) -> Batch | None:
+def _file(folder: Path, name: str) -> Path | None:
     paths = sorted(folder.glob(f"{name}.*"))
     if len(paths) > 1:
         raise Invalid(f"{folder} has several files named {name}: keep one of {', '.join(path.name for path in paths)}")
-    if not paths:
-        return None
-    with progress_bar() as progress, table_in(paths[0], ReadOptions(), progress) as table:
-        return read_batch(
-            table, site, ReadOptions(), Window.of(site, clock.now(), forecasts=name == "weather"), max_values=inf
-        )
+    return paths[0] if paths else None
+
+
+def _readings(path: Path, site: Site) -> dict[str, Series]:
+    window = Window.of(site, clock.now(), forecasts=False)
+    with progress_bar() as progress, table_in(path, ReadOptions(), progress) as table:
+        batch = read_batch(table, site, ReadOptions(), window, max_values=inf)
+    return {name: Series(batch.times, column)[np.isfinite(column)] for name, column in batch.values.items()}
+
+
+def _runs(path: Path, site: Site) -> Runs:
+    window = Window.of(site, clock.now(), forecasts=True)
+    with progress_bar() as progress, table_in(path, ReadOptions(), progress) as table:
+        parts, options = split_by_source(table, WeatherOptions())
+        batches = {source: read_batch(part, site, options, window, max_values=inf) for source, part in parts.items()}
+    return Runs.of_sources(
+        (source or "", (batch.issued, batch.times, batch.values))
+        for source, batch in batches.items()
+        if batch.issued is not None
+    )
