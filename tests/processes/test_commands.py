@@ -9,7 +9,6 @@ import pytest
 
 from meltemi.cli.backtesting import Study
 from meltemi.cli.folders import Folder
-from meltemi_models.data.weather_runs import column_of
 from meltemi_models.synthetic import SITES, synthetic
 from support.processes import name_of, ok
 
@@ -94,6 +93,6 @@ def test_a_folders_weather_keeps_its_sources_apart(folder):
     weather = pd.read_csv(folder / "weather.csv")
     warm = weather.assign(source="warm", temperature=weather["temperature"] + 3)
     pd.concat([weather.assign(source="plain"), warm]).to_csv(folder / "weather.csv", index=False)
-    columns = Folder.read(folder).history.runs.columns
-    plain, warmer = (np.nanmean(columns[column_of("temperature", source)]) for source in ("plain", "warm"))
-    assert warmer - plain == pytest.approx(3)
+    runs = Folder.read(folder).history.runs
+    means = dict(zip(runs.keys, np.nanmean(runs.values, axis=0), strict=True))
+    assert means["temperature", "warm"] - means["temperature", "plain"] == pytest.approx(3)

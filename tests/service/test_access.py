@@ -7,7 +7,7 @@ import pytest
 from meltemi_models.basics.periods import DAY
 from meltemi_models.data.weather_runs import Runs
 from meltemi_models.synthetic import SITES
-from support.processes import ADMIN_KEY, Api, name_of, ok, refused
+from support.processes import ADMIN_KEY, Api, name_of, ok, refused, wait_for
 
 OPEN = {"/health", "/ready"}
 ROLES = ["read", "write", "admin"]
@@ -37,9 +37,11 @@ def paths(port):
     return Api(port, key=None).get("/openapi.json").json()["paths"]
 
 
-def call(client, method, path, asset):
+def call(client, method, path, asset, forecast="x"):
     period = {"start": "2026-10-25", "end": "2026-10-26"}
-    url = re.sub(r"\{\w+\}", "x", path.replace("/assets/{id}", asset))
+    url = re.sub(
+        r"\{\w+\}", "x", path.replace("/assets/{id}", asset).replace("/forecasts/{id}", f"/forecasts/{forecast}")
+    )
     body = period | ({"asset": name_of(asset)} if path == "/backtests" else {})
     known = {each["name"] for each in paths(client.base_url.port)[path][method.lower()].get("parameters", ())}
     query = {
@@ -63,11 +65,12 @@ def test_each_route_needs_its_role(api, role):
         assert forbidden == (ROLES.index(role) < ROLES.index(least_role(method, path))), (method, path)
 
 
-def test_a_limited_key_learns_nothing_of_other_assets(api, asset):
+def test_a_limited_key_learns_nothing_of_other_assets(api, fed):
+    asset, forecast = fed, ok(api.day_ahead(fed))["id"]
     job = ok(api.post(f"{asset}/train"))
     outsider = api.with_key(role="admin", assets=["some-other-asset"])
     for method, path in routes(api):
-        real, absent = (call(outsider, method, path, each) for each in (asset, "/assets/absent"))
+        real, absent = call(outsider, method, path, asset, forecast), call(outsider, method, path, "/assets/absent")
         assert (real.status_code, real.text.replace(name_of(asset), "absent")) == (absent.status_code, absent.text)
     assert [ok(outsider.get(path))["items"] for path in ("/assets", "/jobs", "/metrics", "/events")] == [[]] * 4
     assert {call(outsider, *route, asset).status_code for route in routes(api) if route[1].startswith(OWNERS)} == {403}
@@ -85,14 +88,18 @@ def test_a_limited_key_learns_nothing_of_its_assets_station(api, history):
     api.train(asset)
     limited, hidden = api.with_key(role="admin", assets=[name_of(asset)]), name_of(station)
     asked = [each for each in routes(api) if each[0] == "GET"] + [("POST", "/assets/{id}/forecasts")]
+    forecast, log = ok(api.day_ahead(asset))["id"], f"/events?asset={name_of(asset)}"
+    wait_for(lambda: "stale_weather" in api.get(log).text)
     for client, expected in ((api, True), (limited, False)):
         assert "lacks temperature" in client.day_ahead(asset).text
-        for page in (f"/console{asset}", f"/console{asset}/models", f"{asset}/models"):
+        assert ("stale_weather" in client.get(log).text) == expected
+        for page in (f"/console{asset}", f"/console{asset}/models", f"{asset}/models", log):
             assert (hidden in client.get(page).text) == expected, page
         assert ("stale_weather" in call(client, "GET", "/alerts", asset).text) == expected
         scenario = {"start": "2026-10-25", "end": "2026-10-26", "scenario": {"scale": {f"temperature_{hidden}": 1.1}}}
         assert client.post(f"{asset}/forecasts", json=scenario).is_success == expected
-        assert any(hidden in call(client, *route, asset).text for route in asked) == expected
+        telling = [route for route in asked if hidden in call(client, *route, asset, forecast).text]
+        assert bool(telling) == expected, telling
 
 
 def test_a_key_is_shown_once_stored_hashed_and_revoked_at_once(api, service):

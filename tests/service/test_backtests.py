@@ -49,6 +49,9 @@ def test_rivals_are_scored_on_the_same_intervals_by_what_they_had_issued_at_each
     assert baseline["rivals"][0]["our_mae"] == pytest.approx(baseline["mae"])
     assert result["excerpt"]["rivals"]["sharp"] == pytest.approx([load + 1 for load in result["excerpt"]["actual"]])
 
+    early = backtested(api, fed, start="2026-09-16", end="2026-10-12")["rivals"][0]
+    assert (early["days"], "26 of Meltemi's 26 forecasts the baseline stood in" in early["verdict"]) == (2, True)
+
     ok(api.put(f"{fed}/champion", json={"model": "baseline"}))
     short = backtested(api, fed, start="2026-10-20", weather="measured")["rivals"][0]
     assert (short["model"], short["better"]) == ("baseline", None)

@@ -1,6 +1,6 @@
 """What a backtest found, as its job's result and the command line show it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +18,6 @@ from meltemi_models.site import Site
 GROUPINGS: tuple[Grouping, ...] = ("month", "hour", "lead")
 EXCERPT_INTERVALS = 400
 MEASURED_NOTE = "Measured weather stood in for forecasts, so these scores are better than live ones will be."
-MEASURED_WARNING = "But Meltemi was given the weather that was measured, which no rival could know."
 
 
 def summary(records: dict[str, TrackRecord], site: Site, weather: str, rivals: Mapping[str, Runs]) -> Document:
@@ -30,11 +29,21 @@ def summary(records: dict[str, TrackRecord], site: Site, weather: str, rivals: M
     ours, contests = Outcomes.join(records[served].outcomes), []
     for name, rival in answered.items():
         contest = Contest(ours, rival, site)
-        verdict = contest.verdict(name) + f" {MEASURED_WARNING}" * (weather == "measured")
+        verdict = " ".join(
+            [contest.verdict(name), *(_caveats(records[served], weather) if contest.figures["n"] else ())]
+        )
         breakdowns = {"by_month": contest.by("month"), "by_day": contest.by("day")}
         contests.append({"name": name, "model": served} | contest.figures | {"verdict": verdict} | breakdowns)
     notes = [MEASURED_NOTE] if weather == "measured" else []
     return {"weather": weather, "notes": notes, "served": served, "models": models, "rivals": contests}
+
+
+def _caveats(record: TrackRecord, weather: str) -> Iterator[str]:
+    if weather == "measured":
+        yield "Meltemi was given the weather that was measured, which no rival could know."
+    if record.fallbacks:
+        counted = f"{record.fallbacks:,} of Meltemi's {len(record.outcomes):,} forecasts"
+        yield f"In {counted} the baseline stood in, as it does until there is enough history to learn from."
 
 
 def _scores(record: TrackRecord, site: Site, rivals: Mapping[str, Rival]) -> Document:

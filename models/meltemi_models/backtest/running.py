@@ -110,13 +110,15 @@ def backtest(
         by_name = {BASELINE: results[0].baseline} | {name: run.model for name, run in runs.items()}
         validated = {name: run.losses for name, run in runs.items() if run.losses is not None}
         champions.append(choose(validated, champions[-1] if champions else None))
-        for name, record in (*by_name.items(), (AUTOMATIC, by_name[champions[-1]])):
+        # With no trained model, the baseline's answers are fallbacks, and count as such.
+        chosen = by_name[champions[-1]] if validated else results[0].model
+        for name, record in (*by_name.items(), (AUTOMATIC, chosen)):
             records[name].extend(record)
         report(done / len(parts))
     if len(set(champions)) <= 1 and BASELINE not in champions:
         del records[AUTOMATIC]
-    chosen = AUTOMATIC if AUTOMATIC in records else next(iter(champions or methods))
-    records[pinned if pinned and pinned in records else chosen].serves = True
+    automatic = AUTOMATIC if AUTOMATIC in records else next(iter(champions or methods))
+    records[pinned if pinned and pinned in records else automatic].serves = True
     return records
 
 
