@@ -17,6 +17,7 @@ from meltemi_models.basics.periods import DAY, EARLIEST, LATEST
 from meltemi_models.data.corrections import Replaced
 from meltemi_models.data.history import History
 from meltemi_models.data.series import NO_SERIES
+from meltemi_models.data.sources import Weighting
 from meltemi_models.site import Site
 
 
@@ -75,10 +76,13 @@ def load_look_back(
     if not history.readings.get(site.target, NO_SERIES).between(settled, LATEST):
         latest = last_time(connection, series_keys(connection, asset).get(site.target), settled)
         history = load(EARLIEST if latest is None else looks_back_to(site, latest))
+    # Cleaning can ask for the weather. Whether anything is usable does not turn on weights, which the model brings.
+    unweighed = history.weighed_by(Weighting())
     try:
-        return history.as_needed_by(looks_back_to)
+        needed = unweighed.as_needed_by(looks_back_to)
     except NotEnoughHistoryError:
         return load()
+    return needed if unweighed is history else history
 
 
 def load_corrections(connection: sa.Connection, asset: Asset, since: int) -> list[Replaced]:
