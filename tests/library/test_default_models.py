@@ -175,3 +175,14 @@ def test_tomorrow_s_load_is_the_same_however_many_days_are_asked_for():
     week = tomorrow.between(tomorrow.first, tomorrow.first + 7 * 24)
     alone, among = (issue(method, history, period).forecast.during(tomorrow) for period in (tomorrow, week))
     np.testing.assert_allclose(alone.quantiles, among.quantiles, rtol=1e-4)
+
+
+def test_a_load_of_three_weeks_gains_from_the_second_opinion():
+    alone, joined = [], []
+    for seed in range(3):
+        history = synthetic(SITES["load"].changed(resolution="PT1H"), NOW, 28, seed)
+        method = fitted(history.at(NOW - 8 * DAY))
+        joined.append(day_ahead_errors(method, history, range(7, 0, -1)))
+        method.model.recent_weeks = None
+        alone.append(day_ahead_errors(method, history, range(7, 0, -1)))
+    assert np.mean(joined) < np.mean(alone)

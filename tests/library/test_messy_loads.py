@@ -202,3 +202,15 @@ def test_a_step_is_still_followed_after_a_retraining(days):
     assert tomorrow(history, trained(history)).forecast.value.mean() == pytest.approx(
         2 * usual().forecast.value.mean(), rel=0.04
     )
+
+
+@pytest.mark.parametrize(("days_old", "factor", "followed"), [(22, 4, True), (22, 10, False), (150, 4, False)])
+def test_a_plant_that_has_just_started_is_believed_sooner_when_it_grows(days_old, factor, followed):
+    record = town().since(NOW - days_old * DAY)
+    load = record.readings["load"]
+    grown = np.where(load.times > NOW - 2 * DAY, factor, 1) * load.values
+    history = replace(record, readings={**record.readings, "load": Series(load.times, grown)})
+    method, period = trained(record, 4), LOAD.delivery_day(NOW // DAY + 1)
+    before, after = (issue(method, each, period) for each in (record, history))
+    assert after.forecast.value.mean() / before.forecast.value.mean() == pytest.approx(factor if followed else 1, 0.1)
+    assert after.status == "degraded"

@@ -1,7 +1,7 @@
 """Sudden departures that last: a dead meter, a wrong factor or a new datum, or else a real change of the plant.
 
 No series can tell which. So one by over a factor of three is set aside until it has lasted ten days, and is then
-believed. What recurs is real from the start.
+believed. What recurs is real from the start, and a plant that has only just started may well grow.
 """
 
 from collections import deque
@@ -17,6 +17,9 @@ from meltemi_models.basics.periods import DAY, HOUR, LATEST, WEEK, weekdays
 from meltemi_models.data.series import Series, usual_gap
 
 MAX_REAL_STEP, LASTING_SECONDS, MIN_LASTING_ROWS = 3, 10 * DAY, 3
+# In a record's first weeks a rise is believed sooner. They and those ten days must fit in what a forecast looks back
+# on, or an old plant would pass for a new one.
+START_UP_SECONDS, LASTING_AT_START_UP = 24 * DAY, 30 * HOUR
 # As factors: what is measured to be under the first was a real step after all, and the second is nearly tenfold.
 LEAST_DEPARTURE, DOUBTFUL = 2.6, 7.5
 # Days are judged against the median of these many before them.
@@ -60,8 +63,8 @@ class Departure:
         return (values - self.offset) / self.scale
 
 
-def _has_lasted(times: Ints) -> bool:
-    return len(times) >= MIN_LASTING_ROWS and times[-1] - times[0] + usual_gap(times[-20:]) >= LASTING_SECONDS
+def _has_lasted(times: Ints, seconds: int = LASTING_SECONDS) -> bool:
+    return len(times) >= MIN_LASTING_ROWS and times[-1] - times[0] + usual_gap(times[-20:]) >= seconds
 
 
 @dataclass
@@ -178,7 +181,9 @@ def _located(spell: _Spell, series: Series, edges: Ints) -> Departure | None:
     scale = float(np.abs(rows.values[settled]).sum() / (expected[settled].sum() or spell.usual))
     is_noise = scale < NOTHING and abs(rows.values[settled].sum()) <= 0.5 * np.abs(rows.values[settled]).sum()
     over = first + end < len(series) and (spell.ended or votes[end] - votes[-1] > 0.3)
-    believed = _has_lasted(rows.times[start : end if over else None])
+    is_starting_up = not over and 1 < scale < DOUBTFUL and rows.times[start] - series.times[0] < START_UP_SECONDS
+    needed = LASTING_AT_START_UP if is_starting_up else LASTING_SECONDS
+    believed = _has_lasted(rows.times[start : end if over else None], needed)
     if 1 / LEAST_DEPARTURE < scale < LEAST_DEPARTURE:
         return None
     ended, doubtful = int(series.times[first + end]) if over else LATEST, not 1 / DOUBTFUL < scale < DOUBTFUL

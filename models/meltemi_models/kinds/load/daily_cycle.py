@@ -16,6 +16,7 @@ from meltemi_models.kinds.load.days import Days
 from meltemi_models.kinds.load.decomposition import WARM_UP_DAYS, Decomposition
 from meltemi_models.kinds.load.effects import Effects
 from meltemi_models.kinds.load.origin import Origin
+from meltemi_models.kinds.load.recent_weeks import RECENT_DAYS, RecentWeeks
 from meltemi_models.kinds.load.rulebook import Rulebook
 from meltemi_models.kinds.load.scaler import LoadScaler
 from meltemi_models.kinds.load.weather import group_of, learnable_groups
@@ -44,10 +45,18 @@ class DailyCycle(Method):
         past = Decomposition.of_training(site, self._fits(site, self.scaler, self.groups), self.scaler.scaled(days))
         self.rulebook = Rulebook().fit(past)
         self.rules = {origin: self.rulebook.rule(past, origin) for origin in self.rulebook.days}
+        self.recent_weeks = None
+        if RecentWeeks.suits(site):
+            self.recent_weeks = RecentWeeks().fit(site, self.effects[self.groups].groups, self.scaler.scaled(days))
         return self
 
     def looks_back_to(self, site: Site, latest: int) -> int:
-        return (max(self.training.stop, latest // DAY - FAR_DAYS) - WARM_UP_DAYS - 3) * DAY
+        return (self._first_day(latest // DAY) - 3) * DAY
+
+    def _first_day(self, today: int) -> int:
+        """Of those that a forecast lays out. The ones before come from the training."""
+        first_unseen = max(min(self.training.stop, today + 1), today - FAR_DAYS)
+        return min(first_unseen - WARM_UP_DAYS, today + 1 - RECENT_DAYS)
 
     def uses(self, name: str) -> bool:
         return name in self.training.weather and group_of(name) in self.groups
@@ -55,7 +64,7 @@ class DailyCycle(Method):
     def predict(self, history: History, period: Period) -> Forecast:
         site = history.site
         today, seconds = divmod(int(history.span.wall[-1]), DAY)
-        start = max(min(self.training.stop, today + 1), today - FAR_DAYS) - WARM_UP_DAYS
+        start = self._first_day(today)
         days = Days.of(history, start, int(period.wall[-1]) // DAY + 1)
         scaler = self.scaler.suiting(self.training.load, days.load[: today + 1 - start][-WARM_UP_DAYS:])
         training, days = scaler.scaled(self.training), scaler.scaled(days)
@@ -75,10 +84,11 @@ class DailyCycle(Method):
                 stored = self.rules if (scaler, groups) == (self.scaler, self.groups) else {}
                 rule = stored.get(origin) or self.rulebook.rule(trained, origin)
                 past = trained.continued(days, effects, today, NEAR_DAYS)
-                quantiles[near] = Origin(slot, rule).fit(past).quantiles(leads[near], slots[near], widening)
+                opinion = self.recent_weeks.opinion(site, fits[0], days, today) if self.recent_weeks else None
+                quantiles[near] = Origin(slot, rule, opinion).fit(past).quantiles(leads[near], slots[near], widening)
             if (far := rows & ~is_near).any():
                 past = trained.continued(days, effects, today, min(FAR_DAYS, MAX_FAR_CELLS // days.slots))
-                quantiles[far] = Origin(slot, None).fit(past).quantiles(leads[far], slots[far], widening)
+                quantiles[far] = Origin(slot).fit(past).quantiles(leads[far], slots[far], widening)
         explained = scaler.inverse_transform(past.explained(history.span))
         load = _within_reach(scaler.inverse_transform(quantiles), self.training.load, history.target)
         forecast = Forecast.of_quantiles(period, load).lacking(present)
@@ -95,7 +105,7 @@ class DailyCycle(Method):
 
     def _widening(self, effects: Effects, days: Days, today: int) -> float:
         """Errors in the training flatter the model: the more so the fewer its days, and if its weather was measured."""
-        widening = float(0.95 + 2.2 / effects.days**0.5)
+        widening = float(0.94 + 2.6 / effects.days**0.5)
         if effects.leading is None:
             return widening
         older = self.training.has_forecast[: max(days.first - self.training.first, 0)]

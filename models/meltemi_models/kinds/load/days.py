@@ -66,6 +66,12 @@ class Days:
         """What most of the last 90 days' weather is."""
         return "forecast" if self.has_forecast[-90:].mean() > 0.5 else "measured"
 
+    def between(self, first: int, stop: int) -> "Days":
+        """Those of these days that lie in a range."""
+        rows = slice(max(first - self.first, 0), stop - self.first)
+        weather = {name: values[rows] for name, values in self.weather.items()}
+        return Days(self.first + rows.start, self.load[rows], weather, self.has_forecast[rows])
+
     def cells_of(self, period: Period) -> Ints:
         """Where each interval lies in the flattened table."""
         return period.wall // (DAY // self.slots) - self.first * self.slots

@@ -35,7 +35,7 @@ class Decomposition:
         The days that the training saw come from it, since their effects there are the honest, left-out ones.
         """
         first = max(self.first if today >= self.first else days.first, today + 1 - count)
-        seam = max(days.first + WARM_UP_DAYS - 1, first)
+        seam = max(min(self.first + len(self.load) - 1, today), days.first + WARM_UP_DAYS - 1, first)
 
         def joined(old: Floats, new: Floats) -> Floats:
             kept = old[first - self.first : seam - self.first]

@@ -41,7 +41,7 @@ class Effects:
         table[:, -1] = np.nan_to_num(training.load.T)
         filtered = _high_passed(table, usable)
         # The fewer the days, the more each slot borrows from its neighbours.
-        hours = np.interp(self.days, [90, SEASONAL_FROM_DAYS], [5, 0.7])
+        hours = np.interp(self.days, [90, SEASONAL_FROM_DAYS], [2, 0.7])
         pool = pooling(np.full(training.slots, hours * training.slots / 24))
 
         weights = usable * age_weights(len(summary), FLEXIBLE_HALF_LIFE)

@@ -16,7 +16,7 @@ from meltemi_models.kinds.load.lag_features import LagFeatures
 from meltemi_models.learners.pooled_ridge import apply, moments, pooling, robust_weights, solve
 
 # For the residuals of the flexible fit and for those of the stiff one.
-PENALTIES, HALF_LIVES = (20, 2), (1500, 600)
+PENALTIES, HALF_LIVES = (20, 3), (1500, 600)
 ADAPTING_PENALTIES, ADAPTING_HALF_LIFE = (60, 25), 30
 
 
@@ -35,7 +35,7 @@ class LagRule:
         members = []
         for n, (table, known) in enumerate(zip(*_tables(features, target, knots), strict=True)):
             weights = known * age_weights(lags.days, HALF_LIVES[n % 2]).astype(np.float32)
-            penalty = PENALTIES[n % 2] * (1 + 300 / lags.days)
+            penalty = PENALTIES[n % 2] * (1 + 100 / lags.days)
             errors = table[:, -1] - apply(solve(moments(table, weights, pool), penalty), table)
             members.append(solve(moments(table, robust_weights(errors, weights), pool), penalty))
         return LagRule(list(features), first + knots, np.array(members))

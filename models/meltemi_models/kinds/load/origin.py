@@ -5,16 +5,19 @@ from typing import Self
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Floats, Ints, Mask
+from meltemi_models.basics.arrays import Floats, Ints, Mask, coalesce
 from meltemi_models.features.filters import ewma
 from meltemi_models.forecasts.forecast import LEVELS
 from meltemi_models.kinds.load.decomposition import Decomposition
 from meltemi_models.kinds.load.ensemble import bands, member_shares, strength
 from meltemi_models.kinds.load.lag_features import LagFeatures
 from meltemi_models.kinds.load.lags import hindcast, hourly_slots
+from meltemi_models.kinds.load.recent_weeks import Opinion
 from meltemi_models.kinds.load.rulebook import NearRule
 
 FARTHEST_FITTED_DAY = 49
+# A second opinion knows less of the next hours than the lags do.
+OPINION_FROM_HOURS = 4
 
 
 @dataclass
@@ -22,10 +25,11 @@ class Origin:
     """Load is known up to `slot` of its last day. Without a rule, one is learnt for each day that is asked for."""
 
     slot: int
-    near: NearRule | None
+    near: NearRule | None = None
+    opinion: Opinion | None = None
 
     def fit(self, past: Decomposition) -> Self:
-        near = self.near
+        near, self.today = self.near, past.load[-1]
         self.known, self.effects = len(past.load), np.nan_to_num(past.effects)
         self.calendar = past.calendar(len(past.effects) - self.known)
         self.lags = lags = LagFeatures(self.slot, self.calendar).fit(past.residuals, near.scale if near else None)
@@ -67,7 +71,13 @@ class Origin:
         shares = member_shares(errors := lags.scale * made.errors)
         sizes, shape = bands(shares @ errors, predictors, ahead, guess=float(lags.scale[0, 0]))
         median = shares @ (effects[-1] + lags.scale * (lags.anchor[-1] + made.latest))
-        return median, np.interp(slots, slots[hourly], sizes)[:, None] * shape, shares
+        sizes = np.interp(slots, slots[hourly], sizes)
+        if self.opinion:
+            hours = lags.leads_to(ahead) * 24 / lags.slots
+            day = np.where(hours > 0, median, coalesce(self.today, median))
+            trust = np.clip(hours / OPINION_FROM_HOURS, 0, 1)
+            median = median + trust * self.opinion.shift(ahead, day, sizes)
+        return median, sizes[:, None] * shape, shares
 
     def _error_predictors(self, ahead: int) -> list[Floats | Mask]:
         """What may foretell a large error: strong effects, unsettled last hours, and days off."""
