@@ -15,7 +15,7 @@ from meltemi_models.kinds.inflow.features import Columns, Pairs
 from meltemi_models.learners.quantile_network import QuantileNetworks
 
 # Leads are spread evenly in logarithms. Past the longest, the last flow says nothing any more.
-LEAD_COUNT, LONGEST_LEAD, ORIGINS_EACH = 20, 180 * DAY, 3000
+LEAD_COUNT, LONGEST_LEAD, ORIGINS_EACH = 20, 90 * DAY, 3000
 # For a step of a day, and for less. Longer leads weigh less, or they would shape the short ones' bands too.
 USUAL_LEAD = 10, 48
 # With a record of fewer days, the ridge is heavier and the networks learn for less long.
