@@ -20,9 +20,10 @@ class Loss(NamedTuple):
     change_steps: int
 
     def of(self, flows: Floats, observed: Floats) -> Floats:
-        errors = _root(flows, self.square_roots) - _root(observed, self.square_roots)
+        simulated, observed = _root(flows, self.square_roots), _root(observed, self.square_roots)
         if steps := min(self.change_steps, len(observed) - 1):
-            errors = errors[:, steps:] - 0.9 * errors[:, :-steps]
+            simulated, observed = (each[..., steps:] - each[..., :-steps] for each in (simulated, observed))
+        errors = simulated - observed
         return np.asarray(np.mean(errors**2, axis=1))
 
 
@@ -46,7 +47,7 @@ ROUTING = {
 }
 # A population is calibrated on each loss: of the flow, which minds floods most, or of a root of it; and on the errors
 # themselves, or on their changes over some steps, which are what remains once the last error is known.
-LOSSES = Loss(0, 0), Loss(1, 0), Loss(2, 0), Loss(0, 7), Loss(1, 2), Loss(2, 5)
+LOSSES = Loss(0, 0), Loss(1, 0), Loss(2, 0), Loss(0, 7), Loss(1, 1), Loss(2, 5)
 POPULATION, GENERATIONS = 16, 35
 # For a step of a day, and for less.
 CALIBRATION_STEPS = 13 * 365, 12_000
