@@ -83,7 +83,9 @@ def issue(method: Method | None, history: History, period: Period, *, fallback: 
         forecast = _of_a_new_plant(plain, history, period)
         return Issue(forecast, forecast, fell_back=True)
     if method is not None:
-        own = history.as_needed_by(partial(looks_back_to, method))
+        site, latest = history.site, recent.span.end
+        looks_further = looks_back_to(method, site, latest) < plain.looks_back_to(site, latest)
+        own = history.as_needed_by(partial(looks_back_to, method)) if looks_further else recent
         own = recent if own.row_count == recent.row_count else own
         try:
             if not (fallback := _outgrown(method, own)):

@@ -175,10 +175,6 @@ def _judge_by_the_sun(cleaned: Cleaned, history: "History") -> None:
         return
     lengths = spacing(times, site.step)
     sun = Sun.between(site, times, times + lengths)
-    period = site.grid.covering(int(times[0]), int(times[-1]) + 1)
-    intervals = site.grid.number(times) - period.first
-    inputs = {name: values[intervals] for name, values in history.known_inputs(period, is_of_the_sky).items()}
-    radiation, temperature = radiation_in(inputs, sun), quantity_in(inputs, "temperature", len(times))
     # As it was sent, since a meter sticks at what it shows.
     share = as_rates(site.target, history.readings[site.target], site).values / site.capacity_at(times)
 
@@ -186,12 +182,19 @@ def _judge_by_the_sun(cleaned: Cleaned, history: "History") -> None:
         rows = np.flatnonzero(cleaned.flags == 0)
         cleaned.judge(flag, lambda _: rule(rows))
 
+    def stood(rows: Ints) -> Mask:
+        # Most records have no such hours, and need not be held against the weather.
+        if not solar_rules.may_have_stood(lengths[rows], share[rows], sun[rows]):
+            return np.zeros(len(rows), bool)
+        period = site.grid.covering(int(times[0]), int(times[-1]) + 1)
+        intervals = site.grid.number(times[rows]) - period.first
+        inputs = {name: values[intervals] for name, values in history.known_inputs(period, is_of_the_sky).items()}
+        radiation, temperature = radiation_in(inputs, sun[rows]), quantity_in(inputs, "temperature", len(rows))
+        return solar_rules.idle_by_day(lengths[rows], share[rows], sun[rows], radiation, temperature)
+
     judge(Flag.STUCK, lambda rows: solar_rules.stuck(times[rows], share[rows], sun[rows]))
     judge(Flag.OUT_OF_RANGE, lambda rows: solar_rules.in_the_dark(share[rows], sun[rows]))
-    judge(
-        Flag.STANDSTILL,
-        lambda rows: solar_rules.idle_by_day(lengths[rows], share[rows], sun[rows], radiation[rows], temperature[rows]),
-    )
+    judge(Flag.STANDSTILL, stood)
 
 
 def is_anemometer(site: Site, name: str) -> bool:

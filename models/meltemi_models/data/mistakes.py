@@ -121,7 +121,7 @@ def _against_the_sun(series: Series, site: Site, *, is_radiation: bool) -> str |
     if (gap := usual_gap(series.times[-200:])) > 3 * HOUR or series.times[-1] - series.times[0] < 2 * DAY:
         return None
     # At random, since a stride could fall in step with the day.
-    sample = series[np.random.default_rng(0).integers(len(series), size=2 * ROWS_SAMPLED)]
+    sample = series[np.random.default_rng(0).integers(len(series), size=ROWS_SAMPLED)]
     sun, values = Sun.between(site, sample.times, sample.times + gap), sample.values.clip(0)
     values = np.minimum(values, np.quantile(values, 0.98))
     if is_radiation and sun.clear.mean() > 20 and values.mean() < 0.02 * sun.clear.mean():

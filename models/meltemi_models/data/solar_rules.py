@@ -10,8 +10,8 @@ from meltemi_models.data.sun import Sun
 # With the sun this far down, in degrees from the zenith, not even a clock that is an hour off explains output.
 DARK_ZENITH, NIGHT_SHARE = 105, 0.02
 MIN_STUCK_SECONDS, MIN_STUCK_ROWS, MIN_STUCK_SHARE = 2 * HOUR, 3, 0.05
-# For so long under so much radiation, in W/m², a plant that gives nothing stands still.
-MIN_IDLE_SECONDS, PRODUCTIVE_RADIATION = 3 * HOUR, 100
+# For so long under so much radiation, in W/m², and so high a sun, a plant that gives nothing stands still.
+MIN_IDLE_SECONDS, PRODUCTIVE_RADIATION, PRODUCTIVE_ZENITH = 3 * HOUR, 100, 80
 # The share of clear-sky radiation that is counted on where none is known.
 DULL = 0.3
 # Under this temperature, in °C, it may have snowed.
@@ -37,10 +37,18 @@ def stuck(times: Ints, share: Floats, sun: Sun) -> Mask:
     return repeats
 
 
+def may_have_stood(lengths: Ints, share: Floats, sun: Sun) -> bool:
+    return bool(
+        lengths[(np.abs(share) < IDLE_SHARE) & (sun.zenith.min(axis=1) < PRODUCTIVE_ZENITH)].sum() >= MIN_IDLE_SECONDS
+    )
+
+
 def idle_by_day(lengths: Ints, share: Floats, sun: Sun, radiation: Floats, temperature: Floats) -> Mask:
     """Runs of no output that last through hours of sun, unless one began in frost."""
     firsts, stops = runs_of(np.abs(share) < IDLE_SHARE)
-    is_bright = (coalesce(radiation, DULL * sun.clear) > PRODUCTIVE_RADIATION) & (sun.clear > PRODUCTIVE_RADIATION)
+    is_bright = (coalesce(radiation, DULL * sun.clear) > PRODUCTIVE_RADIATION) & (
+        sun.zenith.min(axis=1) < PRODUCTIVE_ZENITH
+    )
     bright = np.cumsum(np.append(0, lengths * is_bright))
     stood = np.zeros(len(share), bool)
     for run in np.flatnonzero(bright[stops] - bright[firsts] >= MIN_IDLE_SECONDS):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -18,14 +18,21 @@ DEGREES_A_SECOND = 360 / DAY
 OVERCAST = 0.35
 # With the sun lower than this, an inverter may be asleep.
 WAKING_ZENITH = 87
+_YEAR_ROUND = np.linspace(0, YEAR, 366)
 
 
 @dataclass(frozen=True)
 class Sun:
-    """Its place in degrees, as [interval, moment]: at evenly spaced moments, since it moves within an interval."""
+    """Angles as [interval, moment]: at evenly spaced moments, since the sun moves within an interval.
 
+    The zenith and the azimuth are in degrees, and the others in radians. pvlib is slow to import, and only solar
+    assets need it.
+    """
+
+    latitude: float
+    declination: Floats
+    hour_angle: Floats
     zenith: Floats
-    azimuth: Floats
     is_up: Mask
     """Whether it is above the horizon at any time in each interval."""
 
@@ -35,26 +42,30 @@ class Sun:
 
     @staticmethod
     def between(site: Site, starts: Ints, ends: Ints) -> "Sun":
-        from pvlib import solarposition  # slow to import, and only solar assets need it
+        from pvlib.solarposition import solar_zenith_analytical
 
         assert site.latitude is not None and site.longitude is not None  # noqa: PT018
-        lengths = (ends - starts)[:, None]
+        lengths, latitude = (ends - starts)[:, None], np.radians(site.latitude)
         count = int(np.clip(np.ceil(np.median(lengths) / SAMPLED_EVERY), 1, MAX_MOMENTS)) if len(starts) else 1
         moments = starts[:, None] + lengths * (np.arange(count) + 0.5) / count
-        # By the mean year, so that leap days do not move the seasons.
-        day = 1 + 365 * (moments % YEAR) / YEAR
-        declination, latitude = solarposition.declination_spencer71(day), np.radians(site.latitude)
-        solar_time = moments + MINUTE * solarposition.equation_of_time_spencer71(day)
-        hour_angle = np.radians((solar_time * DEGREES_A_SECOND + site.longitude) % 360 - 180)
-        zenith = solarposition.solar_zenith_analytical(latitude, hour_angle, declination)
-        azimuth = solarposition.solar_azimuth_analytical(latitude, hour_angle, declination, zenith)
+        into_year = moments % YEAR
+        declination, ahead = (np.interp(into_year, _YEAR_ROUND, each) for each in _almanac())
+        hour_angle = np.radians(((moments + ahead) * DEGREES_A_SECOND + site.longitude) % 360 - 180)
+        zenith = np.degrees(solar_zenith_analytical(latitude, hour_angle, declination))
         # Around each moment the sun is highest at the time that is nearest to noon.
         towards_noon = np.maximum(np.abs(hour_angle) - np.radians(lengths / count / 2 * DEGREES_A_SECOND), 0)
-        highest = solarposition.solar_zenith_analytical(latitude, towards_noon, declination)
-        return Sun(np.degrees(zenith), np.degrees(azimuth), (highest < np.pi / 2).any(axis=1))
+        is_up = (solar_zenith_analytical(latitude, towards_noon, declination) < np.pi / 2).any(axis=1)
+        return Sun(latitude, declination, hour_angle, zenith, is_up)
 
     def __getitem__(self, rows: slice | Mask | Ints) -> "Sun":
-        return Sun(self.zenith[rows], self.azimuth[rows], self.is_up[rows])
+        return Sun(self.latitude, self.declination[rows], self.hour_angle[rows], self.zenith[rows], self.is_up[rows])
+
+    @cached_property
+    def azimuth(self) -> Floats:
+        from pvlib.solarposition import solar_azimuth_analytical
+
+        angles = self.latitude, self.hour_angle, self.declination, np.radians(self.zenith)
+        return np.asarray(np.degrees(solar_azimuth_analytical(*angles)))
 
     @cached_property
     def clear_at_moments(self) -> Floats:
@@ -68,6 +79,15 @@ class Sun:
     def clear(self) -> Floats:
         """The mean radiation on level ground under a clear sky, in W/m²."""
         return np.asarray(self.clear_at_moments.mean(axis=1))
+
+
+@cache
+def _almanac() -> tuple[Floats, Floats]:
+    """Through the mean year, which leap days do not move: the declination, and the seconds that the sun is ahead."""
+    from pvlib.solarposition import declination_spencer71, equation_of_time_spencer71
+
+    days = 1 + 365 * _YEAR_ROUND / YEAR
+    return declination_spencer71(days), MINUTE * equation_of_time_spencer71(days)
 
 
 def quantity_in(inputs: Mapping[str, Floats], quantity: str, count: int) -> Floats:

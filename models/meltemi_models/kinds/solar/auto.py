@@ -6,32 +6,25 @@ from typing import Any, Self
 import numpy as np
 
 from meltemi_models.basics.arrays import Floats, Ints
-from meltemi_models.basics.periods import DAY, MINUTE, YEAR, Period
+from meltemi_models.basics.periods import DAY, HOUR, YEAR, Period
 from meltemi_models.basics.reasons import Reason
-from meltemi_models.basics.variables import variable
 from meltemi_models.data.history import History
-from meltemi_models.data.sun import Sun, is_of_the_sky
-from meltemi_models.forecasts.forecast import MEDIAN, Forecast, Method, Seed
-from meltemi_models.kinds.solar.baseline import full_output, scaled_shares, share_in
-from meltemi_models.kinds.solar.features import Outlook, features_of
+from meltemi_models.data.sun import is_of_the_sky
+from meltemi_models.forecasts.forecast import Forecast, Method, Seed
+from meltemi_models.kinds.solar.baseline import scaled_shares
+from meltemi_models.kinds.solar.features import WINDOWS, is_feature
+from meltemi_models.kinds.solar.from_forecasts import MIN_ROWS, FromForecasts
+from meltemi_models.kinds.solar.outlook import Outlook
 from meltemi_models.kinds.solar.panel import Panel, Sky, fit_panel
-from meltemi_models.learners.imputer import Imputer
-from meltemi_models.learners.quantile_forest import QuantileForest
-from meltemi_models.learners.quantile_network import QuantileNetworks
+from meltemi_models.kinds.solar.tracking import given_the_last_reading
 from meltemi_models.site import Site
 
 TRAINING_SECONDS = 3 * YEAR
-MIN_ROWS, MAX_ROWS, MIN_DAYS = 60, 8000, 7
-# The learners take shares up to 1, and the edge of a cloud gives more than a clear sky.
-MAX_INDEX = 1.6
-# Temperature acts through the panel alone. To the learners it would mostly tell the season.
-QUANTITIES = ("cloud_cover", "humidity", "precipitation", "wind_speed", "wind_u", "wind_v")
-# Rows that are closer than this say much the same, and only some of them are learnt from.
-ROW_SECONDS = 30 * MINUTE
+MIN_DAYS = 7
 # With so many days, the learners have three quarters of the say and the scaled panel the rest.
 HANDOVER_DAYS = 60
-# A few weeks make every learner too sure. Bands widen by this over the days learnt from, and by half at most.
-WIDENING_DAYS = 15
+# Panels are covered if the last day gave under this share of what was due, and that was over so long at capacity.
+COVERED_SHARE, MIN_DUE_SECONDS = 0.1, HOUR
 
 
 @dataclass
@@ -42,91 +35,61 @@ class SolarAuto(Method):
 
     def fit(self, history: History) -> Self:
         site, span = history.site, history.span
-        period = span.between(max(span.first, span.stop - max(TRAINING_SECONDS // site.step, 60)), span.stop)
-        share, sun = share_in(history, period), Sun.over(site, period)
-        rows = np.flatnonzero(sun.is_up & np.isfinite(share))
-        sky = Sky.of(sun, history.known_inputs(period, is_of_the_sky))[rows]
-        self.panel = fit_panel(site, sky, share[rows]) if len(rows) >= MIN_ROWS else Panel.usual_at(site)
-        outlook = Outlook(history, period, self.panel)
-        rows = rows[np.isfinite(outlook.expected[rows])]
+        period = span.between(max(span.first, span.stop - max(TRAINING_SECONDS // site.step, MIN_ROWS)), span.stop)
+        usual = Outlook(history, period, Panel.usual_at(site))
+        read = np.flatnonzero(usual.is_read)
+        # Measured radiation shows the panel better than a forecast of it.
+        sky = Sky.of(usual.sun, history.known_inputs(period, is_of_the_sky))[read]
+        self.panel = fit_panel(site, sky, usual.share[read]) if len(read) >= MIN_ROWS else usual.panel
+        rows = read[np.isfinite(usual.radiation[read])]
         self.learnt: FromForecasts | None = None
         if len(rows) >= MIN_ROWS and len(np.unique(period.starts[rows] // DAY)) >= MIN_DAYS:
-            names = [name for name in outlook.inputs if _is_feature(site, name)]
-            self.learnt, self.weather = FromForecasts(self.seed).fit(outlook, rows, names), "forecast"
+            self.weather = "forecast"
+            self.learnt = FromForecasts(self.seed).fit(Outlook(history, period, self.panel), rows)
         elif np.isfinite(sky.radiation).any():
-            self.weather = "measured"
+            self.weather = "forecast" if len(rows) else "measured"
         return self
 
     def takes(self, site: Site, name: str) -> bool:
-        return is_of_the_sky(name) or _is_feature(site, name)
+        return is_of_the_sky(name) or is_feature(site, name)
 
     def uses(self, name: str) -> bool:
-        return is_of_the_sky(name) or (self.learnt is not None and name in self.learnt.others)
+        return is_of_the_sky(name) or (self.learnt is not None and name in self.learnt.features.others)
 
     def details(self) -> dict[str, Any]:
-        return {"panel": {name: round(each, 2) if name != "mount" else each for name, each in vars(self.panel).items()}}
+        return {"panel": {name: each if name == "mount" else round(each, 2) for name, each in vars(self.panel).items()}}
 
     def predict(self, history: History, period: Period) -> Forecast:
-        site, span = history.site, history.span
-        # Half a day more, for the windows around the last intervals.
-        whole = period.between(span.first, period.stop + DAY // 2 // site.step)
-        outlook, own = Outlook(history, whole, self.panel), period.rows_in(whole)
-        is_up, is_forecast = outlook.sky.sun.is_up[own], np.isfinite(outlook.sky.radiation[own])
-        shares = scaled_shares(self.panel, history, period)
-        if self.learnt is not None and len(rows := np.flatnonzero(is_up & is_forecast)):
-            learnt = self.learnt.shares(outlook, rows + own.start, np.full(len(rows), len(span) - 1))
-            shares[rows] = learnt + (shares[rows] - learnt) / (1 + self.learnt.days / HANDOVER_DAYS) ** 2
-        forecast = Forecast.of_quantiles(period, shares * full_output(history, period)[:, None])
+        # Some hours more, for the windows around the last intervals.
+        margin = max(WINDOWS) * HOUR // history.site.step + 1
+        outlook = Outlook.through(period.between(period.first, period.stop + margin), history, self.panel)
+        last, rows = len(history.span) - 1, period.numbers - outlook.period.first
+        shares = self._shares(outlook, np.append(last, rows), last)
+        forecast = outlook.forecast(period, given_the_last_reading(outlook, last, shares[0], rows, shares[1:]))
+        if covered := _covered(outlook, last):
+            forecast = forecast.noting(covered, degraded=True)
+        is_forecast = np.isfinite(outlook.radiation[rows])
         if self.weather == "none" and not is_forecast.any():
             message = "The model has no forecast of radiation, so it knows the sun's path and not the clouds."
             return forecast.noting(Reason("lacks_training_input", message, "Send one, or set weather_feed."))
-        return forecast.lacking({"radiation": is_forecast | ~is_up})
+        return forecast.lacking({"radiation": is_forecast | ~outlook.sun.is_up[rows]})
+
+    def _shares(self, outlook: Outlook, rows: Ints, last: int) -> Floats:
+        shares = scaled_shares(outlook, rows)
+        known = outlook.sun.is_up[rows] & np.isfinite(outlook.radiation[rows])
+        if self.learnt is not None and known.any():
+            learnt = self.learnt.predict(outlook, rows[known], np.full(known.sum(), last))
+            shares[known] = learnt + (shares[known] - learnt) / (1 + self.learnt.days / HANDOVER_DAYS) ** 2
+        return shares
 
 
-@dataclass
-class FromForecasts:
-    """A quantile forest and small networks, which predict output as a share of the clear sky's."""
-
-    seed: int
-
-    def fit(self, outlook: Outlook, rows: Ints, names: list[str]) -> Self:
-        random, is_up = np.random.default_rng(self.seed), outlook.sky.sun.is_up
-        self.days = len(np.unique(outlook.period.starts[rows] // DAY))
-        often = {name: values for name in names if np.isfinite((values := outlook.inputs[name])[rows]).mean() > 0.5}
-        self.others = {name: _follows_sun(values[is_up], values[~is_up]) for name, values in often.items()}
-        count = min(MAX_ROWS, max(len(rows) * outlook.history.site.step // ROW_SECONDS, MIN_ROWS))
-        rows = np.sort(random.permutation(rows)[:count])
-        inputs, scale = features_of(outlook, rows, _seen_at_gates(outlook, rows), self.others)
-        self.imputer = Imputer().fit(inputs)
-        inputs, index = self.imputer.transform(inputs), np.minimum(outlook.share[rows] / scale / MAX_INDEX, 1)
-        self.forest = QuantileForest(trees=50, min_leaf=5, feature_share=0.33, seed=self.seed).fit(inputs, index)
-        # An error costs as much as there is to deliver, so noon is drawn more often than dawn.
-        drawn = random.choice(len(rows), 4 * len(rows), p=scale / scale.sum())
-        self.networks = QuantileNetworks(3, (32,), 600, noise=0.6, seed=self.seed)
-        self.networks.fit(inputs[drawn], index[drawn])
-        return self
-
-    def shares(self, outlook: Outlook, rows: Ints, seen: Ints) -> Floats:
-        inputs, scale = features_of(outlook, rows, seen, self.others)
-        inputs = self.imputer.transform(inputs)
-        index = (self.forest.predict(inputs) + self.networks.predict(inputs)) / 2
-        median = index[:, MEDIAN, None]
-        index = median + (index - median) * (1 + WIDENING_DAYS / max(self.days, 2 * WIDENING_DAYS))
-        return np.asarray(np.clip(MAX_INDEX * index * scale[:, None], 0, outlook.panel.ceiling))
-
-
-def _is_feature(site: Site, name: str) -> bool:
-    return variable(name).quantity.name in QUANTITIES or (name in site.inputs and site.is_input(name))
-
-
-def _seen_at_gates(outlook: Outlook, rows: Ints) -> Ints:
-    """For each row, the last one whose reading had arrived by the gate of its day."""
-    site, period = outlook.history.site, outlook.period
-    gates = site.market.gates(site.delivery_days_of(period.starts[rows]))
-    return np.maximum(site.grid.number(gates - site.delay) - 1 - period.first, 0)
-
-
-def _follows_sun(by_day: Floats, by_night: Floats) -> bool:
-    """As direct radiation does, which says most as a share of a clear sky's."""
-    day, night = (np.abs(each[np.isfinite(each)]) for each in (by_day, by_night))
-    return bool(len(night) and night.mean() < 0.05 * day.mean())
+def _covered(outlook: Outlook, last: int) -> Reason | None:
+    """The readings of a plant under snow are real, and are followed. A dead meter in a frost looks the same."""
+    step = outlook.history.site.step
+    lately = slice(max(last + 1 - max(DAY // step, 1), 0), last + 1)
+    pairs = np.array([outlook.share[lately], outlook.expected[lately]])
+    made, due = pairs[:, np.isfinite(pairs).all(axis=0)].sum(axis=1)
+    if due * step < MIN_DUE_SECONDS or made > COVERED_SHARE * due:
+        return None
+    message = f"The last day gave {made / due:.0%} of what its radiation usually gives, as under snow."
+    return Reason("poor_fit", message, "If the panels are clear, check the inverters and the meter.")

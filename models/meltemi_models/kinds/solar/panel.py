@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from meltemi_models.basics.arrays import Floats, Ints, Mask
-from meltemi_models.basics.periods import HOUR
+from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.data.sun import Sun, quantity_in, radiation_in
 from meltemi_models.site import Site
 
@@ -22,11 +22,16 @@ WARMING, LOSS_PER_DEGREE = 0.03, 0.004
 # Near the horizon a small error of timing would pass for a sky many times as bright as a clear one.
 MAX_CLEARNESS = 1.3
 USUAL_SIZE = 0.95
+MIN_ROWS_CLIPPED = 100
 ROWS_FITTED, MAX_STEP_OF_SHAPE = 1500, 3 * HOUR
 # Errors beyond this share of capacity are the weather's, and say little of the panel.
 ROBUST_FROM = 0.05
 # Another mount must have less than this share of a fixed one's loss.
 MOUNT_MARGIN = 0.97
+# How far a tracker turns about its north-south axis, in degrees, and the share of the ground that its rows cover.
+TRACKER_REACH, GROUND_COVER = 55, 0.35
+# The usual angles count for as much as this many days of readings that no panel explains, and less as one does.
+USUAL_PANEL_DAYS = 60
 
 
 @dataclass(frozen=True)
@@ -110,56 +115,82 @@ class Panel:
                 return (light.on(self.tilt, 90) + light.on(self.tilt, 270)) / 2
             case "tracking":
                 sun = light.sun
-                turned = singleaxis(sun.zenith.ravel(), sun.azimuth.ravel(), max_angle=self.tilt, gcr=0.35)
+                turned = singleaxis(sun.zenith.ravel(), sun.azimuth.ravel(), max_angle=self.tilt, gcr=GROUND_COVER)
                 tilt, azimuth = (np.nan_to_num(turned[name]) for name in ("surface_tilt", "surface_azimuth"))
                 return light.on(tilt.reshape(sun.zenith.shape), azimuth.reshape(sun.zenith.shape))
 
 
 def fit_panel(site: Site, sky: Sky, share: Floats) -> Panel:
     """From daylight rows with a reading. Without radiation, it is the panel that the best of them show."""
-    lit = np.isfinite(sky.radiation)
-    has_radiation = lit.mean() > 0.25
-    rows = np.flatnonzero(lit) if has_radiation else np.arange(len(share))
+    is_known = np.isfinite(sky.radiation)
+    is_cleared = bool(is_known.mean() < 0.25)
+    rows = np.flatnonzero(is_known | is_cleared)
+    days = len(rows) * site.step / (DAY / 2)
     rows = np.random.default_rng(0).permutation(rows)[:ROWS_FITTED]
-    light = (sky if has_radiation else sky.cleared())[rows].light()
-    usual = replace(Panel.usual_at(site), ceiling=_ceiling(share))
-    fixed = [name for name in ("tilt", "azimuth") if getattr(site, name) is None]
-    candidates = [(usual, ["size", *fixed], MOUNT_MARGIN)]
+    sample = _Sample((sky.cleared() if is_cleared else sky)[rows].light(), share[rows], is_cleared)
+    usual = replace(Panel.usual_at(site), ceiling=ceiling_of(share))
     # Whole days do not show which way a panel faces.
-    if site.step > MAX_STEP_OF_SHAPE:
-        candidates = [(usual, ["size"], 1)]
-    elif len(fixed) == 2:
-        candidates.append((replace(usual, mount="east-west", tilt=15), ["size", "tilt"], 1))
-        candidates.append((replace(usual, mount="tracking", tilt=55), ["size"], 1))
-    fits = [(*_fitted(panel, free, light, share[rows], has_radiation), odds) for panel, free, odds in candidates]
-    return min(fits, key=lambda fit: fit[1] * fit[2])[0]
+    free = [name for name in ("tilt", "azimuth") if getattr(site, name) is None and site.step <= MAX_STEP_OF_SHAPE]
+    fixed = sample.fitted(usual, free)
+    if len(free) < 2:
+        return fixed
+    east_west = sample.fitted(replace(usual, mount="east-west", tilt=15, azimuth=90), ["tilt"])
+    other = min(east_west, sample.fitted(replace(usual, mount="tracking", tilt=TRACKER_REACH), []), key=sample.loss)
+    if sample.loss(other) < MOUNT_MARGIN * sample.loss(fixed):
+        return other
+    unexplained = min(np.var(sample.errors(fixed)) / (np.var(sample.share) + 1e-9), 1)
+    return sample.fitted(_between(usual, fixed, days / (days + USUAL_PANEL_DAYS * unexplained)), [])
 
 
-def _fitted(start: Panel, free: list[str], light: Light, share: Floats, has_radiation: bool) -> tuple[Panel, float]:
-    """The panel with some of its fields fitted, and its loss."""
-    from scipy.optimize import least_squares  # slow to import
-
-    limits = {"size": (0, 3), "tilt": (0, 90), "azimuth": (start.azimuth - 180, start.azimuth + 180)}
-
-    def panel_of(values: Floats) -> Panel:
-        return Panel(**vars(start) | dict(zip(free, values.tolist(), strict=True)))
-
-    def errors(values: Floats) -> Floats:
-        over = np.minimum(panel_of(values).unclipped(light), start.ceiling) - share
-        # Under a sky that is taken to be clear, less output is only cloud.
-        return over if has_radiation else np.where(over > 0, over / 5, over)
-
-    lows, highs = np.array([limits[name] for name in free]).T
-    first = [getattr(start, name) for name in free]
-    found = least_squares(
-        errors, first, bounds=(lows, highs), x_scale=highs - lows, loss="soft_l1", f_scale=ROBUST_FROM, ftol=1e-4
-    )
-    panel = panel_of(found.x)
-    return replace(panel, azimuth=panel.azimuth % 360), float(found.cost)
+def _between(first: Panel, second: Panel, weight: float) -> Panel:
+    """The first, turned that share of the way to the second."""
+    start, end = (panel.tilt * np.exp(1j * np.radians(panel.azimuth)) for panel in (first, second))
+    slope = start + weight * (end - start)
+    return replace(first, tilt=float(abs(slope)), azimuth=float(np.angle(slope, deg=True) % 360))
 
 
-def _ceiling(share: Floats) -> float:
+@dataclass(frozen=True)
+class _Sample:
+    light: Light
+    share: Floats
+    is_cleared: bool
+    """Whether the sky is only taken to be clear. Then less output than the panel's is mostly cloud."""
+
+    def errors(self, panel: Panel) -> Floats:
+        over = np.minimum(panel.unclipped(self.light), panel.ceiling) - self.share
+        return np.where(over > 0, over / 5, over) if self.is_cleared else over
+
+    def loss(self, panel: Panel) -> float:
+        return float(np.hypot(1, self.errors(panel) / ROBUST_FROM).mean() - 1)
+
+    def fitted(self, start: Panel, angles: list[str]) -> Panel:
+        """With its size and some of its angles fitted."""
+        from scipy.optimize import least_squares  # slow to import
+
+        limits = {"size": (0, 3), "tilt": (0, 90), "azimuth": (start.azimuth - 180, start.azimuth + 180)}
+        free = ["size", *angles]
+        lows, highs = np.array([limits[name] for name in free]).T
+
+        def panel_of(values: Floats) -> Panel:
+            return Panel(**vars(start) | dict(zip(free, values.tolist(), strict=True)))
+
+        found = least_squares(
+            lambda values: self.errors(panel_of(values)),
+            [getattr(start, name) for name in free],
+            bounds=(lows, highs),
+            x_scale=highs - lows,
+            loss="soft_l1",
+            f_scale=ROBUST_FROM,
+            ftol=1e-4,
+        )
+        panel = panel_of(found.x)
+        return replace(panel, azimuth=panel.azimuth % 360)
+
+
+def ceiling_of(share: Floats) -> float:
     """Where output piles up at its top, inverters or the connection clip it."""
+    if len(share) < MIN_ROWS_CLIPPED:
+        return 1
     top = float(np.quantile(share, 0.995))
     piles_up = np.mean(share > 0.985 * top) > max(0.03, 2 * np.mean((share > 0.94 * top) & (share < 0.985 * top)))
     return min(top, 1) if piles_up and top > 0.2 else 1
