@@ -37,18 +37,18 @@ def stuck(times: Ints, share: Floats, sun: Sun) -> Mask:
     return repeats
 
 
+def _is_high(sun: Sun) -> Mask:
+    return np.asarray(sun.zenith.min(axis=1) < PRODUCTIVE_ZENITH)
+
+
 def may_have_stood(lengths: Ints, share: Floats, sun: Sun) -> bool:
-    return bool(
-        lengths[(np.abs(share) < IDLE_SHARE) & (sun.zenith.min(axis=1) < PRODUCTIVE_ZENITH)].sum() >= MIN_IDLE_SECONDS
-    )
+    return bool(lengths[(np.abs(share) < IDLE_SHARE) & _is_high(sun)].sum() >= MIN_IDLE_SECONDS)
 
 
 def idle_by_day(lengths: Ints, share: Floats, sun: Sun, radiation: Floats, temperature: Floats) -> Mask:
     """Runs of no output that last through hours of sun, unless one began in frost."""
     firsts, stops = runs_of(np.abs(share) < IDLE_SHARE)
-    is_bright = (coalesce(radiation, DULL * sun.clear) > PRODUCTIVE_RADIATION) & (
-        sun.zenith.min(axis=1) < PRODUCTIVE_ZENITH
-    )
+    is_bright = _is_high(sun) & (coalesce(radiation, DULL * sun.clear) > PRODUCTIVE_RADIATION)
     bright = np.cumsum(np.append(0, lengths * is_bright))
     stood = np.zeros(len(share), bool)
     for run in np.flatnonzero(bright[stops] - bright[firsts] >= MIN_IDLE_SECONDS):
