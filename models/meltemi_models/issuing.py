@@ -103,6 +103,11 @@ def issue(method: Method | None, history: History, period: Period, *, fallback: 
     return Issue(forecast, forecast, fell_back=fallback is not None)
 
 
+def rerun(method: Method, history: History, period: Period) -> Forecast:
+    """What `issue` gives by a method that is known to answer, without the cost of the baseline's forecast."""
+    return _checked(method, history.weighed_by(method.experience and method.experience.weighting), period)
+
+
 def _of_a_new_plant(plain: Method, history: History, period: Period) -> Forecast:
     """From the weather and a usual plant. With no readings to show, what has passed is estimated like the rest."""
     site = history.site

@@ -14,13 +14,16 @@ from hypothesis import strategies as st
 
 from meltemi_models.basics.periods import DAY, HOUR, YEAR
 from meltemi_models.data.cleaning import Flag
+from meltemi_models.data.mistakes import likely_mistakes
 from meltemi_models.data.outages import Outage
 from meltemi_models.data.series import Series
 from meltemi_models.data.sun import Sun
 from meltemi_models.data.weather_runs import Runs
+from meltemi_models.issuing import issue
+from meltemi_models.kinds.solar.panel import Panel, Sky
 from meltemi_models.scores import Outcomes, score
 from meltemi_models.synthetic import SITES, synthetic
-from support.plants import NOW, altered, codes, notes, scaled, tomorrow, trained, with_plan, with_readings
+from support.plants import NOW, altered, codes, notes, scaled, tomorrow, trained, with_plan, with_readings, with_weather
 
 SOLAR = SITES["solar"]
 MIDNIGHT = NOW - 12 * HOUR
@@ -34,6 +37,27 @@ def plant(days=60, **changes):
 @cache
 def model():
     return trained(plant())
+
+
+@cache
+def sunny(mount="fixed"):
+    """Under a clear sky, so that what the plant will give is known."""
+    times, runs = plant().readings["power"].times, plant().runs
+    period = SOLAR.grid.covering(times[0], runs.times[-1] + 1)
+    sun = Sun.over(SOLAR, period)
+    share = Panel(30, 180, 0.9, mount).unclipped(Sky(sun, sun.clear, np.full(len(period), 10.0)).light())
+    columns = {"radiation": sun.clear[SOLAR.grid.number(runs.times) - period.first], "temperature": runs.times * 0 + 10}
+    history = replace(plant(), runs=Runs.merge([(runs.issued, runs.times, columns)]))
+    return with_readings(history, power=Series(times, 60 * share[: len(times)]))
+
+
+@cache
+def sunny_model():
+    return trained(sunny(), days_ago=8)
+
+
+def yesterday(history):
+    return history.readings["power"].between(MIDNIGHT - DAY, MIDNIGHT).values
 
 
 def flags_of(history):
@@ -145,3 +169,63 @@ def test_the_panel_is_learnt_unless_it_is_given():
     assert (learnt["tilt"], learnt["azimuth"]) == (pytest.approx(40, abs=6), pytest.approx(230, abs=8))
     told = trained(replace(built, site=SOLAR.changed(tilt=35, azimuth=220))).details()["panel"]
     assert (told["tilt"], told["azimuth"]) == (35, 220)
+
+
+@pytest.mark.parametrize("mount", ["east-west", "tracking"])
+def test_other_mounts_are_told_from_a_fixed_one(mount):
+    method = trained(sunny(mount))
+    assert method.details()["panel"]["mount"] == mount
+    np.testing.assert_allclose(tomorrow(sunny(mount), method).forecast.value, yesterday(sunny(mount)), atol=2)
+
+
+@pytest.mark.parametrize(("factor", "days"), [(0.6, 5), (0.2, 3)])
+def test_a_part_that_has_failed_is_followed_within_days(factor, days):
+    made = tomorrow(scaled(sunny(), factor, days), sunny_model())
+    assert (made.status, codes(made)) == ("degraded", {"level_changed"})
+    assert made.forecast.quantiles[:, 5].sum() == pytest.approx(factor * yesterday(sunny()).sum(), rel=0.06)
+
+
+def test_a_plant_that_has_grown_within_its_capacity_is_followed():
+    grown = scaled(sunny(), 0.5, days=99, until=NOW - 4 * DAY)
+    made = tomorrow(grown, trained(grown, days_ago=6))
+    assert made.forecast.quantiles[:, 5].sum() == pytest.approx(yesterday(sunny()).sum(), rel=0.08)
+
+
+def test_snow_is_no_fault_and_lies_until_a_thaw():
+    frozen = with_weather(scaled(sunny(), 0, days=3), lambda table: table * [1, -0.5], since=NOW - 5 * DAY)
+    thawing = with_weather(frozen, lambda table: table * [1, -2], since=NOW)
+    assert flags_of(frozen) == set()
+    lying, melting = (tomorrow(each, sunny_model()) for each in (frozen, thawing))
+    assert "as under snow" in notes(lying)
+    assert not lying.forecast.quantiles[:, 5].any()
+    assert melting.forecast.quantiles[:, 5].sum() == pytest.approx(yesterday(sunny()).sum(), rel=0.1)
+
+
+def test_a_dip_to_one_value_is_curtailment_and_no_stuck_meter():
+    held = altered(sunny(), "power", lambda values, _: 20, NOW - DAY - HOUR, NOW - DAY + 3 * HOUR)
+    assert flags_of(held) == {Flag.CURTAILED}
+
+
+def test_the_last_reading_moves_the_next_hours_and_not_tomorrow():
+    clouded, period = scaled(plant(), 0.3, days=1 / 24), SOLAR.grid.covering(NOW, NOW + 2 * DAY)
+    usual, dull = (issue(model(), each, period).forecast.value for each in (plant(), clouded))
+    assert dull[0] < 0.85 * usual[0]
+    assert dull[24] == pytest.approx(usual[24], rel=0.05)
+
+
+def test_a_days_energy_is_whole_though_the_logger_slept():
+    power, daily = plant().readings["power"], SOLAR.changed(resolution="P1D", unit="MWh", capacity=24 * 60)
+    history = replace(with_readings(plant(), power=power[power.values > 0]), site=daily)
+    assert history.target[-1] == pytest.approx(yesterday(plant()).sum(), rel=1e-3)
+
+
+def test_radiation_that_turns_into_kilowatts_is_told():
+    made = tomorrow(with_weather(plant(), lambda table: table * [0.001, 1], since=NOW), model())
+    assert "It must be in W/m²" in notes(made)
+
+
+def test_times_that_mark_the_ends_of_hours_are_told():
+    power = plant().readings["power"]
+    [mistake] = likely_mistakes(with_readings(plant(), power=Series(power.times + HOUR, power.values)))
+    assert "later than the sun's" in mistake.message
+    assert not list(likely_mistakes(plant(tilt=60, azimuth=270)))

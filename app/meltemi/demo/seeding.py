@@ -37,27 +37,28 @@ ASSETS = {
 
 
 def seed(deployment: Deployment) -> None:
-    now = clock.now()
+    now, issues = clock.now(), []
     for asset_id, (kind, days, days_back) in ASSETS.items():
         site = AssetSettings(**SITES[kind].model_dump(), description=SYNTHETIC)
         moments = _before_gates(site, days_back, now)
         asset = add_asset(deployment, asset_id, site, synthetic(site, now, days), created_at=moments[0])
         asset = _trained(deployment, asset, moments[0])
-        for moment in moments:
-            issue_routine(deployment, asset, now=moment)
-    _add_net_load(deployment, now)
+        issues += [(moment, asset) for moment in moments]
+    # In order of time, as the log shows them. The sort is stable, so the net load follows its members.
+    for moment, asset in sorted([*issues, *_add_net_load(deployment, now)], key=lambda issue: issue[0]):
+        issue_routine(deployment, asset, now=moment)
     _add_rival(deployment, now)
 
 
-def _add_net_load(deployment: Deployment, now: int) -> None:
+def _add_net_load(deployment: Deployment, now: int) -> list[tuple[int, Asset]]:
+    """With the moments at which it is to be forecast."""
     given = SITES["wind"].model_dump() | {"kind": "portfolio", "capacity": None, "description": SYNTHETIC}
     site = AssetSettings.model_validate(given | {"members": {"demo-load": 1, "demo-wind": -1, "demo-solar": -1}})
     moments = _before_gates(site, ASSETS["demo-load"][2], now)
     with deployment.database.write() as connection:
         save_asset(connection, "demo-net-load", site, caller=OWNER, now=moments[0])
         asset = find_asset(connection, "demo-net-load", OWNER)
-    for moment in moments:
-        issue_routine(deployment, asset, now=moment)
+    return [(moment, asset) for moment in moments]
 
 
 def _add_rival(deployment: Deployment, now: int) -> None:

@@ -192,6 +192,7 @@ def _judge_by_the_sun(cleaned: Cleaned, history: "History") -> None:
         radiation, temperature = radiation_in(inputs, sun[rows]), quantity_in(inputs, "temperature", len(rows))
         return solar_rules.idle_by_day(lengths[rows], share[rows], sun[rows], radiation, temperature)
 
+    judge(Flag.CURTAILED, lambda rows: solar_rules.held_down(times[rows], share[rows], sun[rows]))
     judge(Flag.STUCK, lambda rows: solar_rules.stuck(times[rows], share[rows], sun[rows]))
     judge(Flag.OUT_OF_RANGE, lambda rows: solar_rules.in_the_dark(share[rows], sun[rows]))
     judge(Flag.STANDSTILL, stood)

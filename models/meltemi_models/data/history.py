@@ -193,10 +193,10 @@ class History:
         return self._ends[name]
 
     def _on_grid(self, name: str, series: Series, period: Period) -> Floats:
-        site, is_target = self.site, name == self.site.target
-        values = combine(series, self._ends_of(name), variable(name).quantity, period, smooth=not is_target)
-        if is_target and site.follows_sun and len(series):
-            values = with_nights(values, period, site, series.times)
+        site, is_target, ends = self.site, name == self.site.target, self._ends_of(name)
+        if is_target and site.follows_sun:
+            series, ends = with_nights(series, ends, site, period)
+        values = combine(series, ends, variable(name).quantity, period, smooth=not is_target)
         values[period.edges[1:] > self._arrived_by(name, self.now)] = np.nan
         return from_rates(values, period, site) if is_target else values
 

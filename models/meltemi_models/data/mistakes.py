@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Floats, Ints, interpolate_gaps, mean_by, mean_of_known
+from meltemi_models.basics.arrays import Floats, interpolate_gaps, mean_by, mean_of_known
 from meltemi_models.basics.periods import DAY, HOUR, YEAR
 from meltemi_models.basics.statistics import correlation
 from meltemi_models.basics.variables import variable
+from meltemi_models.data import solar_mistakes
 from meltemi_models.data.cleaning_rules import NO_DATA_CODES
 from meltemi_models.data.departures import MIN_ROWS_JUDGED
 from meltemi_models.data.history import History
-from meltemi_models.data.series import Series, as_rates, usual_gap
-from meltemi_models.data.sun import Sun
+from meltemi_models.data.series import NO_SERIES, Series, as_rates, usual_gap
 from meltemi_models.data.winds import hub_speed, winds_of
 from meltemi_models.site import Site
 
@@ -21,8 +21,6 @@ from meltemi_models.site import Site
 MAX_SHIFT_HOURS, LEARNT_SHIFT_HOURS = 14, 2.5
 # Checks that need no more see only these many rows of a series, evenly spread.
 ROWS_SAMPLED = 500
-# Clear-sky radiation at noon, in W/m², under which it is winter; and the share of sunlight that may be booked at night.
-DARK_SEASON, MAX_DARK_SHARE = 500, 0.03
 
 
 @dataclass(frozen=True)
@@ -43,6 +41,9 @@ def likely_mistakes(history: History) -> Iterator[Mistake]:
     yield from wrong_units(history)
     if history.site.traits.is_pumped and history.has_target:
         yield from _depth_for_head(history)
+    site = history.site
+    if site.follows_sun and (message := solar_mistakes.off_noon(history.readings.get(site.target, NO_SERIES), site)):
+        yield Mistake(site.target, message, is_harmless=True)
     if len(history.runs.times) and history.site.step <= DAY:
         yield from _changed_wind_unit(history)
         yield from _shifted_clock(history)
@@ -79,13 +80,14 @@ def wrong_unit(name: str, series: Series, site: Site, *, measured: bool = True) 
         if yearly > 15_000:
             return f"It adds up to {yearly:,.0f} mm a year. Is it a running total, or in tenths of a mm?"
     stride = len(series) // ROWS_SAMPLED | 1
-    is_sunlight = site.follows_sun and (name == site.target or quantity == "radiation")
-    if is_sunlight and (message := _against_the_sun(series, site, is_radiation=name != site.target)):
+    if site.follows_sun and (message := solar_mistakes.against_the_sun(name, series, site, measured=measured)):
         return message
     if name == site.target and site.traits.bounds == "capacity":
         sample = as_rates(name, series, site)[::stride]
         share = np.quantile(sample.values / site.capacity_at(sample.times), 0.98)
-        wrong = share > 1.2 or (share < 0.05 and span > 14 * DAY and not _is_dark_season(site, sample.times))
+        wrong = share > 1.2 or (
+            share < 0.05 and span > 14 * DAY and not solar_mistakes.is_dark_season(site, sample.times)
+        )
         return f"It peaks at {share:.3g} times the capacity. Are both in {site.unit}?" if wrong else None
     ranked = np.sort(series.values[::stride])
     middle, high = ranked[len(ranked) // 2], ranked[len(ranked) * 98 // 100]
@@ -107,33 +109,6 @@ def wrong_unit(name: str, series: Series, site: Site, *, measured: bool = True) 
         (quantity == "wind_direction" and 0 < high <= 2 * np.pi, "It looks like radians; it must be in degrees."),
     ]
     return next((message for applies, message in checks if applies), None)
-
-
-def _is_dark_season(site: Site, times: Ints) -> bool:
-    """Whether the sun is so low that dull weeks, or snow, leave a solar plant with next to nothing."""
-    if not site.follows_sun:
-        return False
-    return bool(np.quantile(Sun.between(site, times, times + site.step).clear, 0.98) < DARK_SEASON)
-
-
-def _against_the_sun(series: Series, site: Site, *, is_radiation: bool) -> str | None:
-    """Of output or radiation: a day that is not the sun's, or radiation that is far too weak for it."""
-    if (gap := usual_gap(series.times[-200:])) > 3 * HOUR or series.times[-1] - series.times[0] < 2 * DAY:
-        return None
-    # At random, since a stride could fall in step with the day.
-    sample = series[np.random.default_rng(0).integers(len(series), size=ROWS_SAMPLED)]
-    sun, values = Sun.between(site, sample.times, sample.times + gap), sample.values.clip(0)
-    values = np.minimum(values, np.quantile(values, 0.98))
-    if is_radiation and sun.clear.mean() > 20 and values.mean() < 0.02 * sun.clear.mean():
-        return "It is far too weak for daylight. It must be in W/m²."
-    # A panel that faces east has an early peak, but no plant has output in the dark.
-    dark = sun.zenith.min(axis=1) > 95
-    if values[dark].sum() > MAX_DARK_SHARE * values.sum() and len(np.unique(values[dark].round(9))) > 5:
-        return (
-            f"{values[dark].sum() / values.sum():.0%} of it comes at night. Check the time zone of its times, "
-            "and the asset's latitude and longitude, which are negative to the south and west."
-        )
-    return None
 
 
 def _only_rises(series: Series) -> bool:

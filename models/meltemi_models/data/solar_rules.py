@@ -1,5 +1,7 @@
 """The rules by which a solar plant's readings are suspect. Nights, clipping and snow are no faults."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from meltemi_models.basics.arrays import Floats, Ints, Mask, coalesce, runs_of
@@ -9,7 +11,7 @@ from meltemi_models.data.sun import Sun
 
 # With the sun this far down, in degrees from the zenith, not even a clock that is an hour off explains output.
 DARK_ZENITH, NIGHT_SHARE = 105, 0.02
-MIN_STUCK_SECONDS, MIN_STUCK_ROWS, MIN_STUCK_SHARE = 2 * HOUR, 3, 0.05
+MIN_FLAT_SECONDS, MIN_FLAT_ROWS, MIN_FLAT_SHARE = 2 * HOUR, 3, 0.05
 # For so long under so much radiation, in W/m², and so high a sun, a plant that gives nothing stands still.
 MIN_IDLE_SECONDS, PRODUCTIVE_RADIATION, PRODUCTIVE_ZENITH = 3 * HOUR, 100, 80
 # The share of clear-sky radiation that is counted on where none is known.
@@ -22,19 +24,36 @@ def in_the_dark(share: Floats, sun: Sun) -> Mask:
     return np.asarray((share > NIGHT_SHARE) & (sun.zenith.min(axis=1) > DARK_ZENITH))
 
 
-def stuck(times: Ints, share: Floats, sun: Sun) -> Mask:
-    """One value for hours, unless it is the top of its day and ends by dusk, as clipping does."""
+def _flat_runs(times: Ints, share: Floats) -> Iterator[tuple[int, int]]:
+    """The first row and the stop of each run of one value that lasts for hours."""
     firsts = np.flatnonzero(np.diff(share, prepend=np.nan) != 0)
     stops = np.append(firsts[1:], len(share))
-    long = (times[stops - 1] - times[firsts] >= MIN_STUCK_SECONDS) & (stops - firsts >= MIN_STUCK_ROWS)
+    long = (times[stops - 1] - times[firsts] >= MIN_FLAT_SECONDS) & (stops - firsts >= MIN_FLAT_ROWS)
+    flat = long & (share[firsts] > MIN_FLAT_SHARE)
+    return zip(firsts[flat].tolist(), stops[flat].tolist(), strict=True)
+
+
+def held_down(times: Ints, share: Floats, sun: Sun) -> Mask:
+    """Output that drops to one value for some hours of a day and then rises again, as under a setpoint."""
+    held = np.zeros(len(share), bool)
+    for first, stop in _flat_runs(times, share):
+        is_dip = first > 0 and stop < len(share) and min(share[first - 1], share[stop]) > share[first]
+        held[first:stop] = is_dip and _is_within_a_day(times[first:stop], sun[first:stop])
+    return held
+
+
+def stuck(times: Ints, share: Floats, sun: Sun) -> Mask:
+    """One value for hours, unless it is the top of its day, as clipping is. The first of them is believed."""
     repeats = np.zeros(len(share), bool)
-    for run in np.flatnonzero(long & (share[firsts] > MIN_STUCK_SHARE)):
-        first, stop = firsts[run], stops[run]
+    for first, stop in _flat_runs(times, share):
         around = slice(*times.searchsorted([times[first] - DAY // 3, times[stop - 1] + DAY // 3]))
-        is_clipped = share[first] > 0.98 * share[around].max() and sun.is_up[first:stop].all()
-        # Rows of a day or more are all in the sun, and none is clipped.
-        repeats[first + 1 : stop] = not is_clipped or times[stop - 1] - times[first] >= DAY
+        is_top = share[first] > 0.98 * share[around].max()
+        repeats[first + 1 : stop] = not (is_top and _is_within_a_day(times[first:stop], sun[first:stop]))
     return repeats
+
+
+def _is_within_a_day(times: Ints, sun: Sun) -> bool:
+    return bool(sun.is_up.all() and times[-1] - times[0] < DAY)
 
 
 def _is_high(sun: Sun) -> Mask:

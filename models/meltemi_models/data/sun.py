@@ -2,22 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
 from meltemi_models.basics.arrays import Floats, Ints, Mask, coalesce, mean_of_known
 from meltemi_models.basics.periods import DAY, MINUTE, YEAR, Period
 from meltemi_models.basics.variables import variable
+from meltemi_models.data.series import Series
 from meltemi_models.site import Site
 
 # An interval is sampled this often. The limit is a prime, so that a month's samples fall at every time of day.
 SAMPLED_EVERY, MAX_MOMENTS = 20 * MINUTE, 1009
+MAX_KEPT_MOMENTS = 10_000
 DEGREES_A_SECOND = 360 / DAY
 # The share of clear-sky radiation that a full cover of cloud lets through.
 OVERCAST = 0.35
-# With the sun lower than this, an inverter may be asleep.
-WAKING_ZENITH = 87
+# With the sun lower than this, an inverter may be asleep. Its sleep is filled in rows of this length.
+WAKING_ZENITH, SLEEP_ROW = 87, 15 * MINUTE
 _YEAR_ROUND = np.linspace(0, YEAR, 366)
 
 
@@ -38,19 +40,24 @@ class Sun:
 
     @staticmethod
     def over(site: Site, period: Period) -> "Sun":
-        return Sun.between(site, period.starts, period.edges[1:])
+        is_small = len(period) * max(site.step, SAMPLED_EVERY) <= MAX_KEPT_MOMENTS * SAMPLED_EVERY
+        return (_kept if is_small else _kept.__wrapped__)(site.latitude, site.longitude, period)
 
     @staticmethod
     def between(site: Site, starts: Ints, ends: Ints) -> "Sun":
+        return Sun._at(site.latitude, site.longitude, starts, ends)
+
+    @staticmethod
+    def _at(north: float | None, east: float | None, starts: Ints, ends: Ints) -> "Sun":
         from pvlib.solarposition import solar_zenith_analytical
 
-        assert site.latitude is not None and site.longitude is not None  # noqa: PT018
-        lengths, latitude = (ends - starts)[:, None], np.radians(site.latitude)
+        assert north is not None and east is not None  # noqa: PT018
+        lengths, latitude = (ends - starts)[:, None], np.radians(north)
         count = int(np.clip(np.ceil(np.median(lengths) / SAMPLED_EVERY), 1, MAX_MOMENTS)) if len(starts) else 1
         moments = starts[:, None] + lengths * (np.arange(count) + 0.5) / count
         into_year = moments % YEAR
         declination, ahead = (np.interp(into_year, _YEAR_ROUND, each) for each in _almanac())
-        hour_angle = np.radians(((moments + ahead) * DEGREES_A_SECOND + site.longitude) % 360 - 180)
+        hour_angle = np.radians(((moments + ahead) * DEGREES_A_SECOND + east) % 360 - 180)
         zenith = np.degrees(solar_zenith_analytical(latitude, hour_angle, declination))
         # Around each moment the sun is highest at the time that is nearest to noon.
         towards_noon = np.maximum(np.abs(hour_angle) - np.radians(lengths / count / 2 * DEGREES_A_SECOND), 0)
@@ -81,6 +88,12 @@ class Sun:
         return np.asarray(self.clear_at_moments.mean(axis=1))
 
 
+@lru_cache(maxsize=16)
+def _kept(latitude: float | None, longitude: float | None, period: Period) -> Sun:
+    """One forecast asks for the same periods several times."""
+    return Sun._at(latitude, longitude, period.starts, period.edges[1:])
+
+
 @cache
 def _almanac() -> tuple[Floats, Floats]:
     """Through the mean year, which leap days do not move: the declination, and the seconds that the sun is ahead."""
@@ -109,14 +122,21 @@ def is_of_the_sky(name: str) -> bool:
     return variable(name).quantity.name in ("radiation", "cloud_cover", "temperature")
 
 
-def with_nights(values: Floats, period: Period, site: Site, times: Ints) -> Floats:
-    """Output with zeros for the nights that a logger slept through, from the first of its rows at these times on."""
-    rows = np.flatnonzero(np.isnan(values) & (period.starts >= times[0]) & (period.starts < times[-1] + DAY))
-    filled = values.copy()
-    if len(rows):
-        sun = Sun.between(site, period.starts[rows], period.edges[rows + 1])
-        filled[rows[sun.zenith.min(axis=1) > WAKING_ZENITH]] = 0
-    return filled
+def with_nights(output: Series, ends: Ints, site: Site, period: Period) -> tuple[Series, Ints]:
+    """Rows and their ends, with zeros for the nights of a period that a logger slept through."""
+    if not len(output):
+        return output, ends
+    opens = np.append(output.times[0] - DAY // 2, ends).clip(period.start, period.end)
+    closes = np.append(output.times, ends[-1] + DAY).clip(period.start, period.end)
+    if not (counts := np.maximum(-((opens - closes) // SLEEP_ROW), 0)).any():
+        return output, ends
+    gap = np.repeat(np.arange(len(counts)), counts)
+    starts = opens[gap] + SLEEP_ROW * (np.arange(len(gap)) - (np.cumsum(counts) - counts)[gap])
+    stops = np.minimum(starts + SLEEP_ROW, closes[gap])
+    asleep = Sun.between(site, starts, stops).zenith[:, 0] > WAKING_ZENITH
+    places = gap[asleep]
+    filled = Series(np.insert(output.times, places, starts[asleep]), np.insert(output.values, places, 0))
+    return filled, np.insert(ends, places, stops[asleep])
 
 
 def daylight_seconds(site: Site, start: int, end: int) -> int:

@@ -1,6 +1,6 @@
 """The default model for solar."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from meltemi_models.kinds.solar.features import WINDOWS, is_feature
 from meltemi_models.kinds.solar.from_forecasts import MIN_ROWS, FromForecasts
 from meltemi_models.kinds.solar.outlook import Outlook
 from meltemi_models.kinds.solar.panel import Panel, Sky, fit_panel
+from meltemi_models.kinds.solar.steps import recent_step
 from meltemi_models.kinds.solar.tracking import given_the_last_reading
 from meltemi_models.site import Site
 
@@ -23,8 +24,8 @@ TRAINING_SECONDS = 3 * YEAR
 MIN_DAYS = 7
 # With so many days, the learners have three quarters of the say and the scaled panel the rest.
 HANDOVER_DAYS = 60
-# Panels are covered if the last day gave under this share of what was due, and that was over so long at capacity.
-COVERED_SHARE, MIN_DUE_SECONDS = 0.1, HOUR
+# A step degrades the forecast until it has lasted so many days.
+SETTLED_DAYS = 7
 
 
 @dataclass
@@ -64,10 +65,15 @@ class SolarAuto(Method):
         margin = max(WINDOWS) * HOUR // history.site.step + 1
         outlook = Outlook.through(period.between(period.first, period.stop + margin), history, self.panel)
         last, rows = len(history.span) - 1, period.numbers - outlook.period.first
-        shares = self._shares(outlook, np.append(last, rows), last)
+        with_last = np.append(last, rows)
+        if step := recent_step(outlook, last):
+            unchanged = self._shares(replace(outlook, unread_from=step.first), with_last, step.first - 1)
+            shares = step.applied(outlook, with_last, last, unchanged)
+        else:
+            shares = self._shares(outlook, with_last, last)
         forecast = outlook.forecast(period, given_the_last_reading(outlook, last, shares[0], rows, shares[1:]))
-        if covered := _covered(outlook, last):
-            forecast = forecast.noting(covered, degraded=True)
+        if step:
+            forecast = forecast.noting(step.reason(outlook), degraded=step.is_cover or step.days < SETTLED_DAYS)
         is_forecast = np.isfinite(outlook.radiation[rows])
         if self.weather == "none" and not is_forecast.any():
             message = "The model has no forecast of radiation, so it knows the sun's path and not the clouds."
@@ -81,15 +87,3 @@ class SolarAuto(Method):
             learnt = self.learnt.predict(outlook, rows[known], np.full(known.sum(), last))
             shares[known] = learnt + (shares[known] - learnt) / (1 + self.learnt.days / HANDOVER_DAYS) ** 2
         return shares
-
-
-def _covered(outlook: Outlook, last: int) -> Reason | None:
-    """The readings of a plant under snow are real, and are followed. A dead meter in a frost looks the same."""
-    step = outlook.history.site.step
-    lately = slice(max(last + 1 - max(DAY // step, 1), 0), last + 1)
-    pairs = np.array([outlook.share[lately], outlook.expected[lately]])
-    made, due = pairs[:, np.isfinite(pairs).all(axis=0)].sum(axis=1)
-    if due * step < MIN_DUE_SECONDS or made > COVERED_SHARE * due:
-        return None
-    message = f"The last day gave {made / due:.0%} of what its radiation usually gives, as under snow."
-    return Reason("poor_fit", message, "If the panels are clear, check the inverters and the meter.")

@@ -58,7 +58,7 @@ def scaled_shares(outlook: Outlook, rows: Ints) -> Floats:
         blind += (own - blind) * days / (days + SPREAD_PRIOR_DAYS)
     known, new = (index_quantiles(means[rows], each) for each in (CONCENTRATION, NEW_CONCENTRATION))
     indices = np.where(np.isnan(known), blind, known + (new - known) / (1 + days / SPREAD_PRIOR_DAYS))
-    return np.minimum(indices * clear[rows, None], outlook.ceiling)
+    return np.asarray(np.minimum(indices * clear[rows, None], outlook.ceiling))
 
 
 def mean_index(forecast_index: Floats) -> Floats:

@@ -18,7 +18,7 @@ QUANTITIES = ("cloud_cover", "humidity", "precipitation", "wind_speed", "wind_u"
 DAWN_SHARE, DAWN_RADIATION = 0.03, 20
 # Half-lives in days. Snow comes and goes in one, and soiling or growth takes weeks.
 DAY_MEMORY, WEEK_MEMORY = 1, 7
-LEVEL_RANGE = (0.2, 2)
+LEVEL_RANGE = (0.05, 2)
 # Clouds come earlier or later than forecast, so variables are averaged over each of these windows, in hours.
 WINDOWS = (1, 4, 12)
 

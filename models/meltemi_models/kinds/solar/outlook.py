@@ -22,6 +22,8 @@ class Outlook:
     history: History
     period: Period
     panel: Panel
+    unread_from: int | None = None
+    """The row from which readings are left out."""
 
     @staticmethod
     def through(period: Period, history: History, panel: Panel) -> "Outlook":
@@ -59,7 +61,10 @@ class Outlook:
         """What the plant gave, with gaps."""
         if not self.history.has_target:
             return np.full(len(self.period), np.nan)
-        return np.clip(self.history.target_in(self.period) / self._full_output, 0, 1)
+        share = np.clip(self.history.target_in(self.period) / self._full_output, 0, 1)
+        if self.unread_from is not None:
+            share[self.unread_from :] = np.nan
+        return share
 
     @cached_property
     def is_read(self) -> Mask:

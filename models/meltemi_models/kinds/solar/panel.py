@@ -174,8 +174,11 @@ class _Sample:
         def panel_of(values: Floats) -> Panel:
             return Panel(**vars(start) | dict(zip(free, values.tolist(), strict=True)))
 
+        def errors_of(values: Floats) -> Floats:
+            return self.errors(panel_of(values))
+
         found = least_squares(
-            lambda values: self.errors(panel_of(values)),
+            errors_of,
             [getattr(start, name) for name in free],
             bounds=(lows, highs),
             x_scale=highs - lows,
