@@ -70,9 +70,7 @@ def looks_back_to(method: Method | None, site: Site, latest: int) -> int:
 
 def issue(method: Method | None, history: History, period: Period, *, fallback: Reason | None = None) -> Issue:
     """Forecast with a fitted method, or with the baseline if there is none. `fallback` says why none could be used."""
-    if method and method.experience:
-        history = history.weighed_by(method.experience.weighting)
-    plain = baseline_of(history.site)
+    history, plain = _as_learnt_by(method, history), baseline_of(history.site)
     try:
         recent = history.as_needed_by(plain.looks_back_to)
     except NotEnoughHistoryError:
@@ -105,7 +103,11 @@ def issue(method: Method | None, history: History, period: Period, *, fallback: 
 
 def rerun(method: Method, history: History, period: Period) -> Forecast:
     """What `issue` gives by a method that is known to answer, without the cost of the baseline's forecast."""
-    return _checked(method, history.weighed_by(method.experience and method.experience.weighting), period)
+    return _checked(method, _as_learnt_by(method, history), period)
+
+
+def _as_learnt_by(method: Method | None, history: History) -> History:
+    return history.weighed_by(method.experience.weighting) if method and method.experience else history
 
 
 def _of_a_new_plant(plain: Method, history: History, period: Period) -> Forecast:

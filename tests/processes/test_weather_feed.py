@@ -257,3 +257,17 @@ def test_an_error_under_status_200_is_passed_on(stand_in, body):
     settings = Settings(open_meteo_url=f"http://127.0.0.1:{stand_in.server_port}/v1/forecast", open_meteo_pause=0)
     with pytest.raises(JobFailed, match=r"200 with no weather: .*Out of memory"):
         latest_run(settings, SITE, arrival=lambda: NOW)
+
+
+def test_a_new_solar_plant_is_forecast_from_the_feed_alone(sqlite_installation, stand_in):
+    sqlite_installation.set_clock(NOW)
+    api = sqlite_installation.serve()
+    asset = api.new_asset(SITES["solar"], weather_feed="open-meteo", forecast_every="PT1H")
+    hour = {"start": "2026-10-25T10:00Z", "end": "2026-10-25T11:00Z"}
+    [point] = wait_for(lambda: ok(api.get(f"{asset}/weather-forecasts", params=hour))["points"])
+    # The mean of the hour from 10:00 is stamped 11:00.
+    assert point["radiation"] == 11
+    wait_for(lambda: ok(api.get(f"/jobs?asset={name_of(asset)}&kind=forecast&status=succeeded"))["items"])
+    codes = {reason["code"] for reason in ok(api.day_ahead(asset))["reasons"]}
+    # The stand-in has radiation at night.
+    assert codes == {"new_plant", "credit", "likely_mistake"}

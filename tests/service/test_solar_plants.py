@@ -37,3 +37,15 @@ def test_a_trained_plant_is_dark_at_night(api, service):
     assert answer["status"] == "ok"
     assert [point["time"][11:13] for point in answer["points"] if point["p97_5"]] == [f"{n:02}" for n in range(6, 18)]
     assert "longitude" in refused(api.patch(plant, json={"longitude": None}), 422)
+
+
+@pytest.mark.parametrize(
+    ("header", "cell"), [("AC Power (kW)", 12_000), ("PV Yield (kWh)", 3000), ("Energy Produced (MWh)", 3)]
+)
+def test_an_inverters_export_is_read_in_the_assets_unit(api, header, cell):
+    plant = api.new_asset(SOLAR)
+    rows = [f"2026-10-23 12:{minute:02},{cell},99,500" for minute in range(0, 60, 15)]
+    text = "\n".join([f"Time,{header},DC Power (kW),Global Horizontal Irradiance (W/m2)", *rows])
+    ok(api.post(f"{plant}/readings", content=text, headers={"Content-Type": "text/csv"}))
+    stored = ok(api.get(f"{plant}/readings", params={"start": "2026-10-23", "end": "2026-10-24"}))["points"]
+    assert {(point["power"], point["radiation"]) for point in stored} == {(12, 500)}

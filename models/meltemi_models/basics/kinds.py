@@ -121,8 +121,8 @@ SOLAR = Kind(
     name="solar",
     label="Solar power",
     target=WIND.target,
-    aliases=r"((pv|solar|inverter|plant)_)?((ac|active)_?)?(power|generation|production|energy|yield|output)"
-    r"(_(output|ac))?|p|p_?ac|pv|solar",
+    aliases=r"((pv|solar|inverter|plant|system)_)?((ac|active)_?)?(power|generation|production|energy|yield|output)"
+    r"(_(output|ac|produced|generated))?|p|p_?ac|pv|solar(_+actual_aggregated)?",
     holds_data=True,
     has_forecasts=True,
     bounds="capacity",

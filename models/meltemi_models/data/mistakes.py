@@ -41,9 +41,8 @@ def likely_mistakes(history: History) -> Iterator[Mistake]:
     yield from wrong_units(history)
     if history.site.traits.is_pumped and history.has_target:
         yield from _depth_for_head(history)
-    site = history.site
-    if site.follows_sun and (message := solar_mistakes.off_noon(history.readings.get(site.target, NO_SERIES), site)):
-        yield Mistake(site.target, message, is_harmless=True)
+    if history.site.follows_sun:
+        yield from _off_noon(history)
     if len(history.runs.times) and history.site.step <= DAY:
         yield from _changed_wind_unit(history)
         yield from _shifted_clock(history)
@@ -109,6 +108,15 @@ def wrong_unit(name: str, series: Series, site: Site, *, measured: bool = True) 
         (quantity == "wind_direction" and 0 < high <= 2 * np.pi, "It looks like radians; it must be in degrees."),
     ]
     return next((message for applies, message in checks if applies), None)
+
+
+def _off_noon(history: History) -> Iterator[Mistake]:
+    site, runs = history.site, history.runs
+    if message := solar_mistakes.off_noon(history.readings.get(site.target, NO_SERIES), site):
+        yield Mistake(site.target, message, is_harmless=True)
+    for name in (name for name in runs.names if variable(name).quantity.name == "radiation"):
+        if message := solar_mistakes.off_noon(Series(runs.times, runs.columns[name]), site):
+            yield Mistake(name, message, in_forecasts=True, is_harmless=True)
 
 
 def _only_rises(series: Series) -> bool:

@@ -38,7 +38,7 @@ def against_the_sun(name: str, series: Series, site: Site, *, measured: bool) ->
         return None
     # At random, since a stride could fall in step with the day.
     sample = series[np.random.default_rng(0).integers(len(series), size=ROWS_SAMPLED)]
-    values = sample.values.clip(0, max(np.quantile(sample.values, 0.98), 0))
+    values = sample.values.clip(0, max(float(np.quantile(sample.values, 0.98)), 0))
     # A panel that faces east has an early peak, but no plant has output in the dark, unless its meter is stuck.
     at_night = values[Sun.between(site, sample.times, sample.times + gap).zenith.min(axis=1) > 95]
     if at_night.sum() > MAX_DARK_SHARE * values.sum() and len(np.unique(at_night)) > 5:
@@ -57,7 +57,8 @@ def _is_too_weak(radiation: Series, site: Site, gap: int) -> bool:
 
 
 def off_noon(output: Series, site: Site) -> str | None:
-    """Hours of output that are not centred on the sun's noon, as when times mark the ends of their intervals."""
+    """Output or radiation that is not centred on noon, as when times mark the ends of their intervals."""
+    output = output[np.isfinite(output.values)]
     if len(output) < ROWS_SAMPLED or (gap := usual_gap(output.times[-200:])) > HOUR:
         return None
     running = output[output.values > 0.005 * np.quantile(output.values, 0.98)]
