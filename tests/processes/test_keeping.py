@@ -13,6 +13,7 @@ from meltemi.deployment import upgrade
 from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.synthetic import SITES, synthetic
 from support.processes import Api, Installation, kill, name_of, ok, wait_for
+from support.receivers import Receiver
 
 SITE = SITES["load"].changed(resolution="PT1H")
 START = SITE.clock.parse("2026-10-22T06:00")
@@ -35,7 +36,12 @@ def with_some_of_everything(api, now):
     api.train(asset)
     ok(api.put(f"{asset}/champion", json={"version": 1}))
     ok(api.put(f"{asset}/models/plain", json={"method": "baseline"}))
-    ok(api.day_ahead(asset))
+    day = ok(api.day_ahead(asset))
+    ok(api.post(f"{asset}/adjustments", json={"start": day["start"], "end": day["end"], "add": 1, "reason": "fair"}))
+    with Receiver() as receiver:
+        ok(api.put("/webhooks/desk", json={"url": receiver.url, "types": ["submission.made"]}))
+        ok(api.post(f"{asset}/submissions", json={"date": day["start"][:10]}))
+        wait_for(lambda: '"delivered"' in api.get("/webhooks/desk").text)
     return asset, ok(api.post("/keys", json={"role": "admin"}))["key"]
 
 
@@ -67,7 +73,7 @@ def test_a_backup_moves_everything_from_sqlite_to_postgres_and_back(tmp_path, po
             assert "Restored 3 assets" in (result := copy.run("restore", file)).stdout, result.stderr
             assert contents(copy) == contents(first)
         empty = {name for name, rows in contents(first).items() if not rows}
-        assert empty <= {"ended_visits", "left_out", "pumping_units", "weather_deletions"}
+        assert empty <= {"ended_visits", "left_out", "pumping_units", "raised_alerts", "weather_deletions"}
         assert stat.S_IMODE(file.stat().st_mode) == 0o600
 
         assert "never overwrites" in second.run("restore", file).stderr
