@@ -78,30 +78,40 @@ def test_a_file_that_was_stored_by_mistake_is_warned_of_and_can_be_deleted(visit
 
 def test_models_are_retrained_rolled_back_and_set_free(visit, api, trained):
     page = visit(f"/console{trained['wind']}/models")
-    for step in ("Retrain", "Roll back to this"):
-        press(page, step)
+    press(page, "Retrain", "Roll back to this")
     expect(page.get_by_text("It is pinned.")).to_be_visible()
     assert ok(api.day_ahead(trained["wind"]))["model"]["version"] == 1
     press(page, "Choose automatically")
-    expect(page.get_by_text("default v2")).to_be_visible()
+    expect(page.get_by_text("default v2 serves. The choice is automatic")).to_be_visible()
+
+
+BROKEN_WORDS = """() => {
+  const broken = [], texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  while (texts.nextNode()) {
+    for (const { 0: word, index } of texts.currentNode.data.matchAll(/\\b[A-Za-z]{2,20}\\b/g)) {
+      const range = new Range();
+      range.setStart(texts.currentNode, index);
+      range.setEnd(texts.currentNode, index + word.length);
+      if (range.getClientRects().length > 1) broken.push(word);
+    }
+  }
+  return broken;
+}"""
 
 
 def test_every_page_fits_a_phone_draws_its_charts_and_follows_the_dark_scheme(visit, api, trained, page):
     page.set_viewport_size({"width": 360, "height": 700})
     page.emulate_media(color_scheme="dark")
-    paths = ["/", "/console/new", "/console/jobs", "/console/keys", "/console/log", "/console/webhooks"]
-    paths += [f"/console{api.new_asset(HOURLY)}", f"/console{trained['portfolio']}/data"]
-    for path in [
-        *paths,
-        *(
-            f"/console{trained['wind']}{tab}"
-            for tab in ("", "/dispatch", "/accuracy", "/backtest", "/models", "/log", "/settings", "/data")
-        ),
-    ]:
+    ok(api.put(longest := f"/assets/{'n' * 100}", json=HOURLY.model_dump()))
+    ok(api.post(f"{trained['wind']}/adjustments", json=STRIKE | {"reason": "r" * 200}))
+    paths = ["/", *(f"/console/{name}" for name in ("new", "jobs", "keys", "log", "webhooks"))]
+    paths += [f"/console{longest}", f"/console{trained['aquifer']}?min_head=1"]
+    tabs = ("", "/dispatch", "/accuracy", "/backtest", "/models", "/log", "/settings", "/data")
+    for path in [*paths, *(f"/console{trained['wind']}{tab}" for tab in tabs)]:
         visit(path)
         expect(page.locator(".js-plotly-plot")).to_have_count(page.locator(".chart").count())
         assert "cannot be shown" not in page.content()
-        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+        assert (page.evaluate("document.documentElement.scrollWidth"), page.evaluate(BROKEN_WORDS)) == (360, []), path
     expect(page.get_by_role("img", name="Power curve").locator(".main-svg").first).to_have_css(
         "background-color", "rgb(27, 33, 41)"
     )

@@ -41,7 +41,7 @@ def test_a_wells_allowance_is_the_apis_and_a_level_that_cannot_be_kept_is_said_t
     asked = {"min_head": ok(api.day_ahead(well))["points"][0]["value"] - 1, "confidence": 0.8, "end": "2026-12-01"}
     allowance = ok(api.post(f"{well}/pumping-allowance", json=asked))
     assert f"Up to {figure(allowance['pumping'])} " in text_of(api, f"/console{well}", **asked)
-    assert "No pumping is safe" in text_of(api, f"/console{well}", **asked | {"min_head": 999})
+    assert "No rate keeps that level" in text_of(api, f"/console{well}", **asked | {"min_head": 999})
     assert "Until: Must be in the future" in text_of(api, f"/console{well}", **asked | {"end": "2020-01-01"})
 
 

@@ -2,8 +2,7 @@
 
 export function wireAdjusting(form) {
   const { start, end, amount } = form.elements;
-  const outdate = () => document.querySelector("#preview")?.remove();
-  form.addEventListener("input", outdate);
+  form.addEventListener("input", () => document.querySelector("#preview")?.remove());
 
   function choose(selection) {
     if (!selection?.range) return;
@@ -13,7 +12,7 @@ export function wireAdjusting(form) {
     const [starts, ends] = [[...start.options], [...end.options].filter((option) => option.parentElement === end)];
     start.value = (starts.findLast((option) => wall(option) <= from) ?? starts[0]).value;
     end.value = (ends.find((option) => wall(option) >= until) ?? ends.at(-1)).value;
-    outdate();
+    form.dispatchEvent(new Event("input", { bubbles: true }));
     amount.focus({ preventScroll: true });
   }
 

@@ -6,9 +6,9 @@ import { wire } from "./forms.js";
 import { keepFresh } from "./refreshing.js";
 import { wireUpload } from "./upload.js";
 
-// A page is not reloaded under someone who has begun to fill something in.
+// A page is not reloaded under someone who has begun to fill something in, or is on the way to another.
 let touched = false;
-document.addEventListener("input", () => { touched = true; });
+for (const kind of ["input", "beforeunload"]) addEventListener(kind, () => { touched = true; });
 const reloadIfIdle = () => touched || location.reload();
 
 async function follow(box) {
