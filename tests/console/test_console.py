@@ -40,7 +40,7 @@ def test_a_first_visit_goes_from_a_file_of_several_meters_to_a_scored_forecast(v
     press(page, "Store these values")
     press(page, "See the forecast")
     expect(page.locator(".ytitle", has_text="Load (MW)")).to_be_visible()
-    expect(page.locator(".xtitle", has_text="Time (Europe/Athens)")).to_be_visible()
+    expect(page.locator(".xtitle", has_text="Time (Europe/Athens)").first).to_be_visible()
     press(page, "Backtest", "Run a backtest")
     expect(page.get_by_role("row", name="baseline").last).to_be_visible()
     page.get_by_text("whether the bands hold").click()

@@ -1,5 +1,6 @@
 """Why a forecast is what it is, as a sentence and a chart."""
 
+import logging
 from typing import Literal
 
 import numpy as np
@@ -8,8 +9,9 @@ import sqlalchemy as sa
 from meltemi.access.keys import Caller
 from meltemi.assets.store import Asset
 from meltemi.charts import BLUE, GREEN, GREY, ORANGE, PINK, axis, bars, chart, line, time_axis
-from meltemi.console.issues import REFUSALS, column, refusal, times
+from meltemi.console.issues import column, refusal, times
 from meltemi.deployment import Deployment
+from meltemi.failures import as_problem
 from meltemi.forecasts.records import newest_covering
 from meltemi.insights.explanations import explanation
 from meltemi.submissions.store import list_submissions
@@ -18,6 +20,7 @@ from meltemi_models.basics.arrays import Floats
 from meltemi_models.explaining.wording import words
 from meltemi_models.site import Site
 
+log = logging.getLogger(__name__)
 Against = Literal["before", "previous", "gate", "submitted"]
 # Each member is forecast several times over, so a larger portfolio is explained only when that is asked for.
 MAX_PARTS_UNASKED = 4
@@ -37,8 +40,12 @@ def explanation_view(
         return view
     try:
         found = explanation(deployment, caller, shown["id"], others.get(view["against"]), shown["start"], shown["end"])
-    except REFUSALS as error:
-        return view | {"refusal": refusal(error)}
+    except Exception as error:
+        # The forecast is what the visitor came for, so it is shown whatever befalls its explanation.
+        if problem := as_problem(error):
+            return view | {"refusal": refusal(problem)}
+        log.exception("the forecast %s could not be explained", shown["id"])
+        return view | {"refusal": {"message": "the service failed, and its log has the cause"}}
     return view | {"summary": found.summary, "notes": found.notes, "charts": _charts(asset.site, found.model_dump())}
 
 

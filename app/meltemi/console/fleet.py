@@ -16,7 +16,7 @@ from meltemi.forecasts.standing import Wanted, standing_records
 from meltemi.metrics.alerts import Alert, alerts_of
 from meltemi.metrics.states import State, states_of
 from meltemi.web import Document
-from meltemi_models.basics.periods import DAY
+from meltemi_models.basics.periods import DAY, Market
 
 ROWS_A_PAGE = 50
 TAGS_OFFERED = 24
@@ -69,6 +69,7 @@ def fleet_view(
     found = [row for row in rows if _matches(row, search.casefold().split())]
     shown = found[(number - 1) * ROWS_A_PAGE : number * ROWS_A_PAGE]
     due = [state for state in states if not state.asset.site.is_station]
+    gates = {(state.asset.site.market, state.tomorrow.gate) for state in due}
     scored = [state.scores for state in due if state.scores.get("n")]
     with deployment.database.read() as connection:
         standing = standing_records(connection, [Wanted(row.state.asset, row.state.tomorrow.period) for row in shown])
@@ -87,7 +88,7 @@ def fleet_view(
         "ready": sum(state.forecast is not None for state in due),
         "impaired": sum(row.is_impaired for row in rows),
         "troubled": sum(bool(row.alerts) or row.is_impaired for row in rows),
-        "next_gate": min((_next_gate(state, now) - now for state in due), default=None),
+        "next_gate": min((_next_gate(*each, now) - now for each in gates), default=None),
         "scored": len(scored),
         "skilful": sum((scores["skill"] or 0) > 0 for scores in scored),
         "coverage": float(np.mean([scores["coverage80"] for scores in scored])) if scored else None,
@@ -96,9 +97,8 @@ def fleet_view(
     }
 
 
-def _next_gate(state: State, now: int) -> int:
-    market = state.asset.site.market
-    return state.tomorrow.gate if state.tomorrow.gate > now else market.gate_of(market.days.number(now) + 2)
+def _next_gate(market: Market, tomorrows: int, now: int) -> int:
+    return tomorrows if tomorrows > now else market.gate_of(market.days.number(now) + 2)
 
 
 def _members(deployment: Deployment, row: Row, caller: Caller, now: int) -> list[tuple[Asset, IssuedForecast]]:

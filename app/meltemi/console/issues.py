@@ -14,7 +14,7 @@ from meltemi.console.rendering import Given
 from meltemi.deployment import Deployment
 from meltemi.failures import as_problem
 from meltemi.forecasts import records
-from meltemi.forecasts.answers import answer_for_day, day_document, period_document
+from meltemi.forecasts.answers import answer_for_day, day_document
 from meltemi.forecasts.documents import csv_of, document_of
 from meltemi.forecasts.options import PLAIN, Options
 from meltemi.forecasts.overlays import overlay_of
@@ -74,7 +74,7 @@ class IssueQuery:
         self, deployment: Deployment, asset: Asset, now: int, options: Options = PLAIN, draft: Adjustment | None = None
     ) -> Document:
         if self.replay:
-            return _whole(asset, self.record(deployment, asset, now), options)
+            return _whole(asset, self.record(deployment, asset, now), options, draft)
         day, as_of = self.day(asset, now), self.as_of(asset, now)
         return day_document(deployment, asset, day, options, now=now, as_of=as_of, draft=draft)
 
@@ -82,15 +82,15 @@ class IssueQuery:
         self, deployment: Deployment, asset: Asset, now: int, options: Options = PLAIN, draft: Adjustment | None = None
     ) -> Document:
         """The day or, since one interval says little, all that was forecast if the step is a day or more."""
-        if asset.site.step < DAY or self.replay:
+        if asset.site.step < DAY:
             return self.document(deployment, asset, now, options, draft)
-        whole, as_of = self.record(deployment, asset, now).forecast.period, self.as_of(asset, now)
-        return period_document(deployment, asset, whole.start, whole.end, options, now=now, as_of=as_of, draft=draft)
+        return _whole(asset, self.record(deployment, asset, now), options, draft)
 
 
-def _whole(asset: Asset, record: IssuedForecast, options: Options) -> Document:
-    period = record.forecast.period
-    return document_of(asset, record, Presentation.of(asset, period.start, period.end, options))
+def _whole(asset: Asset, record: IssuedForecast, options: Options, draft: Adjustment | None) -> Document:
+    period, drafted = record.forecast.period, (*record.adjustments, draft) if draft else record.adjustments
+    view = Presentation.of(asset, period.start, period.end, options)
+    return document_of(asset, replace(record, adjustments=drafted), view)
 
 
 Chosen = Annotated[IssueQuery, Depends()]
