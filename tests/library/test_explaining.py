@@ -38,7 +38,7 @@ def warmer(history, degrees):
 
 def against(new, old, period):
     layers, reference = layers_of(new.forecast(period)), layers_of(old.forecast(period))
-    causes = between_issues(new, old.history, period, None if new.method is old.method else reference[-1])
+    causes = between_issues(new, old.known, period, None if new.method is old.method else reference[-1])
     return Explanation.of(period, layers, reference, causes)
 
 
@@ -56,15 +56,15 @@ def causes_in(explanation):
 @pytest.mark.parametrize(
     ("cause", "change"),
     [
-        ("weather.temperature", lambda old: replace(old, history=warmer(old.history, 5))),
-        ("readings", lambda old: replace(old, history=old.history.at(FRIDAY - 3 * HOUR))),
+        ("weather.temperature", lambda old: replace(old, known=warmer(old.known, 5))),
+        ("readings", lambda old: replace(old, known=old.known.at(FRIDAY - 3 * HOUR))),
         ("model", lambda old: replace(old, method=None)),
-        ("limits", lambda old: replace(old, history=replace(old.history, outages=[Outage(0, 2**31, 0, 250, None)]))),
+        ("limits", lambda old: replace(old, known=replace(old.known, outages=[Outage(0, 2**31, 0, 250, None)]))),
     ],
 )
 def test_one_change_between_two_issues_is_all_put_down_to_its_cause(cause, change):
     old = basis("load")
-    assert causes_in(against(change(old), old, tomorrow(old.history))) == {cause}
+    assert causes_in(against(change(old), old, tomorrow(old.known))) == {cause}
 
 
 @pytest.mark.parametrize(
@@ -73,8 +73,8 @@ def test_one_change_between_two_issues_is_all_put_down_to_its_cause(cause, chang
 )
 def test_several_changes_leave_nothing_unexplained(kind, method):
     new = basis(kind, method)
-    old = Basis(None, new.history.at(FRIDAY - DAY))
-    for explanation in (against(new, old, tomorrow(new.history)), on_the_day(new)):
+    old = Basis(None, new.known.at(FRIDAY - DAY))
+    for explanation in (against(new, old, tomorrow(new.known)), on_the_day(new)):
         assert "other" not in causes_in(explanation)
         shown = explanation.rounded()
         np.testing.assert_allclose(shown.reference + sum(shown.parts.values()), shown.value, rtol=0, atol=1e-10)
@@ -82,15 +82,15 @@ def test_several_changes_leave_nothing_unexplained(kind, method):
 
 def test_rain_that_has_fallen_on_a_well_is_weather():
     old = basis("aquifer")
-    rain = old.history.readings["precipitation"]
+    rain = old.known.readings["precipitation"]
     wet = replace(rain, values=rain.values + 30 * (rain.times > FRIDAY - 4 * DAY))
-    new = replace(old, history=replace(old.history, readings={**old.history.readings, "precipitation": wet}))
-    assert causes_in(against(new, old, tomorrow(old.history))) == {"weather.precipitation"}
+    new = replace(old, known=replace(old.known, readings={**old.known.readings, "precipitation": wet}))
+    assert causes_in(against(new, old, tomorrow(old.known))) == {"weather.precipitation"}
 
 
 def test_a_hot_saturday_is_lower_by_the_calendar_and_higher_by_the_weather():
     plain = basis("load")
-    usual, hot = on_the_day(plain), on_the_day(replace(plain, history=warmer(plain.history, 3)))
+    usual, hot = on_the_day(plain), on_the_day(replace(plain, known=warmer(plain.known, 3)))
     assert hot.means()["calendar"] == pytest.approx(-0.12 * hot.reference.mean(), rel=0.3)
     assert hot.means()["weather.temperature"] - usual.means()["weather.temperature"] == pytest.approx(
         (hot.value - usual.value).mean()
@@ -101,11 +101,11 @@ def test_a_hot_saturday_is_lower_by_the_calendar_and_higher_by_the_weather():
 def test_the_end_of_an_outage_is_put_down_to_limits():
     plain = basis("load")
     today = LOAD.delivery_day(LOAD.market.days.number(FRIDAY))
-    load = plain.history.readings["load"]
+    load = plain.known.readings["load"]
     held = replace(load, values=np.where(load.times >= today.start, 100, load.values))
     outages = [Outage(today.start, today.end, 0, 100, None)]
-    history = replace(plain.history, outages=outages, readings={**plain.history.readings, "load": held})
-    explanation = on_the_day(replace(plain, history=history))
+    history = replace(plain.known, outages=outages, readings={**plain.known.readings, "load": held})
+    explanation = on_the_day(replace(plain, known=history))
     assert explanation.reference == pytest.approx(100)
     assert explanation.parts["limits"] == pytest.approx(on_the_day(plain).reference - 100, rel=0.15)
 

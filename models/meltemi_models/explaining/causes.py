@@ -1,11 +1,14 @@
 """Rerunning a method with one cause changed at a time. It is asked only for forecasts, so any method will do."""
 
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from meltemi_models.basics.arrays import Floats, Ints, merged
+from meltemi_models.basics.errors import NotEnoughHistoryError
 from meltemi_models.basics.periods import DAY, LATEST, WEEK, Duration, Period
 from meltemi_models.basics.variables import unlabelled
 from meltemi_models.data.history import History
@@ -13,7 +16,7 @@ from meltemi_models.data.series import Series
 from meltemi_models.data.weather_runs import Batch, Runs
 from meltemi_models.explaining.explanation import WEATHER, Parts, layers_of
 from meltemi_models.forecasts.forecast import POTENTIAL, Forecast, Method
-from meltemi_models.issuing import issue
+from meltemi_models.issuing import issue, looks_back_to, rerun
 from meltemi_models.kinds.defaults import baseline_of
 
 
@@ -22,14 +25,26 @@ class Basis:
     """What a forecast rests on. Without a method, the baseline made it."""
 
     method: Method | None
-    history: History
+    known: History
+
+    @cached_property
+    def history(self) -> History:
+        """What the method sees of it."""
+        experience = self.method and self.method.experience
+        known = self.known.weighed_by(experience.weighting if experience else None)
+        with suppress(NotEnoughHistoryError):
+            return known.as_needed_by(partial(looks_back_to, self.method))
+        return known
 
     def uses(self, name: str) -> bool:
         site = self.history.site
         return site.is_input(name) and (self.method or baseline_of(site)).uses(name)
 
     def forecast(self, period: Period, history: History | None = None) -> Forecast:
-        return issue(self.method, history or self.history, period).forecast
+        history = history or self.history
+        if self.method is None or not history.has_target:
+            return issue(None, history, period).forecast
+        return rerun(self.method, history, period)
 
     def potential(self, period: Period, history: History | None = None) -> Floats:
         return np.asarray(layers_of(self.forecast(period, history))[-1])
@@ -40,6 +55,7 @@ def between_issues(new: Basis, old: History, period: Period, old_potential: Floa
 
     `old_potential` is what the old model gave, if it was another.
     """
+    old = Basis(new.method, old).history
     last = new.potential(period, old)
     parts: Parts = {} if old_potential is None else {"model": last - old_potential}
     site, uses = old.site, new.uses
@@ -57,7 +73,9 @@ def between_issues(new: Basis, old: History, period: Period, old_potential: Floa
     for variables, names in groups.items():
         readings = _swapped(history.readings, new.history.readings, measured & set(names))
         swapped = replace(history, readings=readings, runs=_swapped_runs(history.runs, new.history.runs, names))
-        is_same = _same_readings(history, swapped) and _same_runs(old.runs, new.history.runs, names)
+        if is_same := _same_readings(history, swapped):
+            swapped = swapped.cleaned_as(history)
+        is_same = is_same and _same_runs(old.runs, new.history.runs, names)
         moved = last if is_same else new.potential(period, swapped)
         parts |= _shared(variables, moved - last)
         history, last = swapped, moved
@@ -141,7 +159,8 @@ def _repeated_weather(basis: Basis, period: Period, lag: Duration) -> dict[str, 
 
 
 def _supposing(history: History, values: Mapping[str, Series]) -> History:
-    return replace(history, scenario_values={name: series for name, series in values.items() if len(series)})
+    given = {name: series for name, series in values.items() if len(series)}
+    return replace(history, scenario_values=given).cleaned_as(history)
 
 
 def _by_variable(names: Iterable[str]) -> dict[tuple[str, ...], list[str]]:

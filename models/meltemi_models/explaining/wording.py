@@ -27,19 +27,19 @@ def sentence(explanation: Explanation, unit: str, reference: str) -> str:
     for name, mean in explanation.means().items():
         causes[words(name)] = causes.get(words(name), 0) + mean
     least = NEGLIGIBLE * float(np.abs(explanation.value).max())
-    ranked = sorted(((cause, mean) for cause, mean in causes.items() if abs(mean) > least), key=lambda x: -abs(x[1]))
-    if not ranked:
-        return f"On average the forecast is the same as {reference}."
+    ranked = sorted(causes, key=lambda cause: -abs(causes[cause]))[:MAX_NAMED]
+    notable = max(least, NOTABLE_SHARE * abs(causes[ranked[0]]))
+    phrases = {
+        each: f"{each} ({_figure(causes[each], sign=True)} {unit})" for each in ranked if abs(causes[each]) > notable
+    }
     change = sum(causes.values())
-    notable = [(cause, mean) for cause, mean in ranked[:MAX_NAMED] if abs(mean) >= NOTABLE_SHARE * abs(ranked[0][1])]
-    along, against = (
-        _listed(
-            [f"{cause} ({_figure(mean, sign=True)} {unit})" for cause, mean in notable if (mean * change > 0) == agrees]
-        )
-        for agrees in (True, False)
-    )
-    side = "above" if change > 0 else "below"
+    if abs(change) <= least or not phrases:
+        cancelling = f": {_listed(list(phrases.values()))} cancel out" if len(phrases) > 1 else ""
+        return f"On average the forecast is the same as {reference}{cancelling}."
+    along = _listed([phrase for cause, phrase in phrases.items() if causes[cause] * change > 0])
+    against = _listed([phrase for cause, phrase in phrases.items() if causes[cause] * change < 0])
     because = [f"mainly because of {along}"] * bool(along) + [f"despite {against}"] * bool(against)
+    side = "above" if change > 0 else "below"
     return f"On average the forecast is {_figure(abs(change))} {unit} {side} {reference}, {', and '.join(because)}."
 
 
