@@ -51,7 +51,12 @@ def pumping_allowance(
     found = allowance(
         method, history, period, forecast, name=name, min_head=request.min_head, confidence=request.confidence
     )
-    reasons = [*_reasons(found), *found.paths.forecast.reasons]
+    # What is unfamiliar may be the rate that was tried, which is no fault of a feed.
+    unaltered = issuer.forecast(period).forecast
+    doubts = (
+        each for each in found.paths.forecast.reasons if each.code != "unfamiliar_input" or each in unaltered.reasons
+    )
+    reasons = [*_reasons(found), *doubts]
     return AllowanceDocument(
         asset=asset.id,
         variable=name,
@@ -65,7 +70,7 @@ def pumping_allowance(
         start=text(period.start),
         end=text(period.end),
         model=ModelUsed(**issuer.model.champion.document()),
-        status="degraded" if found.outside_record or found.paths.forecast.degraded else "ok",
+        status="degraded" if found.outside_record or unaltered.degraded else "ok",
         notes=[reason.note for reason in reasons],
         reasons=reasons,
     )

@@ -66,6 +66,6 @@ class AllowanceDocument(BaseModel):
     start: str = Field(examples=["2026-07-17T00:00:00+03:00"])
     end: str = Field(examples=["2026-10-01T00:00:00+03:00"])
     model: ModelUsed
-    status: Status = Field(description="Of the forecast at that rate")
+    status: Status = Field(description="`degraded` if it lies outside the record, or the well's forecast is")
     notes: list[str] = Field(examples=[[]])
     reasons: list[Reason] = Field(examples=[[]])

@@ -19,6 +19,8 @@ from meltemi_models.forecasts.forecast import POTENTIAL, Forecast, Method
 from meltemi_models.issuing import issue, looks_back_to, rerun
 from meltemi_models.kinds.defaults import baseline_of
 
+SEASON_SEEN_FROM = 60 * DAY
+
 
 @dataclass(frozen=True)
 class Basis:
@@ -127,8 +129,19 @@ def from_day_before(basis: Basis, period: Period, lag: Duration, since: int = LA
         before = layers_of(made)[-1][earlier]
         if has_calendar:
             parts["calendar"] = basis.potential(period, _supposing(unseen, repeated)) - unlimited[earlier]
+    if not has_calendar and not site.traits.learns_from_forecasts and site.step >= DAY:
+        parts["calendar"] = _seasonal_change(basis, whole, rows, earlier)
     parts["readings"] = last - before - parts.get("calendar", 0)
     return made, parts
+
+
+def _seasonal_change(basis: Basis, whole: Period, rows: slice, earlier: Ints) -> Floats:
+    """Water moves with the usual weather, and with what has lately fallen. From long before, only the first shows."""
+    long_before = basis.history.at(min(whole.start, basis.history.now) - SEASON_SEEN_FROM)
+    if not long_before.has_target:
+        return np.zeros(len(earlier))
+    usual = basis.potential(whole, long_before)
+    return usual[rows] - usual[earlier]
 
 
 def _before(history: History, moment: int) -> History:

@@ -10,7 +10,7 @@ from meltemi_models.forecasts.forecast import LEVELS, Forecast
 
 _TAIL_LEVELS = np.array([0.0005, 0.005, 0.01])
 # Tails are exponential, and fall this many times more slowly than the outermost bands do. Floods and gusts lie above.
-LOWER_TAIL, UPPER_TAIL = 1.2, 1.45
+LOWER_TAIL, UPPER_TAIL = 1.1, 1.45
 KNOT_SCORES: Floats = ndtri(np.concatenate([_TAIL_LEVELS, LEVELS, 1 - _TAIL_LEVELS[::-1]]))
 
 
