@@ -131,8 +131,8 @@ class Trajectories:
         own = around.period
         if (own, count) not in self._drawn:
             drawn = whole.between(whole.first, own.stop) if own.first - whole.first <= MAX_LEAD_IN else own
-            scores = self.dependence.scores(drawn, self.issued_at, count, self.seed)[own.rows_in(drawn)]
-            self._drawn[own, count] = Marginals.of(around).in_order_of(scores).T
+            scores = self.dependence.scores(self.forecast.during(drawn), self.issued_at, count, self.seed)
+            self._drawn[own, count] = Marginals.of(around).in_order_of(scores[own.rows_in(drawn)]).T
         return resample_rows(self._drawn[own, count], around, period, summed=self.site.is_amount)
 
     @cached_property
