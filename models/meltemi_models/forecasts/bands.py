@@ -6,6 +6,9 @@ from scipy.special import stdtrit
 from meltemi_models.basics.arrays import Floats
 from meltemi_models.forecasts.forecast import LEVELS, NORMAL
 
+# A dozen years of weather can show any skewness by chance, so no more than about 2 is believed.
+MAX_BEND = 0.6
+
 
 def error_quantiles(errors: Floats, guess: float) -> Floats:
     """Quantiles of the known errors. A small sample leans on normal errors whose deviation is `guess`."""
@@ -19,6 +22,15 @@ def error_quantiles(errors: Floats, guess: float) -> Floats:
 def student_quantiles(count: float) -> Floats:
     """What stands for the normal quantiles when the mean and deviation were estimated from `count` values."""
     return np.asarray(stdtrit(max(count - 1, 2), LEVELS) * np.sqrt(1 + 1 / max(count, 1)))
+
+
+def skewed(offsets: Floats, third_moments: Floats) -> Floats:
+    """Rows of symmetric quantiles about zero, bent to a lognormal's shape. Mean and deviation stay as they were."""
+    deviations = offsets[:, [-2]] / NORMAL[-2] + 1e-12
+    bend = np.clip(third_moments[:, None] / deviations**3 / 3, -MAX_BEND, MAX_BEND) + 1e-6
+    return np.asarray(
+        deviations * np.sign(bend) * np.expm1(bend * offsets / deviations - bend**2 / 2) / np.expm1(bend**2) ** 0.5
+    )
 
 
 def factors(log_errors: Floats) -> Floats:

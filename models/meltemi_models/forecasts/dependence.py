@@ -128,7 +128,8 @@ _USUAL = {
     "load": Dependence((HOUR, 4 * HOUR, 3 * DAY), (0.1, 0.55, 0.35), 0.6),
     "wind": Dependence((HOUR, 4 * HOUR, 2 * DAY), (0.15, 0.75, 0.1), 0.35),
     "solar": Dependence((HOUR, 4 * HOUR, 2 * DAY), (0.35, 0.5, 0.15), 1.2),
-    "aquifer": Dependence((64 * DAY, YEAR), (0.7, 0.3), 0.3, 1),
+    # A head falls only as a dry spell goes on, so a path that is low stays low.
+    "aquifer": Dependence((64 * DAY, 4096 * DAY), (0.05, 0.95), 0.3, 1),
     "inflow": Dependence((64 * DAY, 1024 * DAY), (0.55, 0.45), 0, 4),
 }
 _LONG_RANGE = Dependence((15 * DAY, 120 * DAY, 4 * YEAR), (0.3, 0.3, 0.4), 0.3)
