@@ -9,8 +9,9 @@ from scipy.special import ndtr, ndtri
 
 from meltemi_models.basics.errors import BadRequestError
 from meltemi_models.basics.periods import DAY, HOUR, YEAR
+from meltemi_models.forecasts.bands import skewed
 from meltemi_models.forecasts.dependence import Dependence
-from meltemi_models.forecasts.forecast import LEVELS, NORMAL, POTENTIAL, UNADJUSTED, Forecast
+from meltemi_models.forecasts.forecast import LEVELS, MASSES, NORMAL, POTENTIAL, UNADJUSTED, Forecast
 from meltemi_models.forecasts.joint_errors import NO_ERRORS, Errors
 from meltemi_models.forecasts.portfolio import Member, sum_of
 from meltemi_models.forecasts.trajectories import Trajectories
@@ -189,3 +190,19 @@ def test_a_portfolio_has_the_bounds_and_the_adjustments_of_its_members():
     forecast, _ = sum_of([Member(load, 1, NO_ERRORS), Member(farm, -2, NO_ERRORS)], TOMORROW)
     assert forecast.bounds[0].tolist() == [-60, np.inf]
     np.testing.assert_allclose(forecast.extras[UNADJUSTED], np.where(np.arange(24) == 3, 70, np.nan))
+
+
+def test_a_rivers_errors_last_through_a_dry_spell_and_are_new_with_the_rain():
+    site = SITES["inflow"].changed(resolution="P1D")
+    days = site.grid.covering(TOMORROW.start, TOMORROW.start + 6 * DAY)
+    flow = np.array([10, 10, 10, 40, 40, 40])
+    paths = replace(normal(flow, flow / 5, site=site, period=days), dependence=Dependence.usual(site))
+    dry, _, rain, *_ = np.diag(np.corrcoef(paths.samples(days, 1000).T), 1)
+    assert rain < 0.6 < 0.95 < dry
+
+
+def test_a_band_with_a_skew_reaches_further_up_and_keeps_its_mean():
+    plain, leaning = skewed(np.tile(2 * NORMAL, (2, 1)), np.array([0, 5]))
+    np.testing.assert_allclose(plain, 2 * NORMAL, atol=1e-4)
+    assert leaning[-1] > plain[-1] > -leaning[0]
+    assert leaning @ MASSES == pytest.approx(0, abs=0.02)

@@ -6,8 +6,8 @@ from scipy.special import stdtrit
 from meltemi_models.basics.arrays import Floats
 from meltemi_models.forecasts.forecast import LEVELS, NORMAL
 
-# A dozen years of weather can show any skewness by chance, so no more than about 2 is believed.
-MAX_BEND = 0.6
+# A dozen years of weather can show any skewness by chance, so no more than about 1 is believed.
+MAX_BEND = 0.3
 
 
 def error_quantiles(errors: Floats, guess: float) -> Floats:
