@@ -5,6 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from meltemi.metrics.scorecards import drift_of
+from meltemi_models.basics.periods import HOUR
+from meltemi_models.forecasts.forecast import Forecast
+from meltemi_models.scores import Outcomes, score
 from meltemi_models.synthetic import SITES, synthetic
 from support.processes import name_of, ok, refused
 
@@ -49,3 +53,9 @@ def test_an_inverters_export_is_read_in_the_assets_unit(api, header, cell):
     ok(api.post(f"{plant}/readings", content=text, headers={"Content-Type": "text/csv"}))
     stored = ok(api.get(f"{plant}/readings", params={"start": "2026-10-23", "end": "2026-10-24"}))["points"]
     assert {(point["power"], point["radiation"]) for point in stored} == {(12, 500)}
+
+
+def test_a_week_without_sun_is_no_drift():
+    dark = Forecast.of_readings(SOLAR.grid.covering(0, 2 * HOUR), np.zeros(2))
+    scores = score(Outcomes.of(dark, 0, dark.value, dark.value), SOLAR)
+    assert (scores["n"], scores["coverage80"], drift_of(scores, expected_mae=1)) == (2, None, None)

@@ -37,10 +37,15 @@ def scorecard(connection: sa.Connection, asset: Asset, now: int) -> Document:
     if card["n"] and expected:
         by_itself = ScoreQuery(start=site.clock.text(now - 7 * unit), typical_only=True, adjusted=False)
         (week,) = metrics_of(connection, asset, by_itself, now=now)
-        if week["n"] * site.step >= 3 * unit and week["coverage80"] < DRIFTED_COVERAGE:
-            card["drift"] = week["mae"] / expected if week["mae"] > DRIFTED_RATIO * expected else None
+        card["drift"] = drift_of(week, expected) if week["n"] * site.step >= 3 * unit else None
     unfed = sum(target_extent(connection, part, now) is None for part, _ in asset.parts)
     return card | _recent_readings(connection, asset, now) | {"unfed_members": unfed}
+
+
+def drift_of(recent: Document, expected_mae: float) -> float | None:
+    """Bands are not judged in the dark, so a solar plant's polar night has no coverage, and no drift."""
+    is_missed = recent["coverage80"] is not None and recent["coverage80"] < DRIFTED_COVERAGE
+    return recent["mae"] / expected_mae if is_missed and recent["mae"] > DRIFTED_RATIO * expected_mae else None
 
 
 def _recent_readings(connection: sa.Connection, asset: Asset, now: int) -> Document:
