@@ -1,5 +1,7 @@
 """Rivers that answer to rain, snow and upstream gauges."""
 
+import subprocess
+import sys
 from dataclasses import replace
 from functools import cache
 
@@ -145,3 +147,11 @@ def test_a_net_inflow_that_is_sometimes_negative_keeps_its_level():
 def test_a_monthly_river_takes_no_rain():
     assert not InflowAuto().takes(DAILY.changed(resolution="P1M"), "precipitation")
     assert InflowAuto().takes(DAILY, "precipitation_hill")
+
+
+def test_the_stores_run_where_no_folder_can_hold_their_compiled_code():
+    program = (
+        "from numba.core.caching import CacheImpl; CacheImpl._locator_classes = []\n"
+        "from meltemi_models.features.stores import _snow; print(_snow(10.0, 0.0, 2.0, 0.0, 0.0, 3.0))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "(4.0, 6.0)\n"

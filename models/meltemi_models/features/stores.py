@@ -1,9 +1,10 @@
-"""The loops that carry water through snow, soil and river, compiled. Import it where it is used: Numba is slow to.
+"""The compiled loops that carry water through snow, soil and river. Import it late, since Numba loads slowly.
 
 They share a file because Numba's cache notices a change only in the file of the function that it holds.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -11,11 +12,19 @@ import numpy as np
 
 from meltemi_models.basics.arrays import Floats
 
+# The share of its capacity that a full soil loses downwards in a day.
+PERCOLATION = 0.0098
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _compiled(function: Function) -> Function:
-    return cast(Function, numba.njit(cache=True, error_model="numpy", inline="always")(function))
+    jit = partial(numba.njit, function, error_model="numpy", inline="always")
+    try:
+        return cast(Function, jit(cache=True))
+    except RuntimeError:
+        # No folder can be written to, as in a read-only container, so each process compiles for itself.
+        return cast(Function, jit())
 
 
 @_compiled
@@ -106,7 +115,3 @@ def runoff(weather: Floats, step_days: float, soils: Floats, routings: Floats, s
                     outputs[3, year, n, step] = water / step_days
             stores[year, n] = (fill, low, middle, high, first_lag, second_lag, routed, slow)
     return outputs
-
-
-# The share of its capacity that a full soil loses downwards in a day.
-PERCOLATION = 0.0098
