@@ -16,23 +16,25 @@ from meltemi_models.basics.arrays import Floats, Ints
 NEVER_FREEZING = 99.0
 
 
-class Range(NamedTuple):
+class Prior(NamedTuple):
+    """The values that a parameter may take, spread evenly or evenly in logarithms."""
+
     low: float
     high: float
     logarithmic: bool = False
 
     def at(self, places: Floats) -> Floats:
         """
-        >>> Range(1, 100, logarithmic=True).at(np.array([0, 0.5])).tolist()
+        >>> Prior(1, 100, logarithmic=True).at(np.array([0, 0.5])).tolist()
         [1.0, 10.0]
         """
         low, high = self.low, self.high
         return np.asarray(low * (high / low) ** places if self.logarithmic else low + (high - low) * places)
 
 
-def parameters_at(ranges: Mapping[str, Range], places: Floats) -> dict[str, Floats]:
+def parameters_at(priors: Mapping[str, Prior], places: Floats) -> dict[str, Floats]:
     """From places [set, parameter] between 0 and 1."""
-    return {name: each.at(own) for (name, each), own in zip(ranges.items(), places.T, strict=True)}
+    return {name: each.at(own) for (name, each), own in zip(priors.items(), places.T, strict=True)}
 
 
 class Fluxes(NamedTuple):
@@ -61,10 +63,10 @@ class Soils:
     shape: Floats
 
     @staticmethod
-    def sample(ranges: Mapping[str, Range], count: int, seed: int) -> "Soils":
+    def sample(priors: Mapping[str, Prior], count: int, seed: int) -> "Soils":
         from scipy.stats import qmc  # slow to import, and only a fit needs it
 
-        return Soils(**parameters_at(ranges, qmc.Sobol(len(ranges), rng=seed).random(count)))
+        return Soils(**parameters_at(priors, qmc.Sobol(len(priors), rng=seed).random(count)))
 
     @property
     def table(self) -> Floats:

@@ -10,7 +10,7 @@ from meltemi_models.basics.arrays import Floats, Ints, mean_by, spread
 from meltemi_models.basics.errors import NotEnoughHistoryError
 from meltemi_models.basics.periods import DAY, YEAR, Duration, Grid, Period
 from meltemi_models.data.history import History
-from meltemi_models.features.soil import Range, Soils
+from meltemi_models.features.soil import Prior, Soils
 from meltemi_models.features.water_weather import noting_past_years, without_gaps
 from meltemi_models.forecasts.forecast import NORMAL, Forecast, Method, Seed
 from meltemi_models.kinds.aquifer.anchoring import ResidualCorrection
@@ -18,27 +18,22 @@ from meltemi_models.kinds.aquifer.heads import LinearResponse
 from meltemi_models.kinds.aquifer.responses import Responses, State
 from meltemi_models.kinds.aquifer.short_term import ShortTermCorrection
 from meltemi_models.kinds.aquifer.simulation import HeadModel, Simulated
-from meltemi_models.kinds.aquifer.stresses import (
-    PastYears,
-    Stresses,
-    is_pumping,
-    known_stresses,
-    stress_of,
-)
+from meltemi_models.kinds.aquifer.stresses import PastYears, Stresses, is_pumping, known_stresses, stress_of
 from meltemi_models.site import Site
 
 SOIL = {
-    "snow_below": Range(-3, 2),
-    "melt_above": Range(-2, 3),
-    "stress_point": Range(0.2, 1),
-    "melt_rate": Range(1, 8, logarithmic=True),
-    "capacity": Range(10, 600, logarithmic=True),
-    "crop_factor": Range(0.5, 2, logarithmic=True),
-    "shape": Range(1, 12, logarithmic=True),
+    "snow_below": Prior(-3, 2),
+    "melt_above": Prior(-2, 3),
+    "stress_point": Prior(0.2, 1),
+    "melt_rate": Prior(1, 8, logarithmic=True),
+    "capacity": Prior(10, 600, logarithmic=True),
+    "crop_factor": Prior(0.5, 2, logarithmic=True),
+    "shape": Prior(1, 12, logarithmic=True),
 }
 SOILS_TRIED, SOILS_KEPT, FOLDS = 128, 16, 5
 TRAINING_YEARS, WARM_UP_YEARS = 25, 10
 RESUME_DAYS = 370
+MIN_HEADS = 5
 # The years of heads over which the ensemble takes over from the response to changes.
 MATURING_YEARS = 0.5, 1.5
 
@@ -69,37 +64,24 @@ class AquiferAuto(Method):
         self.past_years = PastYears.of(stresses, days)
         # The first year of weather only fills the stores, if the heads can spare it.
         settled = times >= days.first + (365 if times[-1] - days.first > 1095 else 0)
-        if settled.sum() < 5:
-            raise NotEnoughHistoryError("training needs at least 5 heads")
+        if settled.sum() < MIN_HEADS:
+            raise NotEnoughHistoryError(f"training needs at least {MIN_HEADS} heads")
         columns = {name: values[:, None] for name, values in stresses.items()}
         self._fit_heads(columns, days, times[settled], heads[settled], history.site.unit)
         return self
 
     def _fit_heads(self, stresses: Stresses, days: Period, times: Floats, heads: Floats, unit: str) -> None:
-        years = (times[-1] - times[0]) * DAY / YEAR
-        # Heads a day apart say much the same, so a long record is thinned to one a week.
-        spacing = np.clip(years * 365 / 150, 1, 7)
-        picked = np.unique((times - times[-1]) // spacing, return_index=True)[1]
-        picked = picked if len(picked) >= 5 else np.arange(len(times))
+        years, picked = (times[-1] - times[0]) * DAY / YEAR, _thinned(times)
         rows, pumps = np.floor(times).astype(int) - days.first, sum(map(is_pumping, stresses))
-
         maturity = float(np.interp(years, MATURING_YEARS, [0, 1]))
+
         self.soils = Soils.sample(SOIL, SOILS_TRIED if maturity else SOILS_KEPT, self.seed)
         if maturity:
             candidates = Responses(stresses, days.numbers, self.soils, {}).run().linear(rows[picked])[:, 0]
             tried = LinearResponse(pumps).fit(candidates, heads[picked], times[picked])
             self.soils = self.soils[np.argsort(tried.losses, kind="stable")[:SOILS_KEPT]]
-        stage = stresses.get("river_stage", np.zeros((len(days), 1)))[rows]
-        self.stage_scale, self.seasonal = (float(stage.min()), spread(stage)), bool(years >= 1.5)
-
-        # The stores are kept as they stood a year before the end, and each forecast goes on from there.
-        self.resume_day = max(days.stop - RESUME_DAYS, days.first)
-        responses = Responses(stresses, days.numbers, self.soils, {}, keep_before=self.resume_day - days.first).run()
-        columns, inputs = (
-            responses.linear(rows)[:, 0],
-            responses.for_learners(*self.stage_scale, seasonal=self.seasonal)[rows, 0],
-        )
-        self.state = responses.state
+        self.seasonal = bool(years >= 1.5)
+        columns, inputs = self._fit_responses(stresses, days, rows)
 
         def fitted(chosen: Ints, networks: int) -> HeadModel:
             model = HeadModel(pumps, unit, maturity, networks, self.seed)
@@ -113,10 +95,30 @@ class AquiferAuto(Method):
             others = picked[fold[picked] != n]
             model = fitted(others if len(others) > 2 else picked, networks=1)
             out_of_fold[:, fold == n] = model.predict(columns[fold == n], inputs[fold == n])
-        self.anchoring = ResidualCorrection().fit(times, heads - Simulated(*out_of_fold).head)
-        daily = [mean_by(rows - rows[0], each, rows[-1] - rows[0] + 1) for each in (heads, fold, *out_of_fold)]
-        self.short_term = ShortTermCorrection().fit(daily[0], Simulated(*daily[2:]), daily[1], self.anchoring)
+        self._fit_corrections(times, heads, Simulated(*out_of_fold), fold)
         self.widening = 1.05 + 0.1 / max(years, 0.1) ** 0.5 + 0.25 * self.anchoring.held
+
+    def _fit_responses(self, stresses: Stresses, days: Period, rows: Ints) -> tuple[Floats, Floats]:
+        """The linear columns and the learners' inputs, on the days of the heads."""
+        stage = stresses.get("river_stage", np.zeros((len(days), 1)))[rows]
+        self.stage_scale = float(stage.min()), spread(stage)
+        # The stores are kept as they stood a year before the end, and each forecast goes on from there.
+        self.resume_day = max(days.stop - RESUME_DAYS, days.first)
+        responses = Responses(stresses, days.numbers, self.soils, {}, keep_before=self.resume_day - days.first).run()
+        columns = responses.linear(rows)[:, 0]
+        inputs = responses.for_learners(*self.stage_scale, seasonal=self.seasonal)[rows, 0]
+        self.state = responses.state
+        return columns, inputs
+
+    def _fit_corrections(self, times: Floats, heads: Floats, out_of_fold: Simulated, fold: Floats) -> None:
+        days = np.floor(times).astype(int)
+
+        def daily(values: Floats) -> Floats:
+            return mean_by(days - days[0], values, days[-1] - days[0] + 1)
+
+        self.anchoring = ResidualCorrection().fit(times, heads - out_of_fold.head)
+        simulated = Simulated(*map(daily, out_of_fold))
+        self.short_term = ShortTermCorrection().fit(daily(heads), simulated, daily(fold), self.anchoring)
 
     def _responses(self, stresses: Stresses, days: Ints, state: State) -> tuple[Floats, Floats]:
         responses = Responses(stresses, days, self.soils, state).run()
@@ -155,9 +157,8 @@ class AquiferAuto(Method):
         # Held-out years lie between known ones. Coming years may also bring changes that the record never showed.
         widening = self.widening + 0.15 * (1 - np.exp(-ages / 365))
         own = (widening * self.short_term.share_left(ages) * self.anchoring.size(ages))[:, None] * self.anchoring.shape
-        of_stresses = np.hypot(
-            self._weather_error(traces.head, max(rows[-1], 0)), self._pumping_error(mean, max(rows[-1], 0))
-        )
+        last = max(rows[-1], 0)
+        of_stresses = np.hypot(self._weather_error(traces.head, last), self._pumping_error(mean, last))
         others = np.interp(ahead, middles, of_stresses)[:, None] * NORMAL
         forecast = Forecast(period, value, value[:, None] + np.sign(NORMAL) * np.hypot(own, others))
         return noting_past_years(forecast, history, days, {name: known.get(name, np.empty(0)) for name in stresses})
@@ -188,6 +189,14 @@ class AquiferAuto(Method):
             pieces.append(np.array(self.heads.predict(*self._responses(part, days.numbers[first:stop], state))))
         count = pieces[-1].shape[-1]
         return Simulated(*np.concatenate([np.broadcast_to(each, (*each.shape[:2], count)) for each in pieces], axis=1))
+
+
+def _thinned(times: Floats) -> Ints:
+    """The heads to fit. Those a day apart say much the same, so a long record is thinned to one a week."""
+    years = (times[-1] - times[0]) * DAY / YEAR
+    spacing = np.clip(years * 365 / 150, 1, 7)
+    picked = np.unique((times - times[-1]) // spacing, return_index=True)[1]
+    return picked if len(picked) >= MIN_HEADS else np.arange(len(times))
 
 
 def _daily(history: History) -> Grid:

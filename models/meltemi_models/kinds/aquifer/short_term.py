@@ -66,11 +66,10 @@ class ShortTermCorrection:
         last, course = int(np.flatnonzero(np.isfinite(heads))[-1]), _course(simulated)
         state = self._state(heads[: last + 1], Simulated(*(each[: last + 1] for each in simulated)))[-1]
         inputs = np.hstack([np.broadcast_to(state, (len(heads), len(state))), course - course[last]])
-        slopes = np.column_stack([np.interp(np.arange(len(heads)) - last, self.ages, each) for each in self.slopes.T])
+        ages = np.arange(len(heads)) - last
+        slopes = np.column_stack([np.interp(ages, self.ages, each) for each in self.slopes.T])
         dissent = simulated.pumping_dissent
-        weight = np.interp(
-            np.arange(len(heads)) - last, [0, 1, AGES[-1], FORGOTTEN_AFTER], [0, DISSENT_WEIGHT, DISSENT_WEIGHT, 0]
-        )
+        weight = np.interp(ages, [0, 1, AGES[-1], FORGOTTEN_AFTER], [0, DISSENT_WEIGHT, DISSENT_WEIGHT, 0])
         return np.asarray((inputs * slopes).sum(axis=1) + weight * (dissent - dissent[last]))
 
 

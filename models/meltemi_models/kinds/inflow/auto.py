@@ -10,14 +10,15 @@ from meltemi_models.basics.reporting import rounded
 from meltemi_models.data.history import History
 from meltemi_models.features.water_weather import WATER_WEATHER, weather_of
 from meltemi_models.forecasts.forecast import MEDIAN, Forecast, Method, Seed
+from meltemi_models.kinds.inflow.by_step import ByStep
 from meltemi_models.kinds.inflow.gauges import Gauges, is_gauge
 from meltemi_models.kinds.inflow.rainfall_runoff import RainfallRunoff
 from meltemi_models.kinds.inflow.seasonal import SeasonalFlow
 from meltemi_models.kinds.inflow.weather import RAIN, RiverWeather
 from meltemi_models.site import Site
 
-# Fewer, for a step of a day and for less, have seen too few storms to tell what rain does.
-MIN_FLOWS = 45, 240
+# A shorter record has seen too few storms to tell what rain does. Steps of several hours need no more days than daily.
+MIN_FLOWS = ByStep(daily=45, hourly=240)
 
 
 @dataclass
@@ -32,7 +33,8 @@ class InflowAuto(Method):
         self.runoff: RainfallRunoff | None = None
         self.inputs: set[str | None] = set()
         step, period = history.site.step, RainfallRunoff.period_of(history)
-        if step > DAY or np.isfinite(history.target_in(period)).sum() < min(MIN_FLOWS[step < DAY], 45 * DAY // step):
+        needed = min(MIN_FLOWS.at(step), MIN_FLOWS.daily * DAY // step)
+        if step > DAY or np.isfinite(history.target_in(period)).sum() < needed:
             return self
         weather, gauges = RiverWeather().fit(history, period), Gauges.of(history, period)
         if weather.learnt[RAIN] or gauges.scales:

@@ -12,10 +12,34 @@ import numpy as np
 
 from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.basics.periods import DAY, YEAR
-from meltemi_models.features.soil import Range, parameters_at
+from meltemi_models.features.soil import Prior, parameters_at
+from meltemi_models.kinds.inflow.by_step import ByStep
+
+SOIL = {
+    "snow_below": Prior(-2, 3),
+    "melt_above": Prior(-3, 3),
+    "stress_point": Prior(0.2, 1),
+    "melt_rate": Prior(0.6, 10, logarithmic=True),
+    "capacity": Prior(20, 2000, logarithmic=True),
+    "crop_factor": Prior(0.5, 2, logarithmic=True),
+    "shape": Prior(1, 8, logarithmic=True),
+}
+ROUTING = {
+    "band_spread": Prior(0, 8),  # °C from the middle band to the others
+    "lag_days": Prior(0.03, 5, logarithmic=True),
+    "direct_share": Prior(0, 0.5),
+    "slow_share": Prior(0, 0.95),
+    "slow_days": Prior(12, 700, logarithmic=True),
+    "routing_size": Prior(2, 1000, logarithmic=True),  # mm
+    "exchange": Prior(-0.1, 0.03),  # with other catchments: the share of a full routing store, each day
+}
+POPULATION, GENERATIONS = 16, 35
+CALIBRATION_STEPS = ByStep(daily=13 * 365, hourly=12_000)
 
 
 class Loss(NamedTuple):
+    """The mean squared error of a root of the flow or, with `change_steps`, of its change over so many steps."""
+
     square_roots: int
     change_steps: int
 
@@ -27,30 +51,9 @@ class Loss(NamedTuple):
         return np.asarray(np.mean(errors**2, axis=1))
 
 
-SOIL = {
-    "snow_below": Range(-2, 3),
-    "melt_above": Range(-3, 3),
-    "stress_point": Range(0.2, 1),
-    "melt_rate": Range(0.6, 10, logarithmic=True),
-    "capacity": Range(20, 2000, logarithmic=True),
-    "crop_factor": Range(0.5, 2, logarithmic=True),
-    "shape": Range(1, 8, logarithmic=True),
-}
-ROUTING = {
-    "band_spread": Range(0, 8),  # °C from the middle band to the others
-    "lag_days": Range(0.03, 5, logarithmic=True),
-    "direct_share": Range(0, 0.5),
-    "slow_share": Range(0, 0.95),
-    "slow_days": Range(12, 700, logarithmic=True),
-    "routing_size": Range(2, 1000, logarithmic=True),  # mm
-    "exchange": Range(-0.1, 0.03),  # with other catchments: the share of a full routing store, each day
-}
-# A population is calibrated on each loss: of the flow, which minds floods most, or of a root of it; and on the errors
-# themselves, or on their changes over some steps, which are what remains once the last error is known.
+# A population is calibrated on each. The flow itself minds floods most, and changes are what remains to be forecast
+# once the last error is known.
 LOSSES = Loss(0, 0), Loss(1, 0), Loss(2, 0), Loss(0, 7), Loss(1, 1), Loss(2, 5)
-POPULATION, GENERATIONS = 16, 35
-# For a step of a day, and for less.
-CALIBRATION_STEPS = 13 * 365, 12_000
 
 
 class Simulation(NamedTuple):
@@ -80,7 +83,9 @@ class Catchments:
         named, nothing = self.parameters, np.zeros(len(self.places))
         runoff = 0.25 * weather[: YEAR // self.step, 0, 0].mean() * DAY / self.step
         slow = runoff * named["slow_share"] * named["slow_days"]
-        return np.column_stack([nothing + 0.5, *[nothing] * 5, 0.4 * named["routing_size"], slow])[None]
+        fill, routed = nothing + 0.5, 0.4 * named["routing_size"]
+        snow_packs, lags = [nothing] * 3, [nothing] * 2
+        return np.column_stack([fill, *snow_packs, *lags, routed, slow])[None]
 
     def _run(self, weather: Floats, stores: Floats, *, full: bool) -> tuple[Floats, Floats]:
         from meltemi_models.features.stores import runoff
@@ -103,7 +108,7 @@ class Catchments:
 
 def calibrate(weather: Floats, flow: Floats, step: int, seed: int) -> Catchments:
     """Differential evolution, each member moving towards one of the best. `flow` has a mean of about 1."""
-    steps = CALIBRATION_STEPS[step < DAY]
+    steps = CALIBRATION_STEPS.at(step)
     weather, flow, random = weather[-steps:], flow[-steps:], np.random.default_rng(seed)
     rows = np.flatnonzero(np.isfinite(flow))
     rows = rows[rows >= first_settled(flow, step)]

@@ -8,13 +8,14 @@ from scipy import ndimage
 from meltemi_models.basics.arrays import Floats, Ints, forward_fill, interpolate_gaps
 from meltemi_models.basics.periods import DAY, year_angle
 from meltemi_models.features.filters import ewma
+from meltemi_models.kinds.inflow.by_step import ByStep
 from meltemi_models.kinds.inflow.catchment import Simulation
 
 Columns = dict[str, Floats]
 # How many steps before its own a row of the course looks at.
 COURSE_LAGS = 3
-# An upstream gauge's changes are taken between these many steps ago, for a day and for less.
-GAUGE_LAGS = (0, 1, 2, 3, 5), (0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 19, 24, 30, 38, 48)
+# An upstream gauge's changes are taken between these many steps ago.
+GAUGE_LAGS = ByStep(daily=(0, 1, 2, 3, 5), hourly=(0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 19, 24, 30, 38, 48))
 
 
 def _lagged(values: Floats, steps: int) -> Floats:
@@ -58,7 +59,7 @@ def record_of(roots: Floats, level: Floats, weather: Floats, gauges: Floats, ste
     rain, _, temperature = weather.T
     # A gauge that is silent has not changed.
     held = np.array([interpolate_gaps(forward_fill(each)) for each in gauges.T]).reshape(-1, len(roots)).T
-    lagged = np.stack([_lagged(np.nan_to_num(held), lag) for lag in GAUGE_LAGS[step < DAY]], axis=-1)
+    lagged = np.stack([_lagged(np.nan_to_num(held), lag) for lag in GAUGE_LAGS.at(step)], axis=-1)
     # What changes over weeks in days changes over days in hours, since a river that is read hourly is a quick one.
     pace = day**0.5
     return {

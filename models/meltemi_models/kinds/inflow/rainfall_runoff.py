@@ -9,6 +9,7 @@ from meltemi_models.basics.arrays import Floats, coalesce
 from meltemi_models.basics.periods import DAY, EARLIEST, YEAR, Period
 from meltemi_models.data.history import History
 from meltemi_models.forecasts.forecast import NORMAL, Forecast
+from meltemi_models.kinds.inflow.by_step import ByStep
 from meltemi_models.kinds.inflow.catchment import Simulation, calibrate, first_settled
 from meltemi_models.kinds.inflow.features import COURSE_LAGS, Columns, course_of, record_of
 from meltemi_models.kinds.inflow.gauges import Gauges
@@ -17,8 +18,8 @@ from meltemi_models.kinds.inflow.seasonal import SeasonalFlow
 from meltemi_models.kinds.inflow.updating import Updating
 from meltemi_models.kinds.inflow.weather import RAIN, RiverWeather
 
-# For a step of a day, and for less: the steps that are learnt from, and the time that a forecast looks back on.
-TRAINING_STEPS, LOOK_BACK = (30 * 365, 4 * 8766), (240 * DAY, 55 * DAY)
+TRAINING_STEPS = ByStep(daily=30 * 365, hourly=4 * 8766)
+LOOK_BACK_SECONDS = ByStep(daily=240 * DAY, hourly=55 * DAY)
 # The deviation, in logarithms, of the change in root flow that a scenario is simulated to make.
 SCENARIO_ERROR = 0.15
 # The flow-only model's weight where rain is unknown. It comes in once the last flow is some days old, and goes over
@@ -41,9 +42,8 @@ class RainfallRunoff:
     def period_of(history: History) -> Period:
         """What is learnt from, with a year before the first flow if there is rain to fill the stores with."""
         site, span = history.site, history.span
-        period = span.between(
-            max(span.first - YEAR // site.step, span.stop - TRAINING_STEPS[site.step < DAY]), span.stop
-        )
+        first = max(span.first - YEAR // site.step, span.stop - TRAINING_STEPS.at(site.step))
+        period = span.between(first, span.stop)
         rains = history.known_inputs(period, lambda name: name.startswith("precipitation")).values()
         skipped = min((int(np.isfinite(each).argmax()) for each in rains), default=span.first - period.first)
         return period.between(period.first + max(skipped, 0), period.stop)
@@ -56,7 +56,8 @@ class RainfallRunoff:
         self.catchments = calibrate(past, shares, step, self.seed) if weather.learnt[RAIN] else None
         start = self.catchments.usual_stores(past) if self.catchments else np.empty(0)
         # The stores are kept as they stood some months before the end, and each forecast goes on from there.
-        resumed = period.between(period.first, max(period.stop - LOOK_BACK[step < DAY] // step, period.first))
+        look_back = LOOK_BACK_SECONDS.at(step) // step
+        resumed = period.between(period.first, max(period.stop - look_back, period.first))
         self.resume, self.stores = resumed.stop, self._simulated(past[: len(resumed)], start, resumed)[1]
 
         simulated = self._simulated(past, start, period)[0]

@@ -11,13 +11,14 @@ import numpy as np
 from meltemi_models.basics.arrays import Floats, Ints, mean_by
 from meltemi_models.basics.periods import DAY
 from meltemi_models.forecasts.forecast import MEDIAN, NORMAL
+from meltemi_models.kinds.inflow.by_step import ByStep
 from meltemi_models.kinds.inflow.features import Columns, Pairs
 from meltemi_models.learners.quantile_network import QuantileNetworks
 
 # Leads are spread evenly in logarithms. Past the longest, the last flow says nothing any more.
 LEAD_COUNT, LONGEST_LEAD, ORIGINS_EACH = 20, 90 * DAY, 3000
-# For a step of a day, and for less. Longer leads weigh less, or they would shape the short ones' bands too.
-USUAL_LEAD = 10, 48
+# In steps. Longer leads weigh less, or they would shape the short ones' bands too.
+USUAL_LEAD = ByStep(daily=10, hourly=48)
 # With a record of fewer days, the ridge is heavier and the networks learn for less long.
 RIDGE, NETWORK_STEPS, AMPLE_DAYS = 1e-3, 1200, 2000
 NETWORKS, BLOCKS_EACH = 4, 5
@@ -35,7 +36,7 @@ class Updating:
 
     def fit(self, record: Columns, course: Columns, roots: Floats, first: int, step: int) -> Self:
         """`record` and `course` have a row for each of the `roots`. Those before `first` only filled the stores."""
-        random, self.usual_lead = np.random.default_rng(self.seed), USUAL_LEAD[step < DAY]
+        random, self.usual_lead = np.random.default_rng(self.seed), USUAL_LEAD.at(step)
         known = np.flatnonzero(np.isfinite(roots))
         known = known[known >= first]
         shortest, longest = np.diff(known).min(), min(LONGEST_LEAD // step, (known[-1] - known[0]) // 4)

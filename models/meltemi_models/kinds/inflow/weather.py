@@ -21,10 +21,10 @@ from meltemi_models.features.water_weather import (
     without_gaps,
 )
 from meltemi_models.forecasts.forecast import Forecast
+from meltemi_models.kinds.inflow.by_step import ByStep
 
 TRACES = 24
-# Kept for a step of a day, and for less.
-PAST_YEARS = 24, 4
+YEARS_KEPT = ByStep(daily=24, hourly=4)
 # How well a forecast for the next day goes with the rain that falls, where no record of it tells.
 USUAL_SKILL = 0.8
 # Skill fades with the lead by these time constants: of rain, evaporation and temperature.
@@ -35,7 +35,11 @@ RAIN_SPREAD = 0.5
 PRIOR_DAYS = 10
 # °C, for evaporation where nothing tells of it.
 MILD = 10.0
-RAIN, MIN_KNOWN_SHARE, NO_DOUBT = 0, 0.25, 0.02
+RAIN, TEMPERATURE = WATER_WEATHER.index("precipitation"), WATER_WEATHER.index("temperature")
+# A variable is learnt from if it is known beside this share of the flows.
+MIN_KNOWN_SHARE = 0.25
+# With less doubt than this, a forecast is taken for the weather itself.
+NO_DOUBT = 0.02
 
 
 @dataclass(frozen=True)
@@ -49,17 +53,17 @@ class ForecastRecord:
     @staticmethod
     def of(measured: Floats, forecast: Floats, period: Period) -> "ForecastRecord":
         both = np.isfinite(measured + forecast)
-        days = np.unique(period.starts[both[:, 0]] // DAY, return_inverse=True)[1]
-        fallen, foretold = (np.bincount(days, each[both[:, 0], 0]) for each in (measured, forecast))
-        if len(fallen) < 3 * PRIOR_DAYS or not (fallen.std() and foretold.std()):
+        days = np.unique(period.starts[both[:, RAIN]] // DAY, return_inverse=True)[1]
+        fallen, predicted = (np.bincount(days, each[both[:, RAIN], RAIN]) for each in (measured, forecast))
+        if len(fallen) < 3 * PRIOR_DAYS or not (fallen.std() and predicted.std()):
             return ForecastRecord()
-        skill = np.clip(np.corrcoef(np.sqrt(fallen), np.sqrt(foretold))[0, 1], 0, 1)
+        skill = np.clip(np.corrcoef(np.sqrt(fallen), np.sqrt(predicted))[0, 1], 0, 1)
         # Totals settle far more slowly than a correlation does.
         prior = 10 * PRIOR_DAYS * fallen.mean()
-        warmer = (measured - forecast)[both[:, 2], 2]
+        warmer = (measured - forecast)[both[:, TEMPERATURE], TEMPERATURE]
         return ForecastRecord(
             skill=float(skill),
-            rain_factor=float((fallen.sum() + prior) / (foretold.sum() + prior)),
+            rain_factor=float((fallen.sum() + prior) / (predicted.sum() + prior)),
             warmth_offset=float(warmer.sum() / (len(warmer) + PRIOR_DAYS * DAY / period.grid.step.length)),
         )
 
@@ -81,13 +85,13 @@ class RiverWeather:
 
     def fit(self, history: History, period: Period) -> Self:
         measured = _table(history.measured_inputs(period, weather_of), period, history)
-        foretold = _forecast(replace(history, runs=history.runs[history.runs.issued <= history.runs.times]), period)
-        self.record = ForecastRecord.of(measured, foretold, period)
-        self.is_forecast = bool(np.isfinite(foretold[-7 * DAY // history.site.step :, RAIN]).any())
-        known = np.isfinite(coalesce(measured, foretold)[np.isfinite(history.target_in(period))])
+        predicted = _forecast(replace(history, runs=history.runs[history.runs.issued <= history.runs.times]), period)
+        self.record = ForecastRecord.of(measured, predicted, period)
+        self.is_forecast = bool(np.isfinite(predicted[-7 * DAY // history.site.step :, RAIN]).any())
+        known = np.isfinite(coalesce(measured, predicted)[np.isfinite(history.target_in(period))])
         self.learnt = known.mean(axis=0) >= MIN_KNOWN_SHARE
         self.stop, past = period.stop, self.of_past(history, period)
-        self.past_years = past[-whole_years(period, PAST_YEARS[history.site.step < DAY]) :].astype(np.float32)
+        self.past_years = past[-whole_years(period, YEARS_KEPT.at(history.site.step)) :].astype(np.float32)
         return self
 
     def known(self, history: History, period: Period) -> tuple[Floats, Floats]:
@@ -138,7 +142,7 @@ class RiverWeather:
         return np.maximum(traces * factors[:, None], [0, 0, -np.inf])
 
     def noted(self, forecast: Forecast, history: History, period: Period, known: Floats) -> Forecast:
-        """A river that is used to a rain forecast lacks one for the next day. Any other only says where its ends."""
+        """A river that is used to a rain forecast lacks one for the next day. Any other only notes where it ends."""
         if self.is_forecast:
             is_known = np.isfinite(known[forecast.period.rows_in(period), RAIN])
             is_due = (forecast.period.starts >= history.present) & (forecast.period.starts < history.now + DAY)
