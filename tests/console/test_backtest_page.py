@@ -26,11 +26,15 @@ def test_a_vendors_file_is_uploaded_and_judged_on_one_page(visit, api, service, 
     load = history.readings["load"].between(service.now - 14 * DAY, service.now)
     values = load.values + np.random.default_rng(0).uniform(-noise, noise, len(load))
     rows = zip(SITE.clock.texts(load.times - 2 * DAY), SITE.clock.texts(load.times), values, strict=True)
-    content = "issued_at,time,forecast\n" + "".join(f"{issued},{time},{value}\n" for issued, time, value in rows)
+    # The portfolio's vendor does not say when it issued them, so the page asks.
+    is_dated = kind == "load"
+    content = "\n".join(",".join(map(str, row[not is_dated :])) for row in [("issued_at", "time", "forecast"), *rows])
 
     page = visit(f"/console{asset}/backtest")
     page.get_by_label("Whose they are").fill("acme")
     page.locator("[name=file]").set_input_files({"name": "a.csv", "mimeType": "text/csv", "buffer": content.encode()})
+    if not is_dated:
+        press(page, "09:00")
     with page.expect_navigation():
         press(page, "Store these values")
     expect(page.get_by_label("From", exact=True)).to_have_value("2026-10-10")
