@@ -146,3 +146,9 @@ def test_a_reason_stays_text_in_csv(api, asset):
     adjust(api, asset, **MORNING, add=-1, reason='=HYPERLINK("x"), <b>')
     (row,) = csv.DictReader(io.StringIO(api.get(f"{asset}/adjustments", headers={"Accept": "text/csv"}).text))
     assert (row["reason"], row["add"]) == ('\'=HYPERLINK("x"), <b>', "-1.0")
+
+
+def test_an_adjusted_asset_keeps_its_unit_though_it_has_no_readings(api):
+    plant = api.new_asset(SITES["wind"])
+    adjust(api, plant, **MORNING, set=5)
+    assert "meaning of the stored data" in refused(api.patch(plant, json={"unit": "GW"}), 409)

@@ -23,8 +23,7 @@ from meltemi.web import Document
 from meltemi_models.basics.periods import DAY
 
 # By name, since they belong to subjects above this one.
-DATA_TABLES = ("series", "weather_runs", "rival_forecasts")
-KEPT_TABLES = (*DATA_TABLES, "adjustments", "submissions")
+DATA_TABLES = ("series", "weather_runs", "rival_forecasts", "adjustments", "submissions")
 DERIVED_TABLES = ("versions", "forecasts")
 SETTINGS_LOCK = 0x6D656C75
 # Settings that no forecast depends on.
@@ -184,7 +183,7 @@ def delete_asset(connection: sa.Connection, asset: Asset, *, purge: bool, actor:
     _check_unheld(connection, asset)
     # A portfolio has a record of forecasts from its first gate on.
     has_record = now > asset.created_at + DAY if asset.parts else _has_rows(connection, asset, DERIVED_TABLES)
-    holds_data = has_record or _has_rows(connection, asset, KEPT_TABLES)
+    holds_data = has_record or _has_rows(connection, asset, DATA_TABLES)
     if holds_data and not purge:
         raise Conflict(f"{asset.id} holds data: add ?purge=true to delete it with its readings, models and forecasts")
     last_state = {"settings": _all_settings(asset), "held_data": holds_data}
