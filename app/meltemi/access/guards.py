@@ -13,7 +13,7 @@ from meltemi.access.keys import Caller, Role
 from meltemi.access.visits import cookie_name, key_id_in, visitor_of
 from meltemi.deployment import Deployment
 from meltemi.failures import INFLUX_V1, INFLUX_V2
-from meltemi.problems import Forbidden, Unauthorized
+from meltemi.problems import Unauthorized
 from meltemi.queries import check_query
 
 
@@ -75,8 +75,7 @@ Admin = Annotated[Caller, Depends(_Guard("admin"))]
 
 
 async def _unlimited(caller: Admin) -> Caller:
-    if not caller.is_owner:
-        raise Forbidden("only an admin key that is not limited to some assets can manage keys and webhooks")
+    caller.require_owner()
     return caller
 
 

@@ -47,6 +47,10 @@ class Caller(Actor):
         if not self.may(role):
             raise Forbidden(f"this needs a key with the role {role}, and this key's role is {self.role}")
 
+    def require_owner(self) -> None:
+        if not self.is_owner:
+            raise Forbidden("only an admin key that is not limited to some assets can manage keys and webhooks")
+
 
 OWNER = Caller("admin", "owner", "admin")
 """Whoever has the admin key."""

@@ -57,7 +57,7 @@ def add_adjustment(
     }
     with _changing(connection, asset, caller, now) as revision:
         standing = sa.select(sa.func.count()).where(_made.asset_key == asset.key, _made.end_time > now)
-        if connection.scalar(standing.where(_made.withdrawn_at.is_(None))) == MAX_STANDING:
+        if connection.execute(standing.where(_made.withdrawn_at.is_(None))).scalar_one() >= MAX_STANDING:
             raise Conflict(f"an asset can have {MAX_STANDING:,} adjustments ahead of it: withdraw some first")
         row = connection.execute(adjustments.insert().values(**facts, revision=revision).returning(adjustments)).one()
         _tell(connection, "adjustment.added", row, asset, caller, now)

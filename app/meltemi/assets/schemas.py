@@ -22,6 +22,7 @@ MAX_MEMBERS = 1000
 Weight = Annotated[float, Field(ge=-1e6, le=1e6, strict=True)]
 Cadence = Annotated[DurationText, AfterValidator(_positive)]
 Tag = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=50, pattern=r"^[^\x00-\x1f]*$")]
+# For the kinds that have no model: all that one does, and the settings that it has no use for.
 LACKING = {
     "station": ("holds weather", ("stations", "retrain_every", "forecast_every")),
     "portfolio": ("adds up its members", ("stations", "retrain_every", "weather_feed", "inputs")),
@@ -68,14 +69,15 @@ class AssetSettings(Site):
     @model_validator(mode="before")
     @classmethod
     def _default_cadence(cls, given: object) -> object:
-        if not isinstance(given, dict) or given.get("kind") == "station":
+        if not isinstance(given, dict):
             return given
         try:
             slow = step_of(str(given.get("resolution"))).length >= DAY
         except ValueError:
             return given
-        retraining = None if given.get("kind") == "portfolio" else "P1M" if slow else "P7D"
-        return {"retrain_every": retraining, "forecast_every": "P1D" if slow else "PT1H"} | given
+        usual = {"retrain_every": "P1M" if slow else "P7D", "forecast_every": "P1D" if slow else "PT1H"}
+        _, lacking = LACKING.get(str(given.get("kind")), ("", ()))
+        return {name: None if name in lacking else every for name, every in usual.items()} | given
 
     @model_validator(mode="after")
     def _check_needs(self) -> Self:

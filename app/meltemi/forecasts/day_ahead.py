@@ -59,41 +59,41 @@ class Answers:
     def end_trust(self) -> None:
         self._trusted_since = time.monotonic()
 
-    async def to(self, question: DayAheadQuery, deployment: Deployment, caller: Caller, now: int) -> bytes:
+    async def to(self, query: DayAheadQuery, deployment: Deployment, caller: Caller, now: int) -> bytes:
         with self._turn:
-            last = self._kept.get(question)
-        if last is None or now not in last.times or not caller.sees(question.asset_id):
+            last = self._kept.get(query)
+        if last is None or now not in last.times or not caller.sees(query.asset_id):
             last = None
         elif last.checked_at > max(self._trusted_since, time.monotonic() - TRUSTED_SECONDS):
             return last.content
-        return await run_in_threadpool(self._checked, last, question, deployment, caller, now)
+        return await run_in_threadpool(self._checked, last, query, deployment, caller, now)
 
     def _checked(
-        self, last: _Answer | None, question: DayAheadQuery, deployment: Deployment, caller: Caller, now: int
+        self, last: _Answer | None, query: DayAheadQuery, deployment: Deployment, caller: Caller, now: int
     ) -> bytes:
         started = time.monotonic()
         with deployment.database.read() as connection:
-            stamp = connection.execute(_STAMP, {"id": question.asset_id, "now": now}).first()
+            stamp = connection.execute(_STAMP, {"id": query.asset_id, "now": now}).first()
         content, times = (
-            (last.content, last.times) if last and last.stamp == stamp else _found(question, deployment, caller, now)
+            (last.content, last.times) if last and last.stamp == stamp else _found(query, deployment, caller, now)
         )
         if times:
             with self._turn:
-                self._kept[question] = _Answer(content, times, stamp, started)
+                self._kept[query] = _Answer(content, times, stamp, started)
         return content
 
 
 answers = Answers()
 
 
-def _found(question: DayAheadQuery, deployment: Deployment, caller: Caller, now: int) -> tuple[bytes, range]:
+def _found(query: DayAheadQuery, deployment: Deployment, caller: Caller, now: int) -> tuple[bytes, range]:
     """With the times at which it can be given again."""
-    asset = visible(deployment, question.asset_id, caller)
+    asset = visible(deployment, query.asset_id, caller)
     site = asset.site
-    moment = past_instant("as_of", question.as_of, site.clock, now) if question.as_of else None
-    day = day_number(question.day) if question.day else None
-    found, view = answer_for_day(deployment, asset, day, question.options, now=now, as_of=moment)
+    moment = past_instant("as_of", query.as_of, site.clock, now) if query.as_of else None
+    day = day_number(query.day) if query.day else None
+    found, view = answer_for_day(deployment, asset, day, query.options, now=now, as_of=moment)
     # A portfolio's stamp says nothing of its members.
     until = found.fresh_until if isinstance(found, Found) and moment is None and not asset.parts else now
     midnight = site.market.bounds(site.market.days.number(now))[1]
-    return rendered(deployment, asset, found, view, csv=question.csv), range(now, min(until, midnight))
+    return rendered(deployment, asset, found, view, csv=query.csv), range(now, min(until, midnight))

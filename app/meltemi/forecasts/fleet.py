@@ -14,7 +14,7 @@ from meltemi.forecasts.presentation import Presentation
 from meltemi.forecasts.records import IssuedForecast, is_fresh
 from meltemi.forecasts.serving import loaded
 from meltemi.forecasts.standing import Row, Wanted, standing_rows, with_adjustments
-from meltemi.forecasts.units import Conversion
+from meltemi.forecasts.units import Conversion, not_convertible
 from meltemi.problems import Conflict, Invalid, NotFound
 from meltemi_models.basics.errors import BadRequestError, NotEnoughHistoryError
 from meltemi_models.forecasts.daily import adds_up
@@ -70,13 +70,13 @@ def _is_current(asset: Asset, row: Row, now: int) -> bool:
 
 def _views(fleet: Sequence[Asset], day: int | None, options: Options, moment: int) -> list[Presentation]:
     """An asset whose unit cannot be converted keeps its own, as a well does among power plants. Nor has it a total."""
-    views: dict[object, Presentation] = {}
-    for asset in fleet:
-        if (alike := (timing(asset), asset.site.unit, asset.site.kind)) not in views:
-            unit = options.unit if Conversion.if_any(asset.site, options.unit) else None
-            own = options.model_copy(update={"unit": unit, "total": options.total and adds_up(asset.site)})
-            tomorrow = asset.site.market.days.number(moment) + 1
-            views[alike] = Presentation.of_day(asset, tomorrow if day is None else day, own)
+    forms = [(timing(asset), asset.site.unit, asset.site.kind) for asset in fleet]
+    views = {}
+    for form, asset in dict(zip(forms, fleet, strict=True)).items():
+        unit = options.unit if Conversion.if_any(asset.site, options.unit) else None
+        own = options.model_copy(update={"unit": unit, "total": options.total and adds_up(asset.site)})
+        tomorrow = asset.site.market.days.number(moment) + 1
+        views[form] = Presentation.of_day(asset, tomorrow if day is None else day, own)
     if views and options.unit and not any(view.options.unit for view in views.values()):
-        Conversion.of(fleet[0].site, options.unit)
-    return [views[timing(asset), asset.site.unit, asset.site.kind] for asset in fleet]
+        raise not_convertible(fleet[0].site, options.unit)
+    return [views[form] for form in forms]

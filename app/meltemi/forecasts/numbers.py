@@ -23,7 +23,7 @@ BOUNDS = ("floor", "ceiling")
 
 
 @dataclass(frozen=True)
-class Numbers:
+class StoredNumbers:
     """Of some stored forecasts, end to end. They have the same weights."""
 
     weights: Weights
@@ -32,9 +32,9 @@ class Numbers:
     baseline: Floats
     extras: Mapping[str, Floats]
 
-    def __getitem__(self, rows: slice | Ints) -> "Numbers":
+    def __getitem__(self, rows: slice | Ints) -> "StoredNumbers":
         extras = {name: values[rows] for name, values in self.extras.items()}
-        return Numbers(self.weights, self.value[rows], self.quantiles[rows], self.baseline[rows], extras)
+        return StoredNumbers(self.weights, self.value[rows], self.quantiles[rows], self.baseline[rows], extras)
 
     def bounds(self, site: Site, starts: Ints) -> Floats:
         """A forecast that was stored without any has those that its kind and its own sign imply."""
@@ -47,7 +47,7 @@ class Numbers:
         return np.column_stack([np.full(len(starts), 0 if is_positive else -np.inf), ceiling])
 
 
-def load_numbers(connection: sa.Connection, lengths: Mapping[int, int]) -> Iterator[tuple[list[int], Numbers]]:
+def load_numbers(connection: sa.Connection, lengths: Mapping[int, int]) -> Iterator[tuple[list[int], StoredNumbers]]:
     """Many at once, from each one's key and number of intervals. Each group comes with its keys."""
     query = sa.select(_stored.key, _stored.content, _stored.packed).where(among(_stored.key, lengths))
     return unpacked(
@@ -55,13 +55,13 @@ def load_numbers(connection: sa.Connection, lengths: Mapping[int, int]) -> Itera
     )
 
 
-def unpacked(stored: Mapping[int, tuple[Document, bytes | None, int]]) -> Iterator[tuple[list[int], Numbers]]:
+def unpacked(stored: Mapping[int, tuple[Document, bytes | None, int]]) -> Iterator[tuple[list[int], StoredNumbers]]:
     groups: dict[tuple[Weights, bool, tuple[str, ...]], list[int]] = defaultdict(list)
     for key, (content, packed, _) in stored.items():
         groups[_weights(content), packed is None, tuple(content.get("extras", ()))].append(key)
     for (weights, _, names), keys in groups.items():
         value, quantiles, baseline, extras = _numbers([stored[key] for key in keys])
-        yield keys, Numbers(weights, value, quantiles, baseline, dict(zip(names, extras, strict=True)))
+        yield keys, StoredNumbers(weights, value, quantiles, baseline, dict(zip(names, extras, strict=True)))
 
 
 def _weights(content: Document) -> Weights:

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from meltemi.assets.store import Asset, Weights
 from meltemi.database import among
-from meltemi.forecasts.numbers import BOUNDS, Numbers, unpacked
+from meltemi.forecasts.numbers import BOUNDS, StoredNumbers, unpacked
 from meltemi.forecasts.overlays import Overlay, last_change
 from meltemi.forecasts.packing import pack
 from meltemi.forecasts.provenance import Provenance
@@ -140,7 +140,7 @@ def of_rows(rows: Sequence[tuple[Asset, sa.Row[*tuple[Any, ...]]]]) -> list[Issu
 
 
 def _record(
-    asset: Asset, row: sa.Row[*tuple[Any, ...]], content: Document, period: Period, numbers: Numbers
+    asset: Asset, row: sa.Row[*tuple[Any, ...]], content: Document, period: Period, numbers: StoredNumbers
 ) -> IssuedForecast:
     reasons = (*reasons_in(row.reasons), *(Reason("uncoded", note) for note in content.get("notes", ())))
     extras = {name: values for name, values in numbers.extras.items() if name not in BOUNDS}

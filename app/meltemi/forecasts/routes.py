@@ -38,8 +38,8 @@ def _response(content: bytes, *, csv: bool, status: int = 200) -> Response:
 @router.get("/forecast/day-ahead", response_model=DayAheadDocument, openapi_extra=OPTION_DOCS)
 async def day_ahead(caller: Reader, request: Request, asset: Name, date: Day = None, as_of: AsOf = None) -> Response:
     """One delivery day. It is the newest stored forecast; if that is missing or outdated, one is issued first."""
-    question = DayAheadQuery(asset, date, as_of, Options.of_query(request.query_params), wants_csv(request))
-    return _response(await answers.to(question, request.app.state.deployment, caller, clock.now()), csv=question.csv)
+    query = DayAheadQuery(asset, date, as_of, Options.of_query(request.query_params), wants_csv(request))
+    return _response(await answers.to(query, request.app.state.deployment, caller, clock.now()), csv=query.csv)
 
 
 @router.get("/forecast", response_model=ForecastDocument, openapi_extra=OPTION_DOCS)

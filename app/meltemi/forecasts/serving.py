@@ -29,7 +29,7 @@ from meltemi_models.issuing import check_period
 
 # Callers in one process who find the same forecast missing wait for the first of them.
 # Portfolios have locks of their own, which they hold while they wait for their members'.
-_TURNS = [[threading.Lock() for _ in range(64)] for _ in ("assets", "portfolios")]
+_ASSET_TURNS, _PORTFOLIO_TURNS = ([threading.Lock() for _ in range(64)] for _ in range(2))
 
 
 def due_day(asset: Asset, now: int) -> Period:
@@ -147,8 +147,9 @@ def _renewed(deployment: Deployment, asset: Asset, forecast_id: str, period: Per
 
 
 def _issue_once(deployment: Deployment, asset: Asset, period: Period, now: int) -> Found:
-    # A caller who waited may find a forecast that was issued after its own `now`.
-    with _TURNS[bool(asset.parts)][asset.key % 64]:
+    turns = _PORTFOLIO_TURNS if asset.parts else _ASSET_TURNS
+    with turns[asset.key % len(turns)]:
+        # A caller who waited may find a forecast that was issued after its own `now`.
         with deployment.database.read() as connection:
             found = newest_covering(connection, asset, period, clock.now())
         return found if found and found.fresh else issue_routine(deployment, asset, now=now, unless_fresh=period)
@@ -164,7 +165,9 @@ def issue_routine(deployment: Deployment, asset: Asset, *, now: int, unless_fres
         with deployment.database.read() as connection:
             if (standing := newest_covering(connection, asset, period, now)) and standing.by_model:
                 return standing
-    return _kept(deployment, asset, _computed(deployment, asset, period, now=now, model=model), mark, unless_fresh)
+    return _store_routine(
+        deployment, asset, _computed(deployment, asset, period, now=now, model=model), mark, unless_fresh
+    )
 
 
 def reissue_portfolio(deployment: Deployment, portfolio: Asset, start: int, end: int, *, now: int) -> None:
@@ -183,13 +186,13 @@ def reissue_portfolio(deployment: Deployment, portfolio: Asset, start: int, end:
         record = _renewed(deployment, portfolio, earlier.id, period.between(today.first, period.stop), now)
     else:
         record = _computed(deployment, portfolio, period, now=now)
-    _kept(deployment, portfolio, record, mark)
+    _store_routine(deployment, portfolio, record, mark)
 
 
-def _kept(
+def _store_routine(
     deployment: Deployment, asset: Asset, record: IssuedForecast, mark: int, unless_fresh: Period | None = None
 ) -> Found:
-    """Stores a routine forecast. For a portfolio, `mark` is the last key of any forecast from before it was begun."""
+    """For a portfolio, `mark` is the last key of any forecast from before it was begun."""
     now = record.issued_at
     with deployment.database.write() as connection:
         lock_assets(connection, [asset])
@@ -200,7 +203,8 @@ def _kept(
         if asset.parts and records.of_members_since(connection, asset, mark, now) - record.rests_on:
             # A member issued a newer one meanwhile, so this sum is outdated from the start.
             record = replace(record, outdated_at=now)
-        return Found(publish(connection, asset, record, "routine", WORKER), True, True, record.outdated_at)
+        forecast_id = publish(connection, asset, record, "routine", WORKER)
+        return Found(forecast_id, routine=True, fresh=True, fresh_until=record.outdated_at)
 
 
 def run_forecast(job: Job) -> Document:

@@ -76,10 +76,8 @@ def with_adjustments(
 
 def submitted_records(connection: sa.Connection, wanted: Sequence[Wanted]) -> list[IssuedForecast | None]:
     """As the last submission of each period froze it."""
-    asked = {
-        "keys": [each.asset.key for each in wanted],
-        "start": min((e.period.start for e in wanted), default=LATEST),
-    }
+    earliest = min((each.period.start for each in wanted), default=LATEST)
+    asked = {"keys": [each.asset.key for each in wanted], "start": earliest}
     made = defaultdict(list)
     for row in connection.execute(_SUBMITTED, asked):
         made[row.asset_key, row.grid].append(row)

@@ -28,7 +28,7 @@ class Conversion:
     @staticmethod
     def of(site: Site, unit: str | None) -> "Conversion":
         if (found := Conversion.if_any(site, unit)) is None:
-            raise Invalid.field("unit", f"{site.unit} cannot be converted to {unit!r}")
+            raise not_convertible(site, unit)
         return found
 
     @staticmethod
@@ -48,6 +48,10 @@ class Conversion:
 
     def factors(self, period: Period) -> Floats:
         return np.asarray(self.factor * np.diff(period.edges).astype(float) ** self.time)
+
+
+def not_convertible(site: Site, unit: str | None) -> Invalid:
+    return Invalid.field("unit", f"{site.unit} cannot be converted to {unit!r}")
 
 
 @lru_cache(maxsize=256)

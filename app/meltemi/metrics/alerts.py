@@ -30,8 +30,8 @@ Kind = Literal[
 ]
 CRITICAL: tuple[Kind, ...] = ("no_worker", "missed_gate")
 SUSPECT: tuple[Code, ...] = (
-"likely_mistake", "unfamiliar_input", "poor_fit", "level_held", "level_changed", "over_capacity", "standstill",
-    "outgrown",
+    "likely_mistake", "unfamiliar_input", "poor_fit", "level_held", "level_changed", "over_capacity",
+    "standstill", "outgrown",
 )  # fmt: skip
 MAX_INVALID_SHARE = 0.1
 OLDEST_WEATHER = 2 * DAY

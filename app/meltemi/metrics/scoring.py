@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from meltemi.allowance import make_room, rows_within
 from meltemi.assets.store import Asset, Weights, as_weighted
-from meltemi.forecasts.numbers import Numbers, load_numbers
+from meltemi.forecasts.numbers import StoredNumbers, load_numbers
 from meltemi.forecasts.overlays import Lifetime, lifetimes_of
 from meltemi.forecasts.records import SERVED, Source, standing_at_gates
 from meltemi.forecasts.tables import forecasts
@@ -247,7 +247,7 @@ class Scoring:
                     issued, starts[rows], self.actual(chosen.weights)[0][rows], value, chosen.baseline, quantiles
                 )
 
-    def _as_served(self, numbers: Numbers, rows: Ints, moments: Ints) -> tuple[Floats, Floats]:
+    def _as_served(self, numbers: StoredNumbers, rows: Ints, moments: Ints) -> tuple[Floats, Floats]:
         if not self.adjusted and UNADJUSTED in numbers.extras:
             return coalesce(numbers.extras[UNADJUSTED], numbers.value), numbers.quantiles
         if not self.lifetimes:

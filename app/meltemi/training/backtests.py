@@ -73,7 +73,7 @@ class BacktestRequest(Body):
             raise Invalid.field("models", "a portfolio has none: each member takes the model that it would have served")
         if not asset.parts:
             self.methods(connection, asset)
-        local, extent = asset.site.clock, common_extent(connection, asset, now)
+        local, extent = asset.site.clock, target_extent(connection, asset, now)
         if extent is None or instant("start", self.start, local) <= extent[0]:
             first = f"the first is at {local.text(extent[0])}" if extent else "there are none yet"
             first = f"for one member, {first}" if asset.parts else first
@@ -85,13 +85,6 @@ class BacktestRequest(Body):
         for name in self.models or ():
             check_named(name, known, "models")
         return {name: unfitted(name, known, asset.site) for name in ([only] if only else self.models or known)}
-
-
-def common_extent(connection: sa.Connection, asset: Asset, now: int) -> tuple[int, int] | None:
-    """The times of the first and last reading. Of a portfolio: the latest first and earliest last of its members."""
-    extents = [target_extent(connection, each, now) for each, _ in asset.parts or [(asset, 1)]]
-    known = [extent for extent in extents if extent]
-    return (max(first for first, _ in known), min(last for _, last in known)) if known == extents else None
 
 
 def run_backtest(job: Job) -> Document:

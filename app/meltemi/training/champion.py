@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from meltemi.assets.store import Asset, asset_by_key, record_write
-from meltemi.events.log import Actor, record
+from meltemi.events.log import Actor, EventType, record
 from meltemi.problems import Conflict, Invalid
 from meltemi.training.registry import DEFAULT, Version, check_named, numbered_version, registered, version_at
 from meltemi.training.tables import pins
@@ -130,15 +130,8 @@ def pin(connection: sa.Connection, asset: Asset, choice: Pin | None, *, actor: A
         connection.execute(pins.insert().values(asset_key=asset.key, since=now, model=model, number=number))
         record_write(connection, asset, outdates=True)
         if after != before:
-            change = {"from": before, "to": after}
-            record(
-                connection,
-                "champion.pinned" if choice else "champion.unpinned",
-                change,
-                asset=asset,
-                actor=actor,
-                now=now,
-            )
+            event: EventType = "champion.pinned" if choice else "champion.unpinned"
+            record(connection, event, {"from": before, "to": after}, asset=asset, actor=actor, now=now)
 
 
 def _check_pin(connection: sa.Connection, asset: Asset, choice: Pin, now: int) -> None:

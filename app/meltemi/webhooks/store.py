@@ -52,7 +52,7 @@ def save_webhook(
 
 
 def _create(connection: sa.Connection, name: str, request: WebhookRequest, seed: str, actor: Actor, now: int) -> None:
-    if connection.scalar(sa.select(sa.func.count()).select_from(webhooks)) == MAX_WEBHOOKS:
+    if connection.execute(sa.select(sa.func.count()).select_from(webhooks)).scalar_one() >= MAX_WEBHOOKS:
         raise Conflict(f"there can be {MAX_WEBHOOKS} webhooks: delete one first")
     start = {"name": name, "seed": seed, "created_at": now, "read_to": connection.scalar(LAST_EVENT)}
     hook = connection.execute(webhooks.insert().values(start | request.model_dump()).returning(webhooks)).one()
