@@ -21,7 +21,7 @@ from meltemi.reader.options import ReadOptions
 from meltemi.reader.questions import which_column
 from meltemi.reader.table import Table
 from meltemi_models.basics.arrays import Floats, Ints
-from meltemi_models.basics.periods import EARLIEST, LATEST, Period
+from meltemi_models.basics.periods import EARLIEST, HOUR, LATEST, MINUTE, Period
 from meltemi_models.data.weather_runs import Runs
 from meltemi_models.evaluation.rivals import margin_of, values_at_gates
 from meltemi_models.site import Site
@@ -66,7 +66,8 @@ def _dated(table: Table, site: Site, options: RivalOptions, now: int) -> Batch:
     if options.issued_day_before:
         if has_column:
             raise Invalid.field("issued_day_before", "is for a file without `issued_at`, and this one has it")
-        market = site.changed(gate=options.issued_day_before).market
+        hours, minutes = map(int, options.issued_day_before.split(":"))
+        market = replace(site.market, gate=hours * HOUR + minutes * MINUTE)
         return replace(batch, issued=market.gates(site.delivery_days_of(batch.times)))
     if (batch.times[batch.issued == now] < now - margin_of(site)).any():
         message = "is needed for a row over a day old: add that column, or an option such as issued_day_before=09:00"
