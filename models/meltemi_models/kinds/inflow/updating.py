@@ -21,7 +21,7 @@ LEAD_COUNT, LONGEST_LEAD, ORIGINS_EACH = 20, 90 * DAY, 3000
 USUAL_LEAD = ByStep(daily=10, hourly=48)
 # With a record of fewer days, the ridge is heavier and the networks learn for less long.
 RIDGE, NETWORK_STEPS, AMPLE_DAYS = 1e-3, 1200, 2000
-NETWORKS, BLOCKS_EACH = 4, 5
+NETWORKS, BLOCKS_EACH = 6, 4
 # Errors go with the root flow plus this much, so that a dry river has some too.
 SIZE_FLOOR = 0.2
 # Of each network alone. Their mean does a little better, and so holds 80 %.
@@ -74,7 +74,7 @@ class Updating:
         weights = (folds != np.arange(NETWORKS)[:, None]) * size**1.5 / np.hypot(pairs.leads, self.usual_lead)
         steps = 30 + int(NETWORK_STEPS * min(self.days / AMPLE_DAYS, 1))
         self.networks = QuantileNetworks(
-            NETWORKS, hidden=(48, 48), steps=steps, rate=0.008, seed=self.seed, bounds=(-np.inf, np.inf)
+            NETWORKS, hidden=(48, 48), steps=steps, rate=0.008, noise=0.04, seed=self.seed, bounds=(-np.inf, np.inf)
         ).fit(inputs, missed, weights=weights)
         rows = np.arange(0, len(missed), 3)
         unseen = self.networks.predict_each(inputs[rows])[folds[rows], np.arange(len(rows))]
