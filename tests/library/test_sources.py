@@ -233,3 +233,11 @@ def test_any_sources_give_a_value_in_range_just_where_one_of_them_has_one(seed):
         offered = np.any([np.isfinite(each[name]) for each in alone if name in each], axis=0)
         np.testing.assert_array_equal(in_range((name,), values[:, None])[:, 0], offered)
     assert (known.added_error(period) >= 1).all()
+
+
+def test_noise_in_a_lone_source_does_not_swamp_the_differences_between_its_places():
+    truth = {"temperature": TRUTH, "temperature_hill": TRUTH - 2 + 0.5 * noise(12)}
+    poor = daily({name: values + 2 * noise(13 + n) for n, (name, values) in enumerate(truth.items())})
+    left = history(poor=poor).weighed_by(history(good=daily(truth), poor=poor).weighting)
+    inputs = left.forecast_inputs(SITE.grid.covering(NOW - 30 * DAY, NOW))
+    assert np.std(inputs["temperature"] - inputs["temperature_hill"]) < 1

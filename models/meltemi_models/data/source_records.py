@@ -13,7 +13,7 @@ import numpy as np
 from meltemi_models.basics.arrays import Floats, Mask, known_length, mean_of_known, spread
 from meltemi_models.basics.periods import DAY, YEAR, Period
 from meltemi_models.basics.variables import variable
-from meltemi_models.data.sources import Mix, Offer, Offers, Weighting, best_weights, days_late
+from meltemi_models.data.sources import Correction, Mix, Offer, Offers, Weighting, best_weights, days_late
 from meltemi_models.data.winds import place_of, winds_of
 
 # Less is no record. A source that has been silent for as long has ended, and a model had better learn without it.
@@ -21,6 +21,8 @@ MIN_SECONDS, MIN_STEPS = 7 * DAY, 14
 # The weights that are expected count for as much as so many days of the target's record.
 PRIOR_DAYS = 1
 ROUNDS = 3
+# For each variable that a correction reads, so many days of the record count as showing no need for it.
+RIDGE_DAYS = 0.05
 LAG_DAYS = (1, 7, 8)
 # In standard deviations: where the simple model's response to a quantity can bend.
 KNOTS = (-np.inf, -0.8, 0, 0.8, 1.6)
@@ -48,6 +50,8 @@ def weighting_of(offers: Offers, measured: Mapping[str, Floats], target: Floats,
     }
     trial = _Trial(offers, records, target, period, least)
     weighting = Weighting(proven, trial.weighed(mixes | judged, fixed=judged))
+    corrections = (_correction(source, weighting.mixes, offers, least, day) for source in proven)
+    weighting = replace(weighting, corrections=tuple(filter(None, corrections)))
     weighting = replace(weighting, errors=trial.errors_alone(weighting))
     return replace(weighting, usual_error=float(mean_of_known(weighting.squared_errors(offers, len(period)))))
 
@@ -106,6 +110,28 @@ def _by_readings(mix: Mix, record: _Record, measured: Floats) -> Mix:
     return replace(mix, weights=best_weights(errors @ errors.T))
 
 
+def _correction(source: str, mixes: Mapping[str, Mix], offers: Offers, least: int, day: int) -> Correction | None:
+    """A ridge regression. Rain is left to its factor, which keeps its total."""
+    own = [
+        mix
+        for name, mix in mixes.items()
+        if source in mix.sources and variable(name).quantity.combination not in ("direction", "sum")
+    ]
+    if len(own) < 2:
+        return None
+    values = np.array([offers[mix.name][source].values for mix in own])
+    misses = np.array([mix.of(offers[mix.name]) - mix.of({source: offers[mix.name][source]}) for mix in own])
+    rows = np.isfinite([offers[mix.name][other].values for mix in own for other in mix.sources]).all(axis=0)
+    if rows.sum() < least:
+        return None
+    values, misses = values[:, rows], np.nan_to_num(misses[:, rows])
+    means, deviations = values.mean(axis=1), np.array([spread(each) for each in values])
+    standard = (values - means[:, None]) / deviations[:, None]
+    gram = standard @ standard.T + np.eye(len(own)) * RIDGE_DAYS * day * len(own)
+    coefficients = np.linalg.solve(gram, standard @ misses.T).T
+    return Correction(source, tuple(mix.name for mix in own), means, deviations, coefficients)
+
+
 @dataclass(frozen=True)
 class _Trial:
     """Explains the target by its own past and by the weather, to see which source's weather does that best."""
@@ -153,8 +179,8 @@ class _Trial:
             return np.zeros((len(weighting.proven),) * 2)
 
         def from_one(source: str) -> dict[str, Floats]:
-            own = {name: mix for name, mix in weighting.mixes.items() if source in mix.sources}
-            return inputs | {name: mix.of({source: self.offers[name][source]}) for name, mix in own.items()}
+            own = [name for name, mix in weighting.mixes.items() if source in mix.sources]
+            return inputs | weighting.mixed({name: {source: self.offers[name][source]} for name in own})
 
         errors = np.vstack([self._errors(each, [each], rows) for each in map(from_one, weighting.proven)])
         return np.asarray(errors @ errors.T / rows.sum())

@@ -140,19 +140,54 @@ def cases_of(table: Ints | Mask) -> Iterable[tuple[Ints, Mask]]:
 
 
 @dataclass(frozen=True)
+class Correction:
+    """For a source that is left alone: what its variables together say of the error in the estimate of each.
+
+    A model that learnt from the mix reads much into their differences, which noise in each would swamp.
+    """
+
+    source: str
+    names: tuple[str, ...]
+    means: Floats
+    deviations: Floats
+    coefficients: Floats
+    """[name corrected, name read]"""
+
+    def applied(self, estimates: Mapping[str, Floats], offers: Offers) -> dict[str, Floats]:
+        if not all(self.source in offers.get(name, ()) for name in self.names):
+            return {}
+        values = np.array([offers[name][self.source].values for name in self.names])
+        others = [each.values for name in self.names for source, each in offers[name].items() if source != self.source]
+        is_alone = np.isfinite(values).all(axis=0) & np.isnan([np.full(values.shape[1], np.nan), *others]).all(axis=0)
+        if not is_alone.any():
+            return {}
+        shifts = self.coefficients @ ((values - self.means[:, None]) / self.deviations[:, None])
+        corrected = {}
+        for name, shift in zip(self.names, shifts, strict=True):
+            quantity, estimate, from_zero = variable(name).quantity, estimates[name], _starts_at_zero(name)
+            moved = (estimate + shift).clip(0 if from_zero else quantity.low, quantity.high)
+            corrected[name] = np.where(is_alone & ((estimate > 0) | (not from_zero)), moved, estimate)
+        return corrected
+
+
+@dataclass(frozen=True)
 class Weighting:
     """What the record says of a site's weather sources."""
 
     proven: tuple[str, ...] = ()
     """The sources that have a record. Any other is used only where these have no value, or one that is days old."""
     mixes: Mapping[str, Mix] = field(default_factory=dict)
+    corrections: tuple[Correction, ...] = ()
     errors: Floats = field(default_factory=lambda: np.empty((0, 0)))
     """The mean products of the errors of a simple model of the target that has one proven source at a time."""
     usual_error: float = 0
     """Its mean square with the sources that there were."""
 
     def mixed(self, offers: Offers) -> dict[str, Floats]:
-        return {name: self._mixed(name, each) for name, each in offers.items()}
+        inputs = {name: self._mixed(name, each) for name, each in offers.items()}
+        for correction in self.corrections:
+            inputs |= correction.applied(inputs, offers)
+        return inputs
 
     def _mixed(self, name: str, offers: Mapping[str, Offer]) -> Floats:
         mix, late = self.mixes.get(name), days_late(offers)
