@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from meltemi.metrics.scorecards import drift_of
-from meltemi_models.basics.periods import HOUR
+from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.forecasts.forecast import Forecast
 from meltemi_models.scores import Outcomes, score
 from meltemi_models.synthetic import SITES, synthetic
@@ -59,3 +59,15 @@ def test_a_week_without_sun_is_no_drift():
     dark = Forecast.of_readings(SOLAR.grid.covering(0, 2 * HOUR), np.zeros(2))
     scores = score(Outcomes.of(dark, 0, dark.value, dark.value), SOLAR)
     assert (scores["n"], scores["coverage80"], drift_of(scores, expected_mae=1)) == (2, None, None)
+
+
+def test_the_fleet_page_shows_a_plant_that_has_been_scored_only_by_night(sqlite_installation):
+    sqlite_installation.set_clock(SOLAR.clock.parse("2026-03-10T09:00"))
+    api = sqlite_installation.serve("serve", "--no-worker")
+    plant = api.new_asset(SOLAR)
+    api.push(plant, synthetic(SOLAR, sqlite_installation.now + DAY, 3))
+    ok(api.day_ahead(plant))
+    sqlite_installation.set_clock(SOLAR.clock.parse("2026-03-11T03:00"))
+    (scores,) = ok(api.get("/metrics"))["items"]
+    assert (scores["n"], scores["coverage80"]) == (3, None)
+    assert "No live scores yet" in api.get("/").text

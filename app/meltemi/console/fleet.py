@@ -70,7 +70,8 @@ def fleet_view(
     shown = found[(number - 1) * ROWS_A_PAGE : number * ROWS_A_PAGE]
     due = [state for state in states if not state.asset.site.is_station]
     gates = {(state.asset.site.market, state.tomorrow.gate) for state in due}
-    scored = [state.scores for state in due if state.scores.get("n")]
+    # A solar plant's nights alone tell nothing, and have no coverage.
+    scored = [state.scores for state in due if state.scores.get("coverage80") is not None]
     with deployment.database.read() as connection:
         standing = standing_records(connection, [Wanted(row.state.asset, row.state.tomorrow.period) for row in shown])
     miniatures = [
