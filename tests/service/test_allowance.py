@@ -7,6 +7,7 @@ import pytest
 from meltemi import allowance
 from meltemi.allowance import MAX_BYTES, SMALL_BYTES, hold, limited, make_room, rows_within
 from meltemi.problems import Invalid, TooMany
+from meltemi.server.memory import ReadAllowance
 from meltemi_models.basics.periods import DAY
 from support.processes import name_of, ok, refused
 
@@ -57,6 +58,15 @@ def test_a_large_request_holds_up_other_large_ones_and_no_small_one(monkeypatch)
             assert pool.submit(request, SMALL_BYTES).result()
             assert isinstance(pool.submit(request, SMALL_BYTES + 1).exception(), TooMany)
         assert pool.submit(request, MAX_BYTES).result()
+
+
+@pytest.mark.parametrize("path", ["/assets/well/forecasts", "/assets/well/pumping-allowance"])
+def test_a_post_that_a_read_key_may_send_has_an_allowance_too(path):
+    async def greedy(*_):
+        make_room(MAX_BYTES + 1)
+
+    with pytest.raises(Invalid, match="MB of memory"):
+        ReadAllowance(greedy)({"type": "http", "method": "POST", "path": path}, None, None).send(None)
 
 
 def test_a_table_too_large_for_memory_is_refused_and_the_next_is_answered(api, asset):

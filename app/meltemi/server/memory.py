@@ -9,18 +9,19 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from meltemi.allowance import limited
 
 LARGE_SECONDS = 0.05
+POSTS_THAT_READ = ("/forecasts", "/pumping-allowance")
 _M_ARENA_MAX = -8
 _libc = ctypes.CDLL(None)
 
 
 class ReadAllowance:
-    """For all that a read key can ask for. A scenario is the one such POST that reads stored data."""
+    """For all that a read key can ask for. Plans read no stored data, and need none."""
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        reads = scope["type"] == "http" and (scope["method"] == "GET" or scope["path"].endswith("/forecasts"))
+        reads = scope["type"] == "http" and (scope["method"] == "GET" or scope["path"].endswith(POSTS_THAT_READ))
         with limited() if reads else nullcontext():
             await self.app(scope, receive, send)
 
