@@ -5,10 +5,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from meltemi.assets.store import Asset
-from meltemi.charts import (
-    error_chart,
-    reliability_chart,
-)
+from meltemi.charts import error_chart, reliability_chart
 from meltemi.measurements.readings.store import target_extent
 from meltemi.metrics.scoring import ScoreQuery, Scoring, metrics_of
 from meltemi.web import Document

@@ -35,7 +35,11 @@ Span = tuple[int, int]
 def backtest_view(connection: sa.Connection, asset: Asset, caller: Caller, now: int) -> Document:
     site, rivals = asset.site, rival_spans(connection, asset)
     jobs = list_jobs(connection, caller, limit=LISTED_BACKTESTS, offset=0, asset=asset.id, kind="backtest")
-    view = {"rivals": rivals, "trial": _trial(site, target_extent(connection, asset, now), rivals), "jobs": jobs}
+    view = {
+        "rivals": rivals,
+        "suggested": _suggested_test(site, target_extent(connection, asset, now), rivals),
+        "jobs": jobs,
+    }
     if not (result := next((job["result"] for job in jobs if job["result"]), None)):
         return view
     return view | {
@@ -46,7 +50,7 @@ def backtest_view(connection: sa.Connection, asset: Asset, caller: Caller, now: 
     }
 
 
-def _trial(site: Site, extent: Span | None, rivals: Mapping[str, Span]) -> Document | None:
+def _suggested_test(site: Site, extent: Span | None, rivals: Mapping[str, Span]) -> Document | None:
     """A backtest of what rivals forecast, or of the record's last quarter; if too short to train on, a replay."""
     if extent is None or extent[1] - extent[0] < 2 * site.step:
         return None

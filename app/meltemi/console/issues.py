@@ -1,11 +1,10 @@
 """Which forecast a page or a download is of, as the API answers it."""
 
-import datetime
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 import numpy as np
-from fastapi import Depends, Query
+from fastapi import Depends
 from pydantic import ValidationError
 
 from meltemi.assets.store import Asset
@@ -20,6 +19,7 @@ from meltemi.forecasts.options import PLAIN, Options
 from meltemi.forecasts.overlays import overlay_of
 from meltemi.forecasts.presentation import Presentation
 from meltemi.forecasts.records import IssuedForecast
+from meltemi.forecasts.schemas import DeliveryDate
 from meltemi.forecasts.serving import loaded
 from meltemi.problems import Conflict, Fault, Invalid, NotFound
 from meltemi.web import Document, Name
@@ -29,9 +29,7 @@ from meltemi_models.basics.periods import DAY, date_of, day_number
 from meltemi_models.forecasts.adjustments import Adjustment
 from meltemi_models.forecasts.forecast import QUANTILES
 
-Day = Annotated[
-    Annotated[datetime.date, Query(ge=datetime.date(1850, 1, 2), le=datetime.date(2099, 12, 31))] | None, Given
-]
+Day = Annotated[DeliveryDate | None, Given]
 
 # What a page says in place of an answer, while it shows the rest.
 REFUSALS = (NotEnoughHistoryError, BadRequestError, ValidationError, Conflict, Invalid, NotFound)

@@ -10,7 +10,7 @@ from zoneinfo import available_timezones
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse
 
-from meltemi.access.keys import ROLES, Caller, list_keys
+from meltemi.access.keys import ROLES, list_keys
 from meltemi.assets.guards import Tags
 from meltemi.assets.store import list_assets
 from meltemi.audit.reading import list_events
@@ -25,7 +25,7 @@ from meltemi.forecasts.fleet_table import encoded_fleet
 from meltemi.forecasts.options import PLAIN
 from meltemi.jobs.queue import Kind
 from meltemi.jobs.routes import Status
-from meltemi.problems import Forbidden, NotFound
+from meltemi.problems import NotFound
 from meltemi.web import Name, Now, Service, as_csv
 from meltemi.webhooks.store import list_webhooks
 
@@ -85,21 +85,16 @@ def log_file(caller: Visitor, service: Service, wanted: Filtered, asset: AssetNa
     return download(as_csv([event.model_dump() for event in reversed(found)]), f"{asset or 'meltemi'}-log")
 
 
-def _require_owner(caller: Caller) -> None:
-    if not caller.is_owner:
-        raise Forbidden("Only an admin key that is not limited to some assets can manage keys and webhooks.")
-
-
 @router.get("/console/webhooks")
 def webhooks(caller: Visitor, service: Service, now: Now) -> Response:
-    _require_owner(caller)
+    caller.require_owner()
     with service.database.read() as connection:
         return page("webhooks", caller=caller, now=now, hooks=list_webhooks(connection), types=EVENT_TYPES)
 
 
 @router.get("/console/keys")
 def keys(caller: Visitor, service: Service) -> Response:
-    _require_owner(caller)
+    caller.require_owner()
     with service.database.read() as connection:
         return page("keys", caller=caller, keys=list_keys(connection), roles=ROLES)
 

@@ -78,7 +78,7 @@ def input_charts(history: History, period: Period) -> list[Document]:
     """A chart for each quantity, as measured and as forecast."""
     site, x = history.site, wall_times(history.site, period.starts)
     traces: dict[tuple[str, str | None], list[Document]] = {}
-    for input_revision, inputs in (
+    for basis, inputs in (
         ("forecast", history.forecast_inputs(period)),
         ("measured", history.measured_inputs(period)),
     ):
@@ -88,16 +88,14 @@ def input_charts(history: History, period: Period) -> list[Document]:
         }
         for name, values in (speeds | {k: v for k, v in inputs.items() if not k.startswith("wind_")}).items():
             quantity = variable(name).quantity
-            if input_revision == "measured" and quantity.extent == "held":
+            if basis == "measured" and quantity.extent == "held":
                 # It holds for the models, but was not measured after its last row.
                 values = np.where(period.starts <= history.readings[name].times[-1], values, np.nan)
             if not np.isfinite(values).any():
                 continue
             group = name if name in site.inputs else "temperature" if quantity.unit == "degC" else quantity.name
-            style = {"dash": "dot" if input_revision == "forecast" else "solid", "width": 1.5}
-            traces.setdefault((group, quantity.unit), []).append(
-                line(x, values, f"{name}, {input_revision}", line=style)
-            )
+            style = {"dash": "dot" if basis == "forecast" else "solid", "width": 1.5}
+            traces.setdefault((group, quantity.unit), []).append(line(x, values, f"{name}, {basis}", line=style))
     return [
         chart(
             title,

@@ -42,7 +42,7 @@ from meltemi.training import routes as training
 from meltemi.web import Service, answer
 from meltemi.webhooks import routes as webhooks
 
-DESCRIPTION = """Forecasts of load, wind power, groundwater head and river inflow.
+DESCRIPTION = """Forecasts of load, wind and solar power, groundwater head and river inflow.
 
 Make an asset, push its readings, and ask for `/forecast/day-ahead`. A time marks the start of its interval, a period
 is `[start, end)`, and a time without an offset is on the asset's clock. Tables are also served as `text/csv`."""

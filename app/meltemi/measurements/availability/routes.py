@@ -3,14 +3,7 @@ from fastapi import APIRouter, Response
 from meltemi.access.guards import Writer
 from meltemi.assets.guards import ReadableAsset, WritableAsset
 from meltemi.measurements.availability.store import AvailabilityEntry, add_entry, delete_entry, list_entries
-from meltemi.web import (
-    Listing,
-    NameInPath,
-    Now,
-    Paging,
-    Service,
-    answer,
-)
+from meltemi.web import Listing, NameInPath, Now, Paging, Service, answer
 
 router = APIRouter(tags=["Data"])
 
