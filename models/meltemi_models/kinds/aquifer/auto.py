@@ -12,6 +12,7 @@ from meltemi_models.basics.periods import DAY, YEAR, Duration, Grid, Period
 from meltemi_models.data.history import History
 from meltemi_models.features.soil import Prior, Soils
 from meltemi_models.features.water_weather import noting_past_years, without_gaps
+from meltemi_models.forecasts.bands import skewed
 from meltemi_models.forecasts.forecast import NORMAL, Forecast, Method, Seed
 from meltemi_models.kinds.aquifer.anchoring import ResidualCorrection
 from meltemi_models.kinds.aquifer.heads import LinearResponse
@@ -158,16 +159,20 @@ class AquiferAuto(Method):
         widening = self.widening + 0.15 * (1 - np.exp(-ages / 365))
         own = (widening * self.short_term.share_left(ages) * self.anchoring.size(ages))[:, None] * self.anchoring.shape
         last = max(rows[-1], 0)
-        of_stresses = np.hypot(self._weather_error(traces.head, last), self._pumping_error(mean, last))
-        others = np.interp(ahead, middles, of_stresses)[:, None] * NORMAL
-        forecast = Forecast(period, value, value[:, None] + np.sign(NORMAL) * np.hypot(own, others))
+        weather, lean = self._weather_error(traces.head, last)
+        others = np.interp(ahead, middles, np.hypot(weather, self._pumping_error(mean, last)))[:, None] * NORMAL
+        # A wet year lifts the head further than a dry one lets it fall.
+        offsets = skewed(np.sign(NORMAL) * np.hypot(own, others), np.interp(ahead, middles, lean))
+        forecast = Forecast(period, value, value[:, None] + offsets)
         return noting_past_years(forecast, history, days, {name: known.get(name, np.empty(0)) for name in stresses})
 
-    def _weather_error(self, heads: Floats, last: int) -> Floats:
-        """The spread of past years' weather, from heads [day, weather year] and the row of the last measured one."""
+    def _weather_error(self, heads: Floats, last: int) -> tuple[Floats, Floats]:
+        """The spread and third moment of past years' weather, from heads [day, year] and the last measured row."""
         faded = np.exp(-np.maximum(np.arange(len(heads)) - last, 0) / self.anchoring.memory)[:, None]
         years = heads.shape[1]
-        return np.asarray((heads - faded * heads[last]).std(axis=1) * np.sqrt((years + 1) / max(years - 1, 1)))
+        moves = heads - faded * heads[last]
+        moves = (moves - moves.mean(axis=1, keepdims=True)) * np.sqrt((years + 1) / max(years - 1, 1))
+        return moves.std(axis=1), (moves**3).mean(axis=1) * np.sqrt(years * (years - 1)) / max(years - 2, 1)
 
     def _pumping_error(self, simulated: Simulated, last: int) -> Floats:
         """For pumping unlike any in the training, and for as far as the two opinions of its effect differ."""
