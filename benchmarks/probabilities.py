@@ -18,7 +18,7 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from meltemi.training.protocols import folds_of
-from meltemi_models.basics.periods import DAY, MONTH
+from meltemi_models.basics.periods import MONTH
 from meltemi_models.catalog import make_method
 from meltemi_models.forecasts.dependence import Dependence
 from meltemi_models.forecasts.forecast import Forecast
@@ -123,13 +123,7 @@ def measure(forecasts: list[tuple[Trajectories, np.ndarray]]) -> dict[str, float
 
 
 def family_of(site: Site) -> str:
-    return (
-        f"{site.kind}, monthly"
-        if site.step >= MONTH
-        else f"{site.kind}, hourly"
-        if site.kind == "inflow" and site.step < DAY
-        else site.kind
-    )
+    return f"{site.kind}, monthly" if site.step >= MONTH else site.kind
 
 
 if __name__ == "__main__":

@@ -15,7 +15,8 @@ from meltemi_models.catalog import make_method
 from meltemi_models.data.history import History
 from meltemi_models.evaluation.rivals import Contest, Rival
 from meltemi_models.evaluation.validation import usual_period
-from meltemi_models.explaining.causes import Basis, earlier_numbers, from_day_before, lag_of
+from meltemi_models.explaining.causes import Basis
+from meltemi_models.explaining.days import earlier_numbers, from_day_before, lag_of
 from meltemi_models.explaining.explanation import Explanation, layers_of
 from meltemi_models.explaining.wording import sentence, step_before
 from meltemi_models.forecasts.dependence import Dependence

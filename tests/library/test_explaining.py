@@ -9,8 +9,10 @@ import pytest
 from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.catalog import make_method
 from meltemi_models.data.outages import Outage
-from meltemi_models.explaining.causes import Basis, between_issues, earlier_numbers, from_day_before, lag_of
+from meltemi_models.explaining.causes import Basis
+from meltemi_models.explaining.days import earlier_numbers, from_day_before, lag_of
 from meltemi_models.explaining.explanation import Explanation, layers_of
+from meltemi_models.explaining.issues import between_issues
 from meltemi_models.explaining.wording import sentence
 from meltemi_models.synthetic import SITES, synthetic
 from meltemi_models.training import train

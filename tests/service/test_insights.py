@@ -1,5 +1,8 @@
 """Explanations, the pumping allowance and portfolios' scenarios, as a caller gets them."""
 
+import json
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -148,3 +151,23 @@ def test_only_a_trained_well_has_an_allowance(api, town):
     ok(api.post(f"{new}/readings", json=[{"time": "2026-10-20", "head": 42}]))
     assert "no well" in refused(api.post(f"{town}/pumping-allowance", json=asked), 409)
     assert "train a model" in refused(api.post(f"{new}/pumping-allowance", json=asked), 409)
+
+
+@pytest.mark.parametrize(("kind", "days"), [("solar", 0), ("wind", 1), ("aquifer", 100), ("inflow", 1500)])
+def test_an_asset_with_no_model_or_no_readings_is_explained_too(api, service, kind, days):
+    site = SITES[kind]
+    path, history = api.new_asset(site), synthetic(site, service.now, max(days, 1))
+    api.push(path, history if days else replace(history, readings={}))
+    forecast = ok(api.day_ahead(path))
+    whole = ok(api.get(f"/forecasts/{forecast['id']}"))
+    assert "other" not in causes(explained(api, whole)) | causes(explained(api, whole, issued(api, path)))
+
+
+def test_a_replay_and_a_forecast_of_an_earlier_release_are_explained(api, service, farm):
+    replay, live = issued(api, farm, issued_at="2026-10-23T10:00"), issued(api, farm)
+    [(content,)] = service.query(f"SELECT content FROM forecasts WHERE id = '{live['id']}'")
+    earlier = {name: each for name, each in json.loads(content).items() if name not in ("provenance", "dependence")}
+    text = json.dumps(earlier | {"error_memory": 0.9})
+    service.query(f"UPDATE forecasts SET content = '{text}' WHERE id = '{live['id']}' RETURNING id")
+    assert "other" not in causes(explained(api, live, replay)) | causes(explained(api, live))
+    assert len(ok(api.get(f"/forecasts/{live['id']}", params={"samples": 3}))["samples"]) == 3

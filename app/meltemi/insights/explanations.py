@@ -19,19 +19,16 @@ from meltemi.problems import Conflict, Invalid
 from meltemi.web import instant
 from meltemi_models.basics.errors import NotEnoughHistoryError
 from meltemi_models.basics.periods import Period
-from meltemi_models.explaining.causes import (
-    Basis,
-    between_issues,
-    earlier_numbers,
-    from_day_before,
-    lag_of,
-    with_earlier,
-)
+from meltemi_models.explaining.causes import Basis
+from meltemi_models.explaining.days import earlier_numbers, from_day_before, lag_of, with_earlier
 from meltemi_models.explaining.explanation import Explanation, Parts, added, layers_of
+from meltemi_models.explaining.issues import between_issues
 from meltemi_models.explaining.wording import sentence, step_before
 from meltemi_models.forecasts.adjustments import adjusted
 from meltemi_models.forecasts.resampling import over, resample_rows
 
+# Stored numbers are rounded by a share of their band, so those of a rerun differ from them by as much.
+ROUNDING = 0.005
 LOST = "A model that made it is no longer kept, so what it would have told apart is under `other`."
 
 
@@ -61,7 +58,7 @@ def explanation(
             reference = f"the issue of {local.text(other.issued_at)[:16].replace('T', ' ')}"
     except NotEnoughHistoryError:
         raise Conflict("the readings that the forecast rested on have been deleted") from None
-    found = found.rounded()
+    found = found.rounded(ROUNDING * float(np.ptp(record.forecast.quantiles, axis=1).max()))
     rows = np.column_stack([found.value, found.reference, *found.parts.values()]).tolist()
     return ExplanationDocument(
         id=forecast_id,

@@ -47,13 +47,16 @@ class Explanation:
         names = [*sorted(name for name in found if name.startswith(WEATHER)), *CAUSES]
         return Explanation(period, layers[0], reference_layers[0], {name: found[name] for name in names})
 
-    def rounded(self) -> "Explanation":
-        """To the digits that a stored forecast has. `other` takes up the rounding, so the parts still add up."""
+    def rounded(self, tolerance: float = 0) -> "Explanation":
+        """To the digits that are served. What is left goes to the greatest part if it is within the tolerance."""
         value, reference = (each.astype(np.float32).astype(str).astype(float) for each in (self.value, self.reference))
         size = float(np.abs([value, reference]).max(initial=0)) or 1
-        digits = 6 - int(np.floor(np.log10(size)))
-        parts = {name: values.round(digits) + 0.0 for name, values in self.parts.items() if name != "other"}
-        parts["other"] = (value - reference - sum(parts.values())).round(digits + 7) + 0.0
+        digits, other = 6 - int(np.floor(np.log10(size))), list(self.parts).index("other")
+        table = np.array(list(self.parts.values())).round(digits)
+        takers = np.where(np.abs(table[other]) <= tolerance, np.abs(table).argmax(axis=0), other)
+        table[other] = 0
+        table[takers, np.arange(len(value))] += value - reference - table.sum(axis=0)
+        parts = dict(zip(self.parts, table.round(digits + 7) + 0.0, strict=True))
         return Explanation(self.period, value, reference, parts)
 
     def means(self) -> dict[str, float]:
