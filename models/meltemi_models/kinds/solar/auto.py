@@ -15,7 +15,7 @@ from meltemi_models.kinds.solar.baseline import scaled_shares
 from meltemi_models.kinds.solar.features import WINDOWS, is_feature
 from meltemi_models.kinds.solar.from_forecasts import MIN_ROWS, FromForecasts
 from meltemi_models.kinds.solar.outlook import Outlook
-from meltemi_models.kinds.solar.panel import Panel, fit_panel
+from meltemi_models.kinds.solar.panel import Panel, Sky, fit_panel
 from meltemi_models.kinds.solar.steps import recent_step
 from meltemi_models.kinds.solar.tracking import given_the_last_reading
 from meltemi_models.site import Site
@@ -39,7 +39,8 @@ class SolarAuto(Method):
         period = span.between(max(span.first, span.stop - max(TRAINING_SECONDS // site.step, MIN_ROWS)), span.stop)
         usual = Outlook(history, period, Panel.usual_at(site))
         read = np.flatnonzero(usual.is_read)
-        sky = usual.sky[read]
+        # Measured radiation shows the panel better than a forecast of it.
+        sky = Sky.of(usual.sun, history.known_inputs(period, is_of_the_sky))[read]
         self.panel = fit_panel(site, sky, usual.share[read]) if len(read) >= MIN_ROWS else usual.panel
         rows = read[np.isfinite(usual.radiation[read])]
         self.learnt: FromForecasts | None = None
