@@ -16,7 +16,7 @@ from meltemi_models.kinds.solar.features import WINDOWS, is_feature
 from meltemi_models.kinds.solar.from_forecasts import MIN_ROWS, FromForecasts
 from meltemi_models.kinds.solar.outlook import Outlook
 from meltemi_models.kinds.solar.panel import Panel, Sky, fit_panel
-from meltemi_models.kinds.solar.steps import recent_step
+from meltemi_models.kinds.solar.steps import Step, recent_step
 from meltemi_models.kinds.solar.tracking import given_the_last_reading
 from meltemi_models.site import Site
 
@@ -67,8 +67,7 @@ class SolarAuto(Method):
         last, rows = len(history.span) - 1, period.numbers - outlook.period.first
         with_last = np.append(last, rows)
         if step := recent_step(outlook, last):
-            unchanged = self._shares(replace(outlook, unread_from=step.first), with_last, step.first - 1)
-            shares = step.applied(outlook, with_last, last, unchanged)
+            shares = self._shares_after(step, outlook, with_last, last)
         else:
             shares = self._shares(outlook, with_last, last)
         forecast = outlook.forecast(period, given_the_last_reading(outlook, last, shares[0], rows, shares[1:]))
@@ -79,6 +78,14 @@ class SolarAuto(Method):
             message = "The model has no forecast of radiation, so it knows the sun's path and not the clouds."
             return forecast.noting(Reason("lacks_training_input", message, "Send one, or set weather_feed."))
         return forecast.lacking({"radiation": is_forecast | ~outlook.sun.is_up[rows]})
+
+    def _shares_after(self, step: Step, outlook: Outlook, rows: Ints, last: int) -> Floats:
+        before = self._shares(replace(outlook, unread=(step.first, last + 1)), rows, step.first - 1)
+        if step.factor < 1:
+            return step.mixed(outlook, rows, last, before, since=step.factor * before)
+        # A rise may be the end of shade or dirt, and its factor would carry the best days past a clear sky.
+        since = self._shares(replace(outlook, unread=(0, step.first)), rows, last)
+        return step.mixed(outlook, rows, last, before, since)
 
     def _shares(self, outlook: Outlook, rows: Ints, last: int) -> Floats:
         shares = scaled_shares(outlook, rows)

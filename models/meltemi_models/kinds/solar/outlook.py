@@ -22,8 +22,8 @@ class Outlook:
     history: History
     period: Period
     panel: Panel
-    unread_from: int | None = None
-    """The row from which readings are left out."""
+    unread: tuple[int, int] = (0, 0)
+    """The first and the stop of some rows whose readings are left out."""
 
     @staticmethod
     def through(period: Period, history: History, panel: Panel) -> "Outlook":
@@ -62,8 +62,7 @@ class Outlook:
         if not self.history.has_target:
             return np.full(len(self.period), np.nan)
         share = np.clip(self.history.target_in(self.period) / self._full_output, 0, 1)
-        if self.unread_from is not None:
-            share[self.unread_from :] = np.nan
+        share[slice(*self.unread)] = np.nan
         return share
 
     @cached_property

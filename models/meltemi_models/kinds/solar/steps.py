@@ -47,13 +47,13 @@ class Step:
             "Check the panels, the inverters and the meter. If the plant has grown, add a step to its capacity.",
         )
 
-    def applied(self, outlook: Outlook, rows: Ints, last: int, shares: Floats) -> Floats:
-        """A mixture of quantiles as they would be without it, and as they are if it goes on."""
+    def mixed(self, outlook: Outlook, rows: Ints, last: int, before: Floats, since: Floats) -> Floats:
+        """The quantiles of a plant that is either as it was before the step, or as it has been since."""
         chance = np.full(len(rows), self.days / (self.days + EVEN_ODDS_DAYS))
         if self.is_cover:
             thaw = np.cumsum(np.maximum(outlook.sky.air, 0)) * outlook.history.site.step / DAY
             chance *= np.exp(-(thaw[rows] - thaw[last]) / THAW_DEGREE_DAYS)
-        both = np.hstack([shares, shares * self.factor])
+        both = np.hstack([before, since])
         masses = np.hstack([np.outer(1 - chance, MASSES), np.outer(chance, MASSES)])
         order = both.argsort(axis=1)
         both, masses = (np.take_along_axis(each, order, axis=1) for each in (both, masses))
