@@ -229,3 +229,9 @@ def test_times_that_mark_the_ends_of_hours_are_told():
     [mistake] = likely_mistakes(with_readings(plant(), power=Series(power.times + HOUR, power.values)))
     assert "later than the sun's" in mistake.message
     assert not list(likely_mistakes(plant(tilt=60, azimuth=270)))
+
+
+def test_the_nights_of_lost_days_are_no_readings():
+    power, lost = plant().readings["power"], SOLAR.grid.covering(NOW - 9 * DAY, NOW - 6 * DAY)
+    history = with_readings(plant(), power=power[(power.times < lost.start) | (power.times >= lost.end)])
+    assert np.isnan(history.measured("power", lost)).all()

@@ -7,10 +7,9 @@ import numpy as np
 from meltemi_models.basics.arrays import Floats, Ints, Mask, coalesce, runs_of
 from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.data.cleaning_rules import IDLE_SHARE
-from meltemi_models.data.sun import Sun
+from meltemi_models.data.sun import DARK_ZENITH, Sun
 
-# With the sun this far down, in degrees from the zenith, not even a clock that is an hour off explains output.
-DARK_ZENITH, NIGHT_SHARE = 105, 0.02
+NIGHT_SHARE = 0.02
 MIN_FLAT_SECONDS, MIN_FLAT_ROWS, MIN_FLAT_SHARE = 2 * HOUR, 3, 0.05
 # For so long under so much radiation, in W/m², and so high a sun, a plant that gives nothing stands still.
 MIN_IDLE_SECONDS, PRODUCTIVE_RADIATION, PRODUCTIVE_ZENITH = 3 * HOUR, 100, 80

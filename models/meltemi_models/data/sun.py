@@ -20,6 +20,8 @@ DEGREES_A_SECOND = 360 / DAY
 OVERCAST = 0.35
 # With the sun lower than this, an inverter may be asleep. Its sleep is filled in rows of this length.
 WAKING_ZENITH, SLEEP_ROW = 87, 15 * MINUTE
+# With the sun this far down, not even a clock that is an hour off explains output.
+DARK_ZENITH = 105
 _YEAR_ROUND = np.linspace(0, YEAR, 366)
 
 
@@ -129,6 +131,10 @@ def with_nights(output: Series, ends: Ints, site: Site, period: Period) -> tuple
     opens = np.append(output.times[0] - DAY // 2, ends).clip(period.start, period.end)
     closes = np.append(output.times, ends[-1] + DAY).clip(period.start, period.end)
     if not (counts := np.maximum(-((opens - closes) // SLEEP_ROW), 0)).any():
+        return output, ends
+    # The gaps of a logger that stays awake are lost readings, whose nights must not pass for perfect forecasts.
+    lately = slice(output.times.searchsorted(output.times[-1] - DAY), None)
+    if (Sun.between(site, output.times[lately], ends[lately]).zenith.min(axis=1) > DARK_ZENITH).any():
         return output, ends
     gap = np.repeat(np.arange(len(counts)), counts)
     starts = opens[gap] + SLEEP_ROW * (np.arange(len(gap)) - (np.cumsum(counts) - counts)[gap])
