@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Floats, Mask
+from meltemi_models.basics.arrays import Floats, Mask, mean_of_known, spread
 from meltemi_models.features.filters import age_weights
 from meltemi_models.kinds.load.days import Days
 from meltemi_models.kinds.load.features import LoadFeatures
@@ -40,9 +40,7 @@ class Effects:
         table, summary = self.features.fit_transform(site, training)
         table[:, -1] = np.nan_to_num(training.load.T)
         filtered = _high_passed(table, usable)
-        # The fewer the days, the more each slot borrows from its neighbours.
-        hours = np.interp(self.days, [90, SEASONAL_FROM_DAYS], [2, 0.7])
-        pool = pooling(np.full(training.slots, hours * training.slots / 24))
+        pool = pooling(np.full(training.slots, _pooled_hours(training.load, self.days) * training.slots / 24))
 
         weights = usable * age_weights(len(summary), FLEXIBLE_HALF_LIFE)
         sums = moments(filtered, weights, pool)
@@ -81,6 +79,13 @@ class Effects:
         if self.leading is None:
             return np.ones(days.load.shape, bool)
         return np.asarray(np.isfinite(self.groups.departures(days, self.leading)).any(axis=0))
+
+
+def _pooled_hours(load: Floats, days: int) -> float:
+    """Slots borrow more from their neighbours the fewer the days, and the less daily shape there is to blur."""
+    noise = np.nan_to_num(mean_of_known(np.abs(np.diff(load, axis=0)).ravel()))
+    widest = np.interp(noise / spread(mean_of_known(load)), [0.7, 1.5], [2, 5])
+    return float(np.interp(days, [90, SEASONAL_FROM_DAYS], [widest, 0.7]))
 
 
 def _high_passed(table: Floats, usable: Mask) -> Floats:

@@ -88,7 +88,7 @@ class RecentWeeks:
                 yield from _temperature(blocks + normal, stations, known_days)
                 continue
             # An input is declared because it matters.
-            variance, scaled = 0.3 if group in site.inputs else 0.003, smoothed(blocks, 1) / self.spreads[group]
+            variance, scaled = 0.3 if group in site.inputs else 0.01, smoothed(blocks, 1) / self.spreads[group]
             scaled = scaled.clip(-6, 6)
             features = np.hstack([_centred([scaled], known_days), 0.7 * _bumps(scaled, 1.2, -4, 4)])
             yield group, Term("constant", variance / 2, features)
