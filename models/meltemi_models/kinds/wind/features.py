@@ -14,6 +14,9 @@ from meltemi_models.features.calendar import named_harmonics
 REACH = 12
 # The inputs that hold the main speed an hour before, at the time and an hour after.
 SPEEDS = slice(2, 5)
+# Those that hold its eastward and northward parts.
+FLOW = slice(7, 9)
+SECTORS = 16
 _NEAR, _BEFORE, _AFTER = (-3, 3), (-4, -1), (1, 4)
 
 
@@ -78,6 +81,12 @@ class WindFeatures:
             describe = _other_height if place[0] == self.places[0][0] else _neighbour
             features |= {f"{name} at {place}": each for name, each in describe(outlook.wind(place), main).items()}
         return np.array(list(features.values()), np.float32).T
+
+
+def sectors(flow: Floats) -> Floats:
+    """[row, sector]: how nearly the wind blows that way. Wakes and hills act in sectors too narrow for harmonics."""
+    angles = np.arctan2(flow[:, :1], flow[:, 1:]) - np.linspace(0, 2 * np.pi, SECTORS, endpoint=False, dtype=np.float32)
+    return np.asarray(np.exp(8 * (np.cos(angles) - 1)))
 
 
 def _main(wind: Wind) -> dict[str, Floats]:

@@ -10,13 +10,14 @@ from meltemi_models.basics.variables import variable
 from meltemi_models.data.history import History
 from meltemi_models.data.winds import Place, hub_speed, stands_in, winds_of
 from meltemi_models.forecasts.forecast import LEVELS, MEDIAN
-from meltemi_models.kinds.wind.features import SPEEDS, Outlook, WindFeatures
+from meltemi_models.kinds.wind.features import FLOW, SPEEDS, Outlook, WindFeatures, sectors
 from meltemi_models.learners.imputer import Imputer
 from meltemi_models.learners.quantile_forest import QuantileForest
 from meltemi_models.learners.quantile_network import BATCH, QuantileNetworks
 
 MAX_ROWS = 20_000
 MAX_PLACES = 16
+FOREST_SHARE = 0.4
 
 
 def steps_for(rows: int, passes: int) -> int:
@@ -48,17 +49,19 @@ class FromForecasts:
         self.imputer = Imputer().fit(inputs[:, self.known])
         inputs = self.imputer.transform(inputs[:, self.known])
         # At some farms another height or place says more than the main speed, and one weighted sum of all finds it.
-        scale = inputs.std(axis=0) + 1e-6
-        scaled = (inputs - inputs.mean(axis=0)) / scale
-        self.blend = np.linalg.solve(scaled.T @ scaled + 1500 * np.eye(len(scale)), scaled.T @ share[rows]) / scale
+        self.mean, self.scale = inputs.mean(axis=0), inputs.std(axis=0) + 1e-6
+        scaled = (inputs - self.mean) / self.scale
+        gram = scaled.T @ scaled + 1500 * np.eye(len(self.scale))
+        self.blend = np.linalg.solve(gram, scaled.T @ share[rows]) / self.scale
         self.curve = QuantileNetworks(1, (16,), 400, noise=0.08, rate=0.01, seed=seed)
         self.curve.fit(self._speeds(inputs), share[rows])
         curve = self.curve.predict(self._speeds(inputs))
-        # Much noise on the inputs stands for how wrong the next forecast will be in ways that the past ones were not.
-        self.networks = QuantileNetworks(3, (128,), steps_for(len(rows), 12), noise=0.3, rate=0.004, seed=seed)
-        self.networks.fit(inputs, share[rows], curve)
+        # Noise on the inputs stands for how the next forecasts will be wrong in ways that the past ones were not.
+        noise = float(np.interp(self.days, [60, 365], [0.3, 0.15]))
+        self.networks = QuantileNetworks(3, (128,), steps_for(len(rows), 12), noise=noise, rate=0.003, seed=seed)
+        self.networks.fit(seen := self._by_steepness(inputs, curve), share[rows], curve)
         self.forest = QuantileForest(seed=seed).fit(np.hstack([inputs, curve[:, 2::3]]), share[rows])
-        return among_gaps(self.networks.predict(inputs, curve), rows, len(period))
+        return among_gaps(self.networks.predict(seen, curve), rows, len(period))
 
     def predict(self, history: History, period: Period, rows: Ints, rough: int) -> tuple[Floats, dict[str, Mask]]:
         """For some rows: quantiles, with gaps where no wind is forecast; and which have each wind.
@@ -68,16 +71,26 @@ class FromForecasts:
         outlook = Outlook(history, period, rows)
         inputs = self.imputer.transform(self.features.transform(outlook)[:, self.known])
         curve = self.curve.predict(self._speeds(inputs))
-        learnt = self.networks.predict(inputs, curve)
-        learnt[rough:] += 0.4 * (self.forest.predict(np.hstack([inputs, curve[:, 2::3]])[rough:]) - learnt[rough:])
+        learnt = self.networks.predict(self._by_steepness(inputs, curve), curve)
+        learnt[rough:] += FOREST_SHARE * (
+            self.forest.predict(np.hstack([inputs, curve[:, 2::3]])[rough:]) - learnt[rough:]
+        )
         # A few weeks show the curve and little else, and make every learner too sure.
         quantiles = learnt + (curve - learnt) / (1 + self.days / 60) ** 2
         median = quantiles[:, MEDIAN, None]
-        quantiles = np.clip(median + (quantiles - median) * (1 + 7 / max(self.days, 14)), 0, 1)
+        quantiles = np.clip(median + (quantiles - median) * (1.03 + 7 / max(self.days, 14)), 0, 1)
         known = np.isfinite(np.array([outlook.speed_at(place) for place in self.features.places]))
         # Other places go unnamed, since a note may be read with a key that cannot see their stations.
         present = {"wind": known[0], "wind at another height or place": known[1:].all(axis=0)}
         return np.where(np.asarray(known.any(axis=0))[:, None], quantiles, np.nan), present
+
+    def _by_steepness(self, inputs: Floats, curve: Floats) -> Floats:
+        """What the networks see. The weather matters where the curve is steep, which is where its band is wide."""
+        steepness = (curve[:, [MEDIAN + 3]] - curve[:, [MEDIAN - 3]]).astype(np.float32)
+        scaled = ((inputs - self.mean) / self.scale).clip(-4, 4)
+        directions = [sectors(inputs[:, FLOW]) * steepness] if self.known[FLOW].all() else []
+        levels = curve[:, 2::3]
+        return np.hstack([scaled * (steepness + 0.1), scaled[:, SPEEDS], levels, *directions], dtype=np.float32)
 
     def _speeds(self, inputs: Floats) -> Floats:
         return np.column_stack([inputs[:, SPEEDS], inputs @ self.blend])
