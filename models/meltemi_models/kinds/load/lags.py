@@ -17,6 +17,7 @@ from meltemi_models.learners.pooled_ridge import apply, moments, pooling, robust
 
 # For the residuals of the flexible fit and for those of the stiff one.
 PENALTIES, HALF_LIVES = (20, 3), (1500, 600)
+BY_LEAD_HOURS = 3
 ADAPTING_PENALTIES, ADAPTING_HALF_LIFE = (60, 25), 30
 
 
@@ -25,6 +26,8 @@ class LagRule:
     """Coefficients [member, knot, feature]. A knot is a lead, in slots after the origin."""
 
     names: list[str]
+    slot: int
+    """Of the origin that it was learnt for."""
     knots: Ints
     coefficients: Floats
 
@@ -38,17 +41,27 @@ class LagRule:
             penalty = PENALTIES[n % 2] * (1 + 100 / lags.days)
             errors = table[:, -1] - apply(solve(moments(table, weights, pool), penalty), table)
             members.append(solve(moments(table, robust_weights(errors, weights), pool), penalty))
-        return LagRule(list(features), first + knots, np.array(members))
+        return LagRule(list(features), lags.slot, first + knots, np.array(members))
 
     @staticmethod
     def joined(rules: list["LagRule"]) -> "LagRule":
         """Of consecutive days."""
         padded = [_padded(each.coefficients, len(rules[0].names)) for each in rules]
-        return LagRule(rules[0].names, np.concatenate([each.knots for each in rules]), np.concatenate(padded, axis=1))
+        return LagRule(
+            rules[0].names,
+            rules[0].slot,
+            np.concatenate([each.knots for each in rules]),
+            np.concatenate(padded, axis=1),
+        )
 
-    def at(self, leads: Ints, count: int) -> Floats:
-        """The first `count` features' coefficients [member, slot, feature], for slots so many after an origin."""
-        place = np.interp(leads, self.knots, np.arange(len(self.knots)))
+    def at(self, lags: LagFeatures, ahead: int, count: int) -> Floats:
+        """The first `count` features' coefficients [member, slot, feature].
+
+        From another origin than its own, the first hours take those of the same lead, and later ones of the same time.
+        """
+        leads = lags.leads_to(ahead)
+        by_clock = np.clip((leads - 1) * 24 / lags.slots / BY_LEAD_HOURS, 0, 1)
+        place = np.interp(leads + by_clock * (lags.slot - self.slot), self.knots, np.arange(len(self.knots)))
         between = np.maximum(1 - np.abs(place[:, None] - np.arange(len(self.knots))), 0).astype(np.float32)
         return _padded(between @ self.coefficients, count)
 
@@ -65,7 +78,7 @@ def hindcast(lags: LagFeatures, ahead: int, stored: LagRule | None) -> Hindcast:
     """By a stored rule, which is adapted to the errors that it makes now, or else by one learnt here."""
     features, target = lags.transform(ahead), lags.target(ahead)
     rule = stored or LagRule.learnt(lags, ahead, features, target)
-    coefficients, hourly = rule.at(lags.leads_to(ahead), len(features)), hourly_slots(lags.slots)
+    coefficients, hourly = rule.at(lags, ahead, len(features)), hourly_slots(lags.slots)
     tables, known = _tables(features, target, hourly)
     changes = np.array([apply(each[hourly], table) for each, table in zip(coefficients, tables, strict=True)])
     errors = tables[:, :, -1] = (tables[:, :, -1] - changes) * known

@@ -12,10 +12,10 @@ from meltemi_models.kinds.load.lag_features import LagFeatures
 from meltemi_models.kinds.load.lags import LagRule
 
 # Rules are learnt for origins this far apart, and each serves those nearest to it.
-ORIGINS_APART = 3 * HOUR
+ORIGINS_APART = 2 * HOUR
 MAX_DAYS_AHEAD = 3
 # The gate's forecast is the one that is acted on, so its rule learns from more days than the others.
-GATE_DAYS, OTHER_DAYS = 1200, 365
+GATE_DAYS, OTHER_DAYS = 1200, 500
 
 
 @dataclass(frozen=True)
