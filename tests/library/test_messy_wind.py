@@ -104,7 +104,7 @@ def test_the_model_learns_the_potential_and_only_a_plan_limits_the_future(name, 
     assert (made.status, codes(made)) == ("ok", {"limit_unplanned"})
     planned = tomorrow(with_plan(history, name, DAY_AHEAD.starts, [held] * 24), method)
     np.testing.assert_allclose(planned.forecast.quantiles, apply(made.forecast.quantiles, held))
-    np.testing.assert_allclose(planned.forecast.value, apply(made.forecast.value, held), rtol=0.08)
+    np.testing.assert_allclose(planned.forecast.value, planned.forecast.quantiles @ MASSES)
     assert codes(planned) == {"limited"}
 
 
