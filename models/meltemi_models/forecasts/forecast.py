@@ -179,5 +179,9 @@ class Method(ABC):
         return False
 
     def uses(self, name: str) -> bool:
-        """Whether a scenario that changes this variable can change the forecast."""
+        """Whether the forecast depends on this variable."""
         return False
+
+    def anticipates(self, name: str) -> bool:
+        """Whether it depends on the variable's coming values too, so that a scenario of them can change it."""
+        return self.uses(name)

@@ -54,6 +54,9 @@ class InflowAuto(Method):
     def uses(self, name: str) -> bool:
         return (weather_of(name) or name) in self.inputs
 
+    def anticipates(self, name: str) -> bool:
+        return self.uses(name) and not is_gauge(name)
+
     def details(self) -> dict[str, Any]:
         if not (self.runoff and self.runoff.catchments):
             return {}
