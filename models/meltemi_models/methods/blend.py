@@ -84,6 +84,9 @@ class Blend(Method):
     def uses(self, name: str) -> bool:
         return any(member.uses(name) for member in self.fitted.values())
 
+    def anticipates(self, name: str) -> bool:
+        return any(member.anticipates(name) for member in self.fitted.values())
+
     def details(self) -> dict[str, Any]:
         return {
             "members": [
