@@ -12,7 +12,7 @@ from meltemi.charts import BLUE, GREEN, GREY, ORANGE, PINK, axis, bars, chart, l
 from meltemi.console.issues import column, refusal, times
 from meltemi.deployment import Deployment
 from meltemi.failures import as_problem
-from meltemi.forecasts.records import newest_covering
+from meltemi.forecasts.finding import newest_covering
 from meltemi.insights.explanations import explanation
 from meltemi.submissions.store import list_submissions
 from meltemi.web import Document

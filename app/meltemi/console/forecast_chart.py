@@ -18,7 +18,7 @@ from meltemi.charts import (
 )
 from meltemi.console.issues import IssueQuery
 from meltemi.console.timeline import extent_of, flag_marks, input_charts, outage_shapes, shade, unadjusted_line, upright
-from meltemi.forecasts import records
+from meltemi.forecasts import finding, records
 from meltemi.forecasts.records import IssuedForecast
 from meltemi.measurements.actuals import actuals
 from meltemi.measurements.histories import load_history
@@ -76,7 +76,7 @@ def _as_issued(connection: sa.Connection, asset: Asset, record: IssuedForecast, 
 
 def _earlier_issues(connection: sa.Connection, asset: Asset, record: IssuedForecast) -> list[Document]:
     """A few, spread over those that reach into the record's period."""
-    site, earlier = asset.site, records.earlier_than(connection, asset, record)
+    site, earlier = asset.site, finding.earlier_than(connection, asset, record)
     picks = np.unique(np.linspace(0, len(earlier) - 1, min(EARLIER_ISSUES, len(earlier))).round().astype(int))
     style: Document = {"line": {"width": 1, "dash": "dot", "color": GREY}, "legendgroup": "earlier"}
     traces: list[Document] = []

@@ -6,9 +6,10 @@ from meltemi.access.keys import Caller
 from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
 from meltemi.forecasts.documents import document_of
+from meltemi.forecasts.finding import Found
 from meltemi.forecasts.options import PLAIN, Options
 from meltemi.forecasts.presentation import Presentation
-from meltemi.forecasts.records import Found, IssuedForecast
+from meltemi.forecasts.records import IssuedForecast
 from meltemi.forecasts.serving import answering, loaded, stored_record
 from meltemi.web import Document
 from meltemi_models.forecasts.adjustments import Adjustment

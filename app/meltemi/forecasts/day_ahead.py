@@ -18,9 +18,9 @@ from meltemi.assets.tables import assets
 from meltemi.deployment import Deployment
 from meltemi.forecasts.answers import answer_for_day
 from meltemi.forecasts.documents import rendered
+from meltemi.forecasts.finding import Found, last_served
 from meltemi.forecasts.options import Options
 from meltemi.forecasts.overlays import last_change
-from meltemi.forecasts.records import Found, last_served
 from meltemi.web import past_instant
 from meltemi_models.basics.periods import day_number
 

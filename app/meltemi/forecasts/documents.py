@@ -11,8 +11,9 @@ from meltemi.allowance import make_room
 from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
 from meltemi.forecasts.figures import Figures
+from meltemi.forecasts.finding import Found
 from meltemi.forecasts.presentation import Presentation
-from meltemi.forecasts.records import Found, IssuedForecast, rounded, significant
+from meltemi.forecasts.records import IssuedForecast, rounded, significant
 from meltemi.forecasts.serving import loaded
 from meltemi.web import Document, as_csv
 from meltemi_models.basics.arrays import Floats

@@ -9,9 +9,10 @@ from meltemi.deployment import Deployment
 from meltemi.forecasts.answers import answer_for_day
 from meltemi.forecasts.delivery_days import timing
 from meltemi.forecasts.documents import VALUE_BYTES
+from meltemi.forecasts.finding import is_fresh
 from meltemi.forecasts.options import Options
 from meltemi.forecasts.presentation import Presentation
-from meltemi.forecasts.records import IssuedForecast, is_fresh
+from meltemi.forecasts.records import IssuedForecast
 from meltemi.forecasts.serving import loaded
 from meltemi.forecasts.standing import Row, Wanted, standing_rows, with_adjustments
 from meltemi.forecasts.units import Conversion, not_convertible

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 
 from meltemi.assets.store import Asset
 from meltemi.database import among
-from meltemi.forecasts.records import SERVED, standing_at_gates
+from meltemi.forecasts.finding import SERVED, standing_at_gates
 from meltemi.forecasts.tables import forecasts
 from meltemi_models.basics.periods import DAY
 

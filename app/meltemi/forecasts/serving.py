@@ -11,14 +11,15 @@ from meltemi.access.keys import Caller
 from meltemi.assets.store import Asset, asset_by_key, lock_assets
 from meltemi.deployment import Deployment
 from meltemi.events.log import WORKER
-from meltemi.forecasts import records
+from meltemi.forecasts import finding, records
 from meltemi.forecasts.announcing import publish
 from meltemi.forecasts.answering_model import AnsweringModel
 from meltemi.forecasts.computing import Issuer
 from meltemi.forecasts.delivery_days import day_in_view, today_and_tomorrow
+from meltemi.forecasts.finding import Found
 from meltemi.forecasts.overlays import overlay_of
 from meltemi.forecasts.portfolios import as_served, summed_record
-from meltemi.forecasts.records import Found, IssuedForecast, newest_covering
+from meltemi.forecasts.records import IssuedForecast
 from meltemi.jobs.running import Job
 from meltemi.problems import NotFound
 from meltemi.web import Document
@@ -68,7 +69,7 @@ def _unadjusted(
 ) -> Found | IssuedForecast:
     asset.require_forecasts()
     with deployment.database.read() as connection:
-        found = newest_covering(connection, asset, period, now if as_of is None else as_of)
+        found = finding.newest_covering(connection, asset, period, now if as_of is None else as_of)
     if found and (found.fresh or as_of is not None or period.end <= now):
         return found
     if as_of is not None or period.end <= now:
@@ -107,13 +108,13 @@ def served_record(
 def stored_record(deployment: Deployment, forecast_id: str, caller: Caller) -> tuple[Asset, IssuedForecast]:
     """The newest has the adjustments that stand now, one that was superseded those of its issue, and a replay none."""
     with deployment.database.read() as connection:
-        row = records.row_of(connection, forecast_id)
+        row = finding.row_of(connection, forecast_id)
         if row is None or not caller.sees((asset := asset_by_key(connection, row.asset_key)).id):
             raise NotFound("there is no forecast with that id that this key can see")
         record = records.load(connection, asset, forecast_id)
         if record.source == "replay":
             return asset, record
-        moment = record.issued_at - 1 if records.is_superseded(connection, row) else None
+        moment = record.issued_at - 1 if finding.is_superseded(connection, row) else None
         return asset, replace(record, adjustments=overlay_of(connection, asset, record.forecast.period, moment))
 
 
@@ -151,7 +152,7 @@ def _issue_once(deployment: Deployment, asset: Asset, period: Period, now: int) 
     with turns[asset.key % len(turns)]:
         # A caller who waited may find a forecast that was issued after its own `now`.
         with deployment.database.read() as connection:
-            found = newest_covering(connection, asset, period, clock.now())
+            found = finding.newest_covering(connection, asset, period, clock.now())
         return found if found and found.fresh else issue_routine(deployment, asset, now=now, unless_fresh=period)
 
 
@@ -159,11 +160,11 @@ def issue_routine(deployment: Deployment, asset: Asset, *, now: int, unless_fres
     period, model, mark = routine_period(asset, now), _model_of(deployment, asset, now), 0
     if model is None:
         with deployment.database.read() as connection:
-            mark = records.last_key(connection)
+            mark = finding.last_key(connection)
     elif model.awaits_refit:
         period = due_day(asset, now)
         with deployment.database.read() as connection:
-            if (standing := newest_covering(connection, asset, period, now)) and standing.by_model:
+            if (standing := finding.newest_covering(connection, asset, period, now)) and standing.by_model:
                 return standing
     return _store_routine(
         deployment, asset, _computed(deployment, asset, period, now=now, model=model), mark, unless_fresh
@@ -175,9 +176,9 @@ def reissue_portfolio(deployment: Deployment, portfolio: Asset, start: int, end:
     site, period = portfolio.site, routine_period(portfolio, now)
     today = today_and_tomorrow(portfolio, now)[0].period
     with deployment.database.read() as connection:
-        mark, reach = records.last_key(connection), records.reach_of(connection, portfolio)
+        mark, reach = finding.last_key(connection), finding.reach_of(connection, portfolio)
         is_under_way = start < today.end and today.first < period.first
-        earlier = newest_covering(connection, portfolio, today, now) if is_under_way else None
+        earlier = finding.newest_covering(connection, portfolio, today, now) if is_under_way else None
     if reach <= max(start, now):
         return
     last_day = site.delivery_day(site.market.days.number(end - 1))
@@ -197,10 +198,10 @@ def _store_routine(
     with deployment.database.write() as connection:
         lock_assets(connection, [asset])
         # Another process may have issued it meanwhile.
-        found = newest_covering(connection, asset, unless_fresh, clock.now()) if unless_fresh else None
+        found = finding.newest_covering(connection, asset, unless_fresh, clock.now()) if unless_fresh else None
         if found and found.fresh and found.routine:
             return found
-        if asset.parts and records.of_members_since(connection, asset, mark, now) - record.rests_on:
+        if asset.parts and finding.of_members_since(connection, asset, mark, now) - record.rests_on:
             # A member issued a newer one meanwhile, so this sum is outdated from the start.
             record = replace(record, outdated_at=now)
         forecast_id = publish(connection, asset, record, "routine", WORKER)

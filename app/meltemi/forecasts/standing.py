@@ -10,8 +10,9 @@ import sqlalchemy as sa
 from meltemi.assets.store import Asset
 from meltemi.assets.tables import assets
 from meltemi.forecasts import records
+from meltemi.forecasts.finding import covers, last_served
 from meltemi.forecasts.overlays import lifetimes_of, overlay_at
-from meltemi.forecasts.records import IssuedForecast, covers, last_served
+from meltemi.forecasts.records import IssuedForecast
 from meltemi.forecasts.tables import forecasts
 from meltemi_models.basics.periods import LATEST, Period
 

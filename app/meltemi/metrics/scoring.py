@@ -13,9 +13,10 @@ import sqlalchemy as sa
 
 from meltemi.allowance import make_room, rows_within
 from meltemi.assets.store import Asset, Weights, as_weighted
+from meltemi.forecasts.finding import SERVED, standing_at_gates
 from meltemi.forecasts.numbers import StoredNumbers, load_numbers
 from meltemi.forecasts.overlays import Lifetime, lifetimes_of
-from meltemi.forecasts.records import SERVED, Source, standing_at_gates
+from meltemi.forecasts.records import Source
 from meltemi.forecasts.tables import forecasts
 from meltemi.measurements.actuals import INTERVAL_BYTES, actuals_and_invalid_share
 from meltemi.measurements.rivals.store import rival_values

@@ -6,7 +6,8 @@ import sqlalchemy as sa
 
 from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
-from meltemi.forecasts.records import last_served, newest_covering, reasons_in
+from meltemi.forecasts.finding import last_served, newest_covering
+from meltemi.forecasts.records import reasons_in
 from meltemi.forecasts.serving import due_day, routine_period
 from meltemi.forecasts.tables import forecasts
 from meltemi.jobs.queue import Kind
