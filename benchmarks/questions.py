@@ -5,6 +5,7 @@ Usage: python benchmarks/questions.py [--sqlite]
 
 import json
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -46,10 +47,17 @@ if __name__ == "__main__":
 
         def cpu_ms(request: Callable[[int], object]) -> float:
             request(REPEATS)
-            started = cpu_seconds([api.process.pid])
+            began, started = time.monotonic(), cpu_seconds([api.process.pid])
             for repeat in range(REPEATS):
                 request(repeat)
-            return 1000 * (cpu_seconds([api.process.pid]) - started) / REPEATS
+            busy = cpu_seconds([api.process.pid]) - started
+            return 1000 * (busy - idle * (time.monotonic() - began)) / REPEATS
+
+        # The worker's polling goes on beside the requests, and is taken off.
+        time.sleep(5)
+        before = cpu_seconds([api.process.pid])
+        time.sleep(10)
+        idle = (cpu_seconds([api.process.pid]) - before) / 10
 
         heading("Asset", "200 trajectories, ms", "Explanation by the day before, ms", "By another issue, ms")
         for name, history in assets.items():

@@ -125,3 +125,14 @@ def test_the_sentence_names_the_main_causes_and_what_works_against_them():
         "On average the forecast is 13.9 MW below the day before, mainly because of the wind (-20 MW), "
         "and despite recent readings (+6 MW)."
     )
+
+
+def test_a_forecast_of_an_upstream_gauge_is_no_cause_since_only_its_readings_are_used():
+    river = synthetic(SITES["inflow"].changed(resolution="P1D"), FRIDAY, 500)
+    flow, coming = river.readings["inflow"], river.site.grid.covering(FRIDAY, FRIDAY + 5 * DAY).starts
+    gauge = replace(flow, values=np.roll(flow.values, -1))
+    runs = river.runs.plus(np.full(len(coming), FRIDAY), coming, {"streamflow": np.full(len(coming), 30.0)})
+    river = replace(river, readings={**river.readings, "streamflow": gauge}, runs=runs)
+    method = make_method("auto", river.site).fit(river)
+    assert method.uses("streamflow")
+    assert "weather.streamflow" not in on_the_day(Basis(method, river)).parts

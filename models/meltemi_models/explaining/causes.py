@@ -38,6 +38,9 @@ class Basis:
         site = self.history.site
         return site.is_input(name) and (self.method or baseline_of(site)).uses(name)
 
+    def anticipates(self, name: str) -> bool:
+        return self.uses(name) and (self.method is None or self.method.anticipates(name))
+
     def forecast(self, period: Period, history: History | None = None) -> Forecast:
         history = history or self.history
         if self.method is None or not history.has_target:

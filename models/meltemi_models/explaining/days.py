@@ -92,7 +92,7 @@ def _with_past_limits(made: Forecast, lost: Floats, history: History) -> Forecas
 
 def _repeated_weather(basis: Basis, period: Period, lag: Duration) -> dict[str, Series]:
     """For each input that is known in the period, its values of a lag earlier."""
-    history, whole, uses = basis.history, with_earlier(period, lag), basis.uses
+    history, whole, uses = basis.history, with_earlier(period, lag), basis.anticipates
     forecast, measured = history.forecast_inputs(whole), history.measured_inputs(whole, uses)
     known = merged(forecast, measured) if history.site.traits.learns_from_forecasts else merged(measured, forecast)
     repeated = {}
