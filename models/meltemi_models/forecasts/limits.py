@@ -13,8 +13,7 @@ from meltemi_models.data.outages import outage_limits, planned
 from meltemi_models.data.sun import Sun
 from meltemi_models.data.winds import hub_speed
 from meltemi_models.forecasts.experience import Experience
-from meltemi_models.forecasts.forecast import LEVELS, MASSES, Forecast
-from meltemi_models.forecasts.forecast import POTENTIAL as POTENTIAL
+from meltemi_models.forecasts.forecast import LEVELS, MASSES, POTENTIAL, Forecast
 from meltemi_models.site import Site
 
 # How far, in m/s, a storm at the turbines is from its forecast.
