@@ -21,7 +21,7 @@ MAX_REAL_STEP, LASTING_SECONDS, MIN_LASTING_ROWS = 3, 10 * DAY, 3
 # on, or an old plant would pass for a new one.
 START_UP_SECONDS, LASTING_AT_START_UP = 24 * DAY, 30 * HOUR
 # As factors: what is measured to be under the first was a real step after all, and the second is nearly tenfold.
-LEAST_DEPARTURE, DOUBTFUL = 2.6, 7.5
+MIN_DEPARTURE, DOUBTFUL = 2.6, 7.5
 # Days are judged against the median of these many before them.
 USUAL_DAYS = 14
 # In the logarithm, a departure is this many times the usual change from one day to the next.
@@ -184,7 +184,7 @@ def _located(spell: _Spell, series: Series, edges: Ints) -> Departure | None:
     is_starting_up = not over and 1 < scale < DOUBTFUL and rows.times[start] - series.times[0] < START_UP_SECONDS
     needed = LASTING_AT_START_UP if is_starting_up else LASTING_SECONDS
     believed = _has_lasted(rows.times[start : end if over else None], needed)
-    if 1 / LEAST_DEPARTURE < scale < LEAST_DEPARTURE:
+    if 1 / MIN_DEPARTURE < scale < MIN_DEPARTURE:
         return None
     ended, doubtful = int(series.times[first + end]) if over else LATEST, not 1 / DOUBTFUL < scale < DOUBTFUL
     return Departure(int(rows.times[start]), ended, scale * (not is_noise), 0, believed, doubtful)

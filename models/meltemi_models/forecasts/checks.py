@@ -112,43 +112,64 @@ def _misfit(experience: Experience, history: History) -> Iterator[Doubt]:
 
 
 def _of_readings(history: History) -> Iterator[Doubt]:
+    """Of the causes that can keep the last readings from a model, only the first is told."""
     site, cleaned = history.site, history.cleaned(history.site.target)
-    times, flags, text = cleaned.times, cleaned.flags, site.clock.text
-    spacing = usual_gap(times[-GAPS_JUDGED - 1 :])
-    held = next((each for each in cleaned.departures if each.is_ongoing and not each.believed), None)
-    over = times[(flags == Flag.OUT_OF_RANGE) & (times > times[-1] - 14 * DAY)]
-    over = over[cleaned.restated[times.searchsorted(over)] > site.capacity_at(over)]
-    since = int(times[runs_of(flags == flags[-1])[0][-1]])
+    spacing = usual_gap(cleaned.times[-GAPS_JUDGED - 1 :])
     stale = staleness(site, history.now, _last_valid_end(history), spacing)
-    if held:
-        message = f"Since {text(held.start)} the readings are {described(held, site)}. "
-        message += "The old level is assumed, until that has lasted ten days."
-        yield Doubt(
-            Reason("level_held", message, "Check the meter and its unit. If the plant is shut, record an outage.")
-        )
-    elif len(stood := _standing_since_last_output(cleaned)) * spacing > 3 * HOUR:
-        message = f"The plant has stood in good {site.traits.driver} since {text(int(stood[0]))}, "
-        message += "or its meter is dead. It is taken to run again."
-        yield Doubt(Reason("standstill", message, "Check the meter, or record an outage with its available share."))
-    elif flags[-1] in (Flag.DEAD, Flag.SPIKE, Flag.LEVEL_SHIFT) or (stale and flags[-1] > Flag.OUTAGE):
-        cause = Flag(flags[-1]).name.lower()
-        message = f"The readings since {text(since)} were set aside ({cause}), and the level before them is assumed."
-        yield Doubt(Reason("suspect_readings", message, "Check the meter."), rows=False)
-    elif stale:
-        yield Doubt(stale, rows=False)
-    if (np.diff(over) <= 2 * spacing).sum() >= 2:
-        message = f"{len(over)} readings of the last two weeks are far above the capacity, and were set aside."
-        yield Doubt(
-            Reason("over_capacity", message, "If the plant has grown, add a step to its capacity. Else check the unit.")
-        )
-    # After a long gap, a few hours of load say little of the rest of the day.
-    if (
-        site.traits.follows_calendar
-        and site.step < DAY
-        and np.isfinite(history.target[-21 * DAY // site.step :]).sum() * site.step < DAY
-    ):
-        message = "There is under a day of usable readings in the three weeks up to the last."
-        yield Doubt(Reason("scarce_readings", message, "Send the readings of those weeks."), rows=False)
+    cause = _held_level(site, cleaned) or _standstill(site, cleaned, spacing) or _set_aside(site, cleaned, stale)
+    yield from filter(None, (cause, _over_capacity(site, cleaned, spacing), _scarce(history)))
+
+
+def _held_level(site: Site, cleaned: Cleaned) -> Doubt | None:
+    held = next((each for each in cleaned.departures if each.is_ongoing and not each.believed), None)
+    if held is None:
+        return None
+    message = f"Since {site.clock.text(held.start)} the readings are {described(held, site)}. "
+    message += "The old level is assumed, until that has lasted ten days."
+    return Doubt(Reason("level_held", message, "Check the meter and its unit. If the plant is shut, record an outage."))
+
+
+def _standstill(site: Site, cleaned: Cleaned, spacing: int) -> Doubt | None:
+    stood = _standing_since_last_output(cleaned)
+    if len(stood) * spacing <= 3 * HOUR:
+        return None
+    message = f"The plant has stood in good {site.traits.driver} since {site.clock.text(int(stood[0]))}, "
+    message += "or its meter is dead. It is taken to run again."
+    return Doubt(Reason("standstill", message, "Check the meter, or record an outage with its available share."))
+
+
+def _set_aside(site: Site, cleaned: Cleaned, stale: Reason | None) -> Doubt | None:
+    """The last readings are invalid, or else missing."""
+    flag = Flag(cleaned.flags[-1])
+    if flag in (Flag.DEAD, Flag.SPIKE, Flag.LEVEL_SHIFT) or (stale and flag > Flag.OUTAGE):
+        since = site.clock.text(int(cleaned.times[runs_of(cleaned.flags == flag)[0][-1]]))
+        message = f"The readings since {since} were set aside ({flag.name.lower()}), "
+        message += "and the level before them is assumed."
+        return Doubt(Reason("suspect_readings", message, "Check the meter."), rows=False)
+    return Doubt(stale, rows=False) if stale else None
+
+
+def _over_capacity(site: Site, cleaned: Cleaned, spacing: int) -> Doubt | None:
+    """One or two such readings are a logger's slip."""
+    rows = (cleaned.flags == Flag.OUT_OF_RANGE) & (cleaned.times > cleaned.times[-1] - 14 * DAY)
+    times = cleaned.times[rows]
+    over = times[cleaned.restated[rows] > site.capacity_at(times)]
+    if (np.diff(over) <= 2 * spacing).sum() < 2:
+        return None
+    message = f"{len(over)} readings of the last two weeks are far above the capacity, and were set aside."
+    advice = "If the plant has grown, add a step to its capacity. Else check the unit."
+    return Doubt(Reason("over_capacity", message, advice))
+
+
+def _scarce(history: History) -> Doubt | None:
+    """After a long gap, a few hours of load say little of the rest of the day."""
+    site = history.site
+    if not site.traits.follows_calendar or site.step >= DAY:
+        return None
+    if np.isfinite(history.target[-21 * DAY // site.step :]).sum() * site.step >= DAY:
+        return None
+    message = "There is under a day of usable readings in the three weeks up to the last."
+    return Doubt(Reason("scarce_readings", message, "Send the readings of those weeks."), rows=False)
 
 
 def _standing_since_last_output(cleaned: Cleaned) -> Ints:
