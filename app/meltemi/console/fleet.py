@@ -16,7 +16,7 @@ from meltemi.forecasts.standing import Wanted, standing_records
 from meltemi.metrics.alerts import Alert, alerts_of
 from meltemi.metrics.states import State, states_of
 from meltemi.web import Document
-from meltemi_models.basics.periods import DAY, Market
+from meltemi_models.basics.periods import DAY
 
 ROWS_A_PAGE = 50
 TAGS_OFFERED = 24
@@ -69,7 +69,7 @@ def fleet_view(
     found = [row for row in rows if _matches(row, search.casefold().split())]
     shown = found[(number - 1) * ROWS_A_PAGE : number * ROWS_A_PAGE]
     due = [state for state in states if not state.asset.site.is_station]
-    gates = {(state.asset.site.market, state.tomorrow.gate) for state in due}
+    markets = {state.asset.site.market for state in due}
     # A solar plant's nights alone tell nothing, and have no coverage.
     scored = [state.scores for state in due if state.scores.get("coverage80") is not None]
     with deployment.database.read() as connection:
@@ -89,17 +89,13 @@ def fleet_view(
         "ready": sum(state.forecast is not None for state in due),
         "impaired": sum(row.is_impaired for row in rows),
         "troubled": sum(bool(row.alerts) or row.is_impaired for row in rows),
-        "next_gate": min((_next_gate(*each, now) - now for each in gates), default=None),
+        "next_gate": min((market.next_gate(now) - now for market in markets), default=None),
         "scored": len(scored),
         "skilful": sum((scores["skill"] or 0) > 0 for scores in scored),
         "coverage": float(np.mean([scores["coverage80"] for scores in scored])) if scored else None,
         "alerts": alerts,
         "service_alerts": by_asset[None],
     }
-
-
-def _next_gate(market: Market, tomorrows: int, now: int) -> int:
-    return tomorrows if tomorrows > now else market.gate_of(market.days.number(now) + 2)
 
 
 def _members(deployment: Deployment, row: Row, caller: Caller, now: int) -> list[tuple[Asset, IssuedForecast]]:

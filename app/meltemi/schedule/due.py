@@ -66,7 +66,7 @@ def needs(connection: sa.Connection, deployment: Deployment, asset: Asset, now: 
     if extent and site.retrain_every and (names := _trainable(connection, asset, extent[1] - extent[0] + site.step)):
         wanted["train"] = _training(connection, asset, names, Duration.parse(site.retrain_every), now)
     if lapsed := versions_to_refit(connection, deployment, asset, now):
-        wanted["refit"] = Need(now, {}, deadline=_next_gate(asset, now))
+        wanted["refit"] = Need(now, {}, deadline=site.market.next_gate(now))
     # The refit's end calls for a forecast, and one before that could only be a fallback.
     is_refitting = any(not version.refit_error for version in lapsed)
     awaits_refit = is_refitting and newest_covering(connection, asset, due_day(asset, now), now)
@@ -81,12 +81,6 @@ def _can_forecast(connection: sa.Connection, asset: Asset, now: int) -> bool:
         return all(part.site.traits.driver or _can_forecast(connection, part, now) for part, _ in asset.parts)
     has_weather = bool(asset.weather_written or asset.site.stations)
     return (has_weather and bool(asset.site.traits.driver)) or target_extent(connection, asset, now) is not None
-
-
-def _next_gate(asset: Asset, now: int) -> int:
-    market = asset.site.market
-    tomorrow = market.days.number(now) + 1
-    return market.gate_of(tomorrow + (market.gate_of(tomorrow) <= now))
 
 
 def paced(connection: sa.Connection, asset: Asset, kind: Kind, need: Need, now: int) -> Need:

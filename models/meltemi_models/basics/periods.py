@@ -349,3 +349,7 @@ class Market:
 
     def gate_of(self, day: int) -> int:
         return int(self.gates(np.array([day]))[0])
+
+    def next_gate(self, now: int) -> int:
+        tomorrow = self.days.number(now) + 1
+        return self.gate_of(tomorrow + (self.gate_of(tomorrow) <= now))
