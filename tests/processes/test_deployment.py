@@ -139,6 +139,7 @@ def test_the_demo_prints_a_link_and_a_curl_line_that_work_and_has_scores_for_eac
         "inflow",
         "load",
         "portfolio",
+        "solar",
         "wind",
     ]
     assert all(item["n"] > 0 and item["fallback_share"] == 0 for item in scores), scores
