@@ -5,7 +5,6 @@ Usage: python benchmarks/questions.py [--sqlite]
 
 import json
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -42,22 +41,17 @@ if __name__ == "__main__":
     assets["load, five weather variables"] = with_a_feeds_weather(assets["load"])
     with installed(on_postgres="--sqlite" not in sys.argv) as (installation, _):
         installation.set_clock(NOW)
-        api = installation.serve()
+        # With the worker apart, so that its jobs are not counted.
+        api = installation.serve("serve", "--no-worker")
+        installation.start("worker")
         call = Caller(api)
 
         def cpu_ms(request: Callable[[int], object]) -> float:
             request(REPEATS)
-            began, started = time.monotonic(), cpu_seconds([api.process.pid])
+            started = cpu_seconds([api.process.pid])
             for repeat in range(REPEATS):
                 request(repeat)
-            busy = cpu_seconds([api.process.pid]) - started
-            return 1000 * (busy - idle * (time.monotonic() - began)) / REPEATS
-
-        # The worker's polling goes on beside the requests, and is taken off.
-        time.sleep(5)
-        before = cpu_seconds([api.process.pid])
-        time.sleep(10)
-        idle = (cpu_seconds([api.process.pid]) - before) / 10
+            return 1000 * (cpu_seconds([api.process.pid]) - started) / REPEATS
 
         heading("Asset", "200 trajectories, ms", "Explanation by the day before, ms", "By another issue, ms")
         for name, history in assets.items():
