@@ -133,8 +133,8 @@ def test_a_wave_at_an_upstream_gauge_arrives_after_its_travel_time():
 
     silent = with_readings(history, streamflow_dam=readings["streamflow_dam"][:-24])
     assert method.predict(silent, period).degraded
-    with pytest.raises(BadRequestError, match="only the readings of a gauge"):
-        method.predict(with_scenario(history, method, times[:0], {}, {"streamflow_dam": 2}), period)
+    with pytest.raises(BadRequestError, match="uses no forecast of this variable"):
+        with_scenario(history, method, times[:0], {}, {"streamflow_dam": 2})
 
 
 def test_a_net_inflow_that_is_sometimes_negative_keeps_its_level():

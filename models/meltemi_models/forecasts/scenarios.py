@@ -17,11 +17,13 @@ from meltemi_models.forecasts.forecast import Method
 def changing(history: History, method: Method, rows: Collection[str], scales: Collection[str]) -> list[str]:
     """Those of a scenario's variables that can change the forecast. A limit has no forecast to scale."""
     planned = {name for name in rows if name not in scales and history.site.is_limit(name)}
-    return [name for name in (*rows, *scales) if method.uses(name) or name in planned]
+    return [name for name in (*rows, *scales) if method.anticipates(name) or name in planned]
 
 
 def unused(name: str) -> BadRequestError:
-    return BadRequestError(f"scenario.{name}", "the model does not use this variable, so it would change nothing")
+    return BadRequestError(
+        f"scenario.{name}", "the model uses no forecast of this variable, so it would change nothing"
+    )
 
 
 def with_scenario(

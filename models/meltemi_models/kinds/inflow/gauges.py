@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from meltemi_models.basics.arrays import Floats, known_length, spread
-from meltemi_models.basics.errors import BadRequestError
 from meltemi_models.basics.periods import HOUR, Period
 from meltemi_models.basics.reasons import Reason
 from meltemi_models.basics.variables import unlabelled, variable
@@ -51,10 +50,6 @@ class Gauges:
 
     def checked(self, forecast: Forecast, history: History) -> Forecast:
         """Degraded if a gauge has fallen silent."""
-        for name in self.scales.keys() & {*history.scenario_values, *history.scales}:
-            raise BadRequestError(
-                f"scenario.{name}", "only the readings of a gauge are used, so it would change nothing"
-            )
         span = history.span
         lately = span.between(span.stop - max(3 * HOUR // history.site.step, 2), span.stop)
         for name in self.scales:
