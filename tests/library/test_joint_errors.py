@@ -56,7 +56,9 @@ def test_two_forecasters_of_equal_skill_are_seldom_told_apart_and_a_better_one_i
     assert verdicts[2.5].count("ours") / 200 > 0.35
 
 
-@pytest.mark.parametrize(("unit", "energy"), [("kW", (24, "kWh")), ("MWh", (96, "MWh")), ("A", (None, None))])
+@pytest.mark.parametrize(
+    ("unit", "energy"), [("kW", (24, "kWh")), ("MWac", (24, "MWh")), ("MWh", (96, "MWh")), ("A", (None, None))]
+)
 def test_energy_follows_the_unit(unit, energy):
     site = SITES["load"].changed(unit=unit)
     flat = Forecast.of_quantiles(site.delivery_day(20_000), np.ones((96, 11)))

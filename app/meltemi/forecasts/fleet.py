@@ -18,7 +18,7 @@ from meltemi.forecasts.standing import Row, Wanted, standing_rows, with_adjustme
 from meltemi.forecasts.units import Conversion, not_convertible
 from meltemi.problems import Conflict, Invalid, NotFound
 from meltemi_models.basics.errors import BadRequestError, NotEnoughHistoryError
-from meltemi_models.forecasts.daily import adds_up
+from meltemi_models.forecasts.totals import adds_up
 from meltemi_models.forecasts.trajectories import MAX_VALUES
 
 # The memory that a row takes on its way into JSON, which is the most.

@@ -15,8 +15,9 @@ from meltemi.forecasts.records import IssuedForecast
 from meltemi.forecasts.standing import Wanted, standing_records, submitted_records
 from meltemi_models.basics.arrays import Floats
 from meltemi_models.basics.periods import Period, date_of
-from meltemi_models.forecasts.daily import adds_up, energy_unit, energy_within
+from meltemi_models.forecasts.daily import energy_unit, energy_within
 from meltemi_models.forecasts.forecast import Forecast
+from meltemi_models.forecasts.totals import adds_up
 
 # A day that moves by less than this share of its energy at full capacity is no news, however calm it was to be.
 TRIFLE = 0.02

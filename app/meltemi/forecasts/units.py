@@ -9,7 +9,7 @@ from meltemi.problems import Invalid
 from meltemi.reader.units import converted, measure_of, time_power
 from meltemi_models.basics.arrays import Floats
 from meltemi_models.basics.periods import Period
-from meltemi_models.forecasts.daily import total_unit
+from meltemi_models.forecasts.totals import energy_of
 from meltemi_models.site import Site
 
 # Conversions are rounded to ten decimals, which would spoil a small factor.
@@ -42,7 +42,7 @@ class Conversion:
 
     def for_totals(self, site: Site, own: str) -> tuple[str, float]:
         """The unit of a total that suits this one, and the factor from the asset's `own` unit of totals."""
-        wanted = self.unit if self.is_amount else total_unit(self.unit)
+        wanted = self.unit if self.is_amount else energy_of(self.unit)
         onward = Conversion(own, is_amount=True).to(wanted) if wanted and self.unit != site.unit else None
         return (onward.unit, onward.factor) if onward else (own, 1)
 

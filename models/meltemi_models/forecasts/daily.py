@@ -1,6 +1,5 @@
 """Each delivery day's energy and peak."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,28 +7,12 @@ import numpy as np
 from meltemi_models.basics.arrays import Floats
 from meltemi_models.basics.periods import DAY, HOUR, Period
 from meltemi_models.forecasts.forecast import Forecast
+from meltemi_models.forecasts.totals import energy_of
 from meltemi_models.site import Site
-
-_POWER = re.compile(r"[kMGT]?(W|VA)", re.IGNORECASE)
-
-
-def total_unit(rate: str) -> str | None:
-    """
-    >>> [total_unit(each) for each in ("MW", "kVA", "m")]
-    ['MWh', 'kVAh', None]
-    """
-    power = _POWER.fullmatch(rate.strip())
-    return power and f"{power[0]}h"
-
-
-def adds_up(site: Site) -> bool:
-    """Whether its forecasts have a total over time, which a level has not."""
-    target = site.traits.target
-    return site.traits.has_forecasts and not (target and target.extent == "moment")
 
 
 def energy_unit(site: Site) -> str | None:
-    return (site.unit if site.is_amount else total_unit(site.unit)) if site.traits.is_power else None
+    return (site.unit if site.is_amount else energy_of(site.unit)) if site.traits.is_power else None
 
 
 def energies(site: Site, period: Period, values: Floats) -> Floats:

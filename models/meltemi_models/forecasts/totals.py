@@ -34,10 +34,25 @@ class Total:
         return {"unit": self.unit, **{name: float(f"{number:.7g}") for name, number in numbers}}
 
 
+def adds_up(site: Site) -> bool:
+    """Whether its forecasts have a total over time, which a level has not."""
+    target = site.traits.target
+    return site.traits.has_forecasts and not (target and target.extent == "moment")
+
+
+def energy_of(power: str) -> str | None:
+    """
+    >>> [energy_of(each) for each in ("MW", "kVA", "MWac", "m")]
+    ['MWh', 'kVAh', 'MWh', None]
+    """
+    match = _POWER.fullmatch(power.strip())
+    return match and f"{match[1]}h"
+
+
 def integral(site: Site, period: Period) -> tuple[str, Floats]:
     """The unit of a total, and the factor by which each interval's value counts in it."""
-    if (target := site.traits.target) and target.extent == "moment":
-        raise BadRequestError("total", f"a {target.name} is a level, which does not add up over time")
+    if not adds_up(site):
+        raise BadRequestError("total", f"a {site.target} is a level, which does not add up over time")
     if site.is_amount:
         return site.unit, np.ones(len(period))
     unit, seconds = _amount_and_seconds(site.unit.strip(), site.step)
@@ -54,8 +69,8 @@ def _amount_and_seconds(unit: str, step: int) -> tuple[str, int]:
     [('MWh', 3600), ('m³', 1), ('ft3', 1), ('m3', 1), ('pu h', 3600)]
     """
     unit = next((long for short, long in _ABBREVIATED.items() if re.fullmatch(short, unit.casefold())), unit)
-    if power := _POWER.fullmatch(unit):
-        return f"{power[1]}h", HOUR
+    if energy := energy_of(unit):
+        return energy, HOUR
     if rate := _RATE.fullmatch(unit):
         amount, time = filter(None, rate.groups())
         for names, seconds in _SECONDS.items():
