@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import inf
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.basics.quantities import Cleaning, Quantity
@@ -32,6 +32,18 @@ class ErrorModel:
     """What no quantile passes, if the target has kept far from it."""
 
 
+class ErrorCourse(NamedTuple):
+    """How errors usually run together over time, in the terms of `Dependence`. Chosen on a few real sets of each kind.
+
+    A dozen folds cannot tell the last two, so every fit keeps its kind's.
+    """
+
+    memories: tuple[float, ...]
+    shares: tuple[float, ...]
+    volatility: float
+    renewal: float = 0
+
+
 @dataclass(frozen=True, kw_only=True)
 class Kind:
     """No field has a default, so that a new kind must answer each."""
@@ -58,6 +70,7 @@ class Kind:
     errors: ErrorModel
     long_range_errors: ErrorModel
     """For steps over a day."""
+    error_course: ErrorCourse
     weather: tuple[str, ...]
     """The variables that a feed fetches for it."""
     weather_cell: Literal["land", "nearest"]
@@ -86,6 +99,7 @@ LOAD = Kind(
     mape="unless_sign_changes",
     errors=ErrorModel(growth=0.15, by_level=True, weather_error_share=0.15, floor=0),
     long_range_errors=ErrorModel(growth=0.7, relative=True),
+    error_course=ErrorCourse((HOUR, 4 * HOUR, 3 * DAY), (0.1, 0.55, 0.35), volatility=0.6),
     weather=("temperature", "humidity", "cloud_cover", "radiation", "wind_speed_100m"),
     weather_cell="land",
     learns_from_forecasts=True,
@@ -106,6 +120,7 @@ WIND = Kind(
     mape="always",
     errors=_PLANT_ERRORS,
     long_range_errors=_PLANT_ERRORS,
+    error_course=ErrorCourse((HOUR, 4 * HOUR, 2 * DAY), (0.15, 0.75, 0.1), volatility=0.35),
     weather=(
         "wind_speed_100m",
         "wind_direction_100m",
@@ -134,6 +149,7 @@ SOLAR = Kind(
     mape="always",
     errors=_PLANT_ERRORS,
     long_range_errors=_PLANT_ERRORS,
+    error_course=ErrorCourse((HOUR, 4 * HOUR, 2 * DAY), (0.35, 0.5, 0.15), volatility=1.2),
     weather=("radiation", "cloud_cover", "temperature", "humidity", "precipitation", "wind_speed_10m"),
     weather_cell="land",
     learns_from_forecasts=True,
@@ -158,6 +174,8 @@ AQUIFER = Kind(
     mape="never",
     errors=_HEAD_ERRORS,
     long_range_errors=_HEAD_ERRORS,
+    # A head falls only as a dry spell goes on, so a path that is low stays low.
+    error_course=ErrorCourse((64 * DAY, 4096 * DAY), (0.05, 0.95), volatility=0.3, renewal=1),
     weather=("precipitation", "evaporation", "temperature"),
     weather_cell="land",
     learns_from_forecasts=False,
@@ -178,6 +196,7 @@ INFLOW = Kind(
     mape="always",
     errors=_FLOW_ERRORS,
     long_range_errors=_FLOW_ERRORS,
+    error_course=ErrorCourse((64 * DAY, 1024 * DAY), (0.55, 0.45), volatility=0, renewal=4),
     weather=("precipitation", "evaporation", "temperature"),
     weather_cell="land",
     learns_from_forecasts=False,

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from meltemi_models.basics.arrays import Floats, Ints
-from meltemi_models.basics.periods import DAY, HOUR, WEEK, YEAR
+from meltemi_models.basics.periods import DAY, WEEK, YEAR
 from meltemi_models.forecasts.bands import averaging_factor
 from meltemi_models.forecasts.forecast import Forecast
 from meltemi_models.forecasts.joint_errors import Errors
@@ -44,7 +44,7 @@ class Dependence:
     @staticmethod
     def usual(site: Site) -> "Dependence":
         """What is assumed of a model with no validation errors."""
-        return _LONG_RANGE if site.step > WEEK else _USUAL.get(site.kind, _USUAL["load"])
+        return _LONG_RANGE if site.step > WEEK else Dependence(*site.traits.error_course)
 
     @staticmethod
     def fitted(errors: Errors, site: Site) -> "Dependence":
@@ -123,15 +123,7 @@ class Dependence:
         return np.hstack([scores, -scores])[:, :count]
 
 
-# Chosen on a few real sets of each kind. A dozen folds cannot tell the volatility, so every fit keeps its kind's.
-_USUAL = {
-    "load": Dependence((HOUR, 4 * HOUR, 3 * DAY), (0.1, 0.55, 0.35), 0.6),
-    "wind": Dependence((HOUR, 4 * HOUR, 2 * DAY), (0.15, 0.75, 0.1), 0.35),
-    "solar": Dependence((HOUR, 4 * HOUR, 2 * DAY), (0.35, 0.5, 0.15), 1.2),
-    # A head falls only as a dry spell goes on, so a path that is low stays low.
-    "aquifer": Dependence((64 * DAY, 4096 * DAY), (0.05, 0.95), 0.3, 1),
-    "inflow": Dependence((64 * DAY, 1024 * DAY), (0.55, 0.45), 0, 4),
-}
+# Of any kind, for steps over a week.
 _LONG_RANGE = Dependence((15 * DAY, 120 * DAY, 4 * YEAR), (0.3, 0.3, 0.4), 0.3)
 
 
