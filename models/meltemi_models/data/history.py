@@ -187,13 +187,14 @@ class History:
     def _ends(self) -> dict[str, Ints]:
         return {}
 
-    def _ends_of(self, name: str) -> Ints:
+    def row_ends(self, name: str) -> Ints:
+        """When the interval of each of a variable's readings ends."""
         if name not in self._ends:
             self._ends[name] = ends_of(self.readings[name].times, quantity_of(name, self.site), self.site.grid)
         return self._ends[name]
 
     def _on_grid(self, name: str, series: Series, period: Period) -> Floats:
-        site, is_target, ends = self.site, name == self.site.target, self._ends_of(name)
+        site, is_target, ends = self.site, name == self.site.target, self.row_ends(name)
         if is_target and site.follows_sun:
             series, ends = with_nights(series, ends, site, period)
         values = combine(series, ends, variable(name).quantity, period, smooth=not is_target)
@@ -218,7 +219,7 @@ class History:
     @property
     def readings_end(self) -> int | None:
         """When the last reading of the target ended, usable or not."""
-        return int(self._ends_of(self.site.target)[-1]) if self.readings.get(self.site.target) else None
+        return int(self.row_ends(self.site.target)[-1]) if self.readings.get(self.site.target) else None
 
     @cached_property
     def _target(self) -> tuple[Period, Floats] | None:

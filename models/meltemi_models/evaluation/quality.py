@@ -7,7 +7,6 @@ from scipy import ndimage
 
 from meltemi_models.data.cleaning import Flag
 from meltemi_models.data.history import History
-from meltemi_models.data.series import ends_of, quantity_of
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ def gaps(history: History, name: str) -> list[Episode]:
 
 def flagged(history: History, name: str) -> list[Episode]:
     times, flags = history.readings[name].times, history.flags(name)
-    ends = ends_of(times, quantity_of(name, history.site), history.site.grid)
+    ends = history.row_ends(name)
     firsts = np.flatnonzero(np.diff(flags, prepend=-1))
     stops = np.append(firsts[1:], len(flags))
     return [

@@ -14,7 +14,7 @@ from meltemi_models.data.cleaning_rules import IDLE_SHARE
 from meltemi_models.data.departures import NOTHING, Departure
 from meltemi_models.data.history import History
 from meltemi_models.data.mistakes import wrong_units
-from meltemi_models.data.series import GAPS_JUDGED, ends_of, quantity_of, usual_gap
+from meltemi_models.data.series import GAPS_JUDGED, usual_gap
 from meltemi_models.data.sun import daylight_seconds
 from meltemi_models.data.winds import hub_speed
 from meltemi_models.forecasts.experience import Experience, daily_levels, daily_means
@@ -188,9 +188,7 @@ def _last_valid_end(history: History) -> int:
     last = int(np.flatnonzero(cleaned.flags <= Flag.OUTAGE)[-1])
     if cleaned.flags[last] == Flag.NONE and cleaned.times[last] < history.span.end + site.step:
         return history.span.end
-    return int(
-        ends_of(cleaned.times[max(last - GAPS_JUDGED, 0) : last + 1], quantity_of(site.target, site), site.grid)[-1]
-    )
+    return int(history.row_ends(site.target)[last])
 
 
 def described(change: Departure, site: Site) -> str:

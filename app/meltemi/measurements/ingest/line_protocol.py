@@ -18,7 +18,7 @@ Precision = Literal["ns", "us", "ms", "s"]
 PrecisionV1 = Literal["n", "ns", "u", "us", "ms", "s", "m", "h"]
 NANOSECONDS = {"n": 1, "ns": 1, "u": 10**3, "us": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9}
 # An OPC UA status code with either of its top two bits set is uncertain or bad.
-LEAST_BAD_CODE = 0x4000_0000
+MIN_BAD_CODE = 0x4000_0000
 
 _UNESCAPED_QUOTE = re.compile(r'(?<!\\)(?:\\\\)*"')
 _ESCAPE_OR_STRING = re.compile(r'\\.|(?<==)"(?:\\.|[^"\\])*"')
@@ -128,7 +128,7 @@ def is_bad(mark: object) -> bool:
         code = _CODE.search(mark)
         return bool(_BAD_WORD.search(mark) or (code and is_bad(int(code[0], 10 if code[0].isdigit() else 16))))
     # A code may have come through a signed integer.
-    return mark is False or (isinstance(mark, int | float) and not 0 <= mark < LEAST_BAD_CODE)
+    return mark is False or (isinstance(mark, int | float) and not 0 <= mark < MIN_BAD_CODE)
 
 
 def _points(text: str) -> Iterator[tuple[int, dict[str, Any] | None]]:
