@@ -78,7 +78,9 @@ def test_a_portfolios_backtest_gives_the_scores_of_its_replays(api, service, fed
         replay = {"start": f"2026-10-{day}", "end": f"2026-10-{day + 1}", "issued_at": f"2026-10-{day - 1}T10:00"}
         ok(api.post(f"{net}/forecasts", json=replay))
     (replayed,) = ok(api.get("/metrics", params=period | {"asset": name_of(net), "source": "replay"}))["items"]
-    names = ("n", "mae", "bias", "pinball", "coverage80", "skill")
+    # A stored forecast is rounded, which can move a reading that lies on the edge of its band.
+    assert replayed["coverage80"] == pytest.approx(ours["coverage80"], abs=0.03)
+    names = ("n", "mae", "bias", "pinball", "skill")
     assert [replayed[name] for name in names] == pytest.approx([ours[name] for name in names], rel=2e-3)
     (live,) = replayed["rivals"]
     names = ("n", "days", "mae", "our_mae", "bias")

@@ -12,7 +12,7 @@ def served(api, asset):
 
 def test_the_catalogue_lists_each_method_with_its_kinds_and_parameters(api):
     methods = {item["name"]: item for item in ok(api.get("/methods"))["items"]}
-    assert methods["auto"]["kinds"] == methods["baseline"]["kinds"] == ["load", "wind", "aquifer", "inflow"]
+    assert methods["auto"]["kinds"] == methods["baseline"]["kinds"] == ["load", "wind", "solar", "aquifer", "inflow"]
     assert methods["auto"]["parameters"]["properties"]["seed"]["type"] == "integer"
 
 

@@ -34,7 +34,12 @@ def hook(api):
 
 
 def settled(api, receiver):
-    return wait_for(lambda: (shown := ok(api.get(receiver.path)))["deliveries"] and not shown["pending"] and shown)
+    def shown_when_settled():
+        shown = ok(api.get(receiver.path))
+        statuses = {each["status"] for each in shown["deliveries"]}
+        return statuses and "pending" not in statuses and not shown["pending"] and shown
+
+    return wait_for(shown_when_settled)
 
 
 def test_the_events_that_were_asked_for_come_signed_and_in_order(api, service, asset, hook):
