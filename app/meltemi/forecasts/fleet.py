@@ -59,7 +59,7 @@ def fleet_day(
         except (Conflict, NotEnoughHistoryError):
             # Their own words hold the time, with which the answer's ETag would change every second.
             missing[asset.id] = "a member has no usable readings" if asset.parts else "it has no usable readings"
-        except (NotFound, BadRequestError) as absence:
+        except (NotFound, Invalid, BadRequestError) as absence:
             missing[asset.id] = str(absence)
     return FleetDay(days, missing)
 
