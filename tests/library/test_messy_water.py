@@ -9,6 +9,7 @@ from meltemi_models.basics.periods import DAY, YEAR
 from meltemi_models.catalog import make_method
 from meltemi_models.data.series import Series
 from meltemi_models.features.filters import linear_reservoir
+from meltemi_models.forecasts.forecast import MEDIAN
 from meltemi_models.forecasts.scenarios import with_scenario
 from meltemi_models.issuing import issue
 from meltemi_models.synthetic import DRAWDOWN, SITES, synthetic
@@ -54,7 +55,9 @@ def test_monthly_rows_of_pumping_hold_in_a_scenario_as_in_a_stored_plan():
     period, rates = WELL.grid.covering(NOW + DAY, NOW + 160 * DAY), np.array([0.0, 100, 0, 50])
     supposed = with_scenario(well(), model(), months, {"pumping": rates}, {})
     stored = with_plan(well(), "pumping", months, rates)
-    plain, *planned = (issue(model(), each, period).forecast.value for each in (well(), supposed, stored))
+    # Medians, since only a stored plan that is so unlike the record has its bands widened.
+    forecasts = (issue(model(), each, period).forecast for each in (well(), supposed, stored))
+    plain, *planned = (each.quantiles[:, MEDIAN] for each in forecasts)
     np.testing.assert_allclose(*planned)
     assert (planned[0] - plain).max() > 0.3
 
