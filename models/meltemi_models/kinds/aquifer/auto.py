@@ -63,6 +63,8 @@ class AquiferAuto(Method):
         }
         self.weather = "measured" if stresses else "none"
         self.past_years = PastYears.of(stresses, days)
+        # Under a year of weather has not seen the coming season, so less of what it would bring is believed.
+        self.past_trust = float(np.interp(len(days), [120, 365], [0.25, 1]))
         # The first year of weather only fills the stores, if the heads can spare it.
         settled = times >= days.first + (365 if times[-1] - days.first > 1095 else 0)
         if settled.sum() < MIN_HEADS:
@@ -144,6 +146,7 @@ class AquiferAuto(Method):
         stresses = self.past_years.completed(known, days, history)
         traces = self._simulate(stresses, days)
         mean = Simulated(*(each.mean(axis=1) for each in traces))
+        mean = mean.damped(np.where(np.isfinite(known.get("precipitation", np.nan)), 1, self.past_trust))
         middles, ahead = days.numbers + 0.5, _in_days(history, period.middles)
         mean = mean._replace(natural=mean.natural + np.interp(middles, *self.heads.drift))
 

@@ -25,6 +25,14 @@ class Simulated(NamedTuple):
     def pumping_dissent(self) -> Floats:
         return self.other_pumping - self.pumping
 
+    def damped(self, shares: Floats) -> "Simulated":
+        """With only a share of each day's natural change."""
+        natural, other = (
+            each + np.cumsum((shares - 1) * np.diff(each, prepend=each[0]))
+            for each in (self.natural, self.other_natural)
+        )
+        return self._replace(natural=natural, other_natural=other)
+
 
 @dataclass
 class HeadModel:
