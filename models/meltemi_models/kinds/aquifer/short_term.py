@@ -31,7 +31,7 @@ class ShortTermCorrection:
         days = np.flatnonzero(np.isfinite(heads))
         gap = float(np.median(np.diff(days))) if len(days) > 1 else 1
         slow, found = slow_means(days, residuals[days]), {0.0: np.zeros(state.shape[1] + course.shape[1])}
-        left = {0.0: 1.0}
+        left: dict[float, float] = {}
         for age in AGES:
             later = np.maximum(days.searchsorted(days + age - gap / 2), np.arange(len(days)) + 1)
             start, end = days, days.take(later, mode="clip")
@@ -50,7 +50,7 @@ class ShortTermCorrection:
 
     def share_left(self, ages: Floats) -> Floats:
         """Of the error at each age, once it is corrected."""
-        return np.asarray(np.interp(ages, self.ages[1:], self.shares_left[1:]))
+        return np.asarray(np.interp(ages, self.ages[1:], self.shares_left))
 
     def _state(self, heads: Floats, simulated: Simulated) -> Floats:
         residuals, dissent = heads - simulated.head, simulated.other_natural + simulated.other_pumping - simulated.head

@@ -32,9 +32,11 @@ class InflowAuto(Method):
         self.seasonal = SeasonalFlow().fit(history)
         self.runoff: RainfallRunoff | None = None
         self.inputs: set[str | None] = set()
-        step, period = history.site.step, RainfallRunoff.period_of(history)
+        if (step := history.site.step) > DAY:
+            return self
+        period = RainfallRunoff.period_of(history)
         needed = min(MIN_FLOWS.at(step), MIN_FLOWS.daily * DAY // step)
-        if step > DAY or np.isfinite(history.target_in(period)).sum() < needed:
+        if np.isfinite(history.target_in(period)).sum() < needed:
             return self
         weather, gauges = RiverWeather().fit(history, period), Gauges.of(history, period)
         if weather.learnt[RAIN] or gauges.scales:

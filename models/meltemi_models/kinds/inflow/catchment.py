@@ -12,7 +12,7 @@ import numpy as np
 
 from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.basics.periods import DAY, YEAR
-from meltemi_models.features.soil import Prior, parameters_at
+from meltemi_models.features.soil import Prior, Soils, parameters_at
 from meltemi_models.kinds.inflow.by_step import ByStep
 
 SOIL = {
@@ -91,7 +91,8 @@ class Catchments:
         from meltemi_models.features.stores import runoff
 
         named = self.parameters
-        soils, routings = (np.column_stack([named[name] for name in part]) for part in (SOIL, ROUTING))
+        soils = Soils(**{name: named[name] for name in SOIL}).table
+        routings = np.column_stack([named[name] for name in ROUTING])
         stores = np.repeat(stores, weather.shape[1], axis=0)
         return runoff(np.ascontiguousarray(weather, float), self.step / DAY, soils, routings, stores, full), stores
 

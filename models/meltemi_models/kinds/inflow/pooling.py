@@ -5,13 +5,14 @@ from scipy.special import ndtri
 
 from meltemi_models.basics.arrays import Floats
 from meltemi_models.forecasts.forecast import LEVELS, NORMAL
+from meltemi_models.forecasts.marginals import even_levels
 
 VALUES_EACH = 40
 
 
 def _evenly_spread() -> Floats:
     """[level, value]: from quantiles to equally likely values, along straight lines on a normal scale."""
-    scores = ndtri((np.arange(VALUES_EACH) + 0.5) / VALUES_EACH)
+    scores = ndtri(even_levels(VALUES_EACH))
     below = np.clip(NORMAL.searchsorted(scores) - 1, 0, len(NORMAL) - 2)
     share, unit = (scores - NORMAL[below]) / np.diff(NORMAL)[below], np.eye(len(NORMAL))
     return np.asarray(unit[:, below] * (1 - share) + unit[:, below + 1] * share)

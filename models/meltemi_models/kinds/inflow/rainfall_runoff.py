@@ -82,7 +82,10 @@ class RainfallRunoff:
         origin = history.span.stop
         whole = period.between(min(self.resume, origin - COURSE_LAGS - 1), period.stop)
         before, ahead = whole.between(whole.first, origin), whole.between(origin, whole.stop)
-        measured, forecast = self.weather.known(replace(history, scenario_values={}, scales={}), whole)
+        is_scenario = bool(history.scenario_values or history.scales)
+        # A copy of the history would clean its weather again.
+        real = replace(history, scenario_values={}, scales={}) if is_scenario else history
+        measured, forecast = self.weather.known(real, whole)
         known, later, rows = coalesce(measured, forecast), ahead.rows_in(whole), period.rows_in(ahead)
 
         past = self.weather.filled(known[: len(before)], before)[:, None]
@@ -95,7 +98,7 @@ class RainfallRunoff:
         course = course_of(Simulation(*joined), weather, whole.starts[-len(weather) :])
         roots = self._updated(self._record(history, before, simulated, past), course, rows)
         roots = self._with_seasonal(roots, history, period, certainty[rows])
-        if history.scenario_values or history.scales:
+        if is_scenario:
             supposed = self.weather.supposed(traces, forecast[later], history, ahead)
             roots = _moved(roots, coming.flows[rows], self._simulated(supposed, stores, ahead)[0].flows[rows])
 

@@ -21,6 +21,7 @@ from meltemi_models.features.water_weather import (
     without_gaps,
 )
 from meltemi_models.forecasts.forecast import Forecast
+from meltemi_models.forecasts.marginals import even_levels
 from meltemi_models.kinds.inflow.by_step import ByStep
 
 TRACES = 24
@@ -124,7 +125,7 @@ class RiverWeather:
         doubt = self.record.doubt
         if np.isfinite(known := coalesce(measured, forecast) if doubt < NO_DOUBT else measured).all():
             return known[:, None], np.ones(len(period))
-        heavier = np.exp(doubt * RAIN_SPREAD * ndtri((np.arange(TRACES) + 0.5) / TRACES))
+        heavier = np.exp(doubt * RAIN_SPREAD * ndtri(even_levels(TRACES)))
         expected = np.repeat(np.nan_to_num(forecast)[:, None], TRACES, axis=1)
         expected[..., RAIN] *= heavier / heavier.mean()
         trust = self.record.trust(np.maximum(period.starts - issued, 0)) * np.isfinite(forecast)
