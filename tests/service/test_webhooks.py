@@ -116,11 +116,11 @@ def test_an_overloaded_receiver_is_left_alone_for_as_long_as_it_asks(api, asset,
 
 
 def test_a_delivery_is_given_up_after_its_last_pause_and_a_dead_receiver_turned_off(api, service, asset, hook):
-    receiver = hook(asset, 500, 500, 500)
+    receiver = hook(asset, (500, {"Retry-After": "600"}), 500)
     ok(api.patch(asset, json={"gate": "10:00"}))
     event = receiver.first(1)[0].event["id"]
     wait_for(lambda: ok(api.get(receiver.path))["deliveries"][0]["attempts"])
-    service.query(f"UPDATE deliveries SET attempts = {len(PAUSES)} WHERE event_id = {event}")
+    service.query(f"UPDATE deliveries SET attempts = {len(PAUSES)}, next_attempt_at = 1 WHERE event_id = {event}")
     shown = settled(api, receiver)
     assert (shown["deliveries"][0]["status"], "three days" in shown["disabled"]) == ("failed", True)
 

@@ -88,7 +88,7 @@ def log_file(caller: Visitor, service: Service, wanted: Filtered, asset: AssetNa
 @router.get("/console/webhooks")
 def webhooks(caller: Visitor, service: Service, now: Now) -> Response:
     caller.require_owner()
-    with service.database.read() as connection:
+    with service.database.snapshot() as connection:
         return page("webhooks", caller=caller, now=now, hooks=list_webhooks(connection), types=EVENT_TYPES)
 
 

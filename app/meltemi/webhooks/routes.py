@@ -23,7 +23,7 @@ def put_webhook(
 @router.get("/webhooks", response_model=Listing[Webhook])
 def show_webhooks(_: Owner, page: Paging, service: Service) -> Response:
     """Each with its last 10 deliveries."""
-    with service.database.read() as connection:
+    with service.database.snapshot() as connection:
         found = list_webhooks(connection)
     return page.answer([hook.model_dump() for hook in page.of(found)], total=len(found))
 
@@ -31,7 +31,7 @@ def show_webhooks(_: Owner, page: Paging, service: Service) -> Response:
 @router.get("/webhooks/{name}")
 def show_webhook(_: Owner, name: NameInPath, service: Service) -> Webhook:
     """With its last 100 deliveries."""
-    with service.database.read() as connection:
+    with service.database.snapshot() as connection:
         return find_webhook(connection, name)
 
 

@@ -102,6 +102,7 @@ def find_webhook(connection: sa.Connection, name: str) -> Webhook:
 
 
 def _document(connection: sa.Connection, hook: Hook, count: int) -> Webhook:
+    """Read it in a snapshot: one attempt can change a delivery, and pause or turn off its webhook."""
     own = deliveries.c.webhook_key == hook.key
     recent = connection.execute(deliveries.select().where(own).order_by(deliveries.c.event_id.desc()).limit(count))
     pending = sa.select(sa.func.count()).where(own, deliveries.c.next_attempt_at.is_not(None))
