@@ -22,7 +22,7 @@ from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.basics.variables import variable
 from meltemi_models.catalog import make_method
 from meltemi_models.data.history import History
-from meltemi_models.data.weather_runs import Batch, Runs
+from meltemi_models.data.weather_runs import RunRows, Runs
 from meltemi_models.evaluation.validation import loss_of
 from meltemi_models.forecasts.forecast import Method
 from meltemi_models.issuing import issue
@@ -32,7 +32,7 @@ from meltemi_models.training import train
 DAYS, NOISE_HOURS = 120, 6
 
 
-def spoilt(runs: Runs, seed: int, *, noise: float, bias: float, delay: int) -> Batch:
+def spoilt(runs: Runs, seed: int, *, noise: float, bias: float, delay: int) -> RunRows:
     """Both are in units of a variable's usual change from one day to the next, or half of its own size."""
     random, hours = np.random.default_rng(seed), (runs.times - runs.times[0]) // HOUR
     memory, day_before = np.exp(-1 / NOISE_HOURS), runs.times.searchsorted(runs.times - DAY)
@@ -56,7 +56,7 @@ def spoilt(runs: Runs, seed: int, *, noise: float, bias: float, delay: int) -> B
     return runs.issued + delay, runs.times, {name: column(name, values) for name, values in runs.columns.items()}
 
 
-def until(batch: Batch, moment: int) -> Batch:
+def until(batch: RunRows, moment: int) -> RunRows:
     issued, times, columns = batch
     rows = issued <= moment
     return issued[rows], times[rows], {name: np.asarray(values)[rows] for name, values in columns.items()}

@@ -68,7 +68,7 @@ def pinball(actual: Floats, quantiles: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Tally:
+class ScoreInputs:
     """What scores need of outcomes that have an actual: a fifth of their bytes, since bands only count by sums."""
 
     times: Ints
@@ -79,15 +79,15 @@ class Tally:
     the intervals in which bands are judged."""
 
     @staticmethod
-    def of(outcomes: Outcomes, site: Site) -> "Tally":
+    def of(outcomes: Outcomes, site: Site) -> "ScoreInputs":
         rows = outcomes.known()
-        return Tally(rows.times, rows.actual, rows.value, summands(rows, site).sum(axis=1))
+        return ScoreInputs(rows.times, rows.actual, rows.value, summands(rows, site).sum(axis=1))
 
     @staticmethod
-    def join(parts: Sequence["Tally"]) -> "Tally":
+    def join(parts: Sequence["ScoreInputs"]) -> "ScoreInputs":
         columns = (np.concatenate([getattr(part, name) for part in parts]) for name in ("times", "actual", "value"))
         times, actual, value = columns
-        return Tally(times, actual, value, np.sum([part.sums for part in parts], axis=0))
+        return ScoreInputs(times, actual, value, np.sum([part.sums for part in parts], axis=0))
 
     def scores(self, site: Site) -> Scores:
         """One that is undefined is None."""
@@ -144,4 +144,4 @@ def summands(rows: Outcomes, site: Site) -> Floats:
 
 def score(outcomes: Outcomes, site: Site) -> Scores:
     """Every score of the rows that have an actual. One that is undefined is None."""
-    return Tally.of(outcomes, site).scores(site)
+    return ScoreInputs.of(outcomes, site).scores(site)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from meltemi_models.backtest import Part, backtest, backtest_portfolio, rolling, span_of
+from meltemi_models.backtest import MemberRecord, backtest, backtest_portfolio, rolling, span_of
 from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.catalog import make_method
 from meltemi_models.data.series import Series
@@ -56,7 +56,9 @@ def test_a_portfolio_sees_nothing_after_its_own_gate_though_its_members_gates_ar
 
     def sum_from(history):
         own = backtest(history, {"auto": make_method("auto", member)}, [fold.on(member)])
-        return backtest_portfolio([Part.of(history, own, -2, span_of(folds))], folds)["portfolio"].outcomes[0], own
+        return backtest_portfolio([MemberRecord.of(history, own, -2, span_of(folds))], folds)["portfolio"].outcomes[
+            0
+        ], own
 
     history = synthetic(member, NOW, 40)
     runs, power = history.runs, history.readings["power"]

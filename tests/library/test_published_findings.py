@@ -27,7 +27,7 @@ HOURLY = SITES["load"].changed(resolution="PT1H")
 
 
 @pytest.fixture
-def few_trials(monkeypatch):
+def few_origins(monkeypatch):
     monkeypatch.setattr(calibration, "ORIGINS", 4)
 
 
@@ -102,12 +102,12 @@ def test_the_80_percent_band_holds_and_widens_without_weather(name, site):
     ],
     ids=str,
 )
-def test_every_load_method_beats_last_week(name, parameters, few_trials):
+def test_every_load_method_beats_last_week(name, parameters, few_origins):
     history = synthetic(HOURLY.changed(resolution="PT4H"), NOW, 500)
     assert tried(name, history, 120, every=4, **parameters)["skill"] > 0.05
 
 
-def test_two_stage_corrects_the_speed_that_a_ridge_distorts(few_trials):
+def test_two_stage_corrects_the_speed_that_a_ridge_distorts(few_origins):
     history = synthetic(SITES["wind"], NOW, 150)
     earlier = history.at(history.site.market.gate_of(day := NOW // DAY - 2))
     method, period = make_method("two-stage", history.site).fit(earlier), history.site.delivery_day(day)
@@ -117,7 +117,7 @@ def test_two_stage_corrects_the_speed_that_a_ridge_distorts(few_trials):
     assert np.abs(speed - history.measured("wind_speed", period)).mean() < 2 * errors["corrected"]
 
 
-def test_two_stage_without_a_measured_speed_forecasts_directly_and_says_so(few_trials):
+def test_two_stage_without_a_measured_speed_forecasts_directly_and_says_so(few_origins):
     history = synthetic(SITES["wind"], NOW, 30)
     history = replace(history, readings={"power": history.readings["power"]})
     staged, direct = (
@@ -128,7 +128,7 @@ def test_two_stage_without_a_measured_speed_forecasts_directly_and_says_so(few_t
     np.testing.assert_array_equal(staged.value, direct.value)
 
 
-def test_the_well_method_finds_each_stations_lag_and_follows_a_scenario(few_trials):
+def test_the_well_method_finds_each_stations_lag_and_follows_a_scenario(few_origins):
     near, far = np.random.default_rng(0).exponential(2, (2, 1000)).round(1)
     change = 0.01 * (np.roll(near, 2) + np.roll(far, 17) - 4)
     history = made_of(SITES["aquifer"], 1000, head=50 + np.cumsum(change), precipitation_a=near, precipitation_b=far)
@@ -143,13 +143,13 @@ def test_the_well_method_finds_each_stations_lag_and_follows_a_scenario(few_tria
     assert fall == pytest.approx(0.01 * 29, rel=0.3)
 
 
-def test_near_codes_recall_a_river_better_than_plain_ones(few_trials):
+def test_near_codes_recall_a_river_better_than_plain_ones(few_origins):
     history = synthetic(SITES["inflow"], NOW, 60 * 365)
     plain, near = (tried("hopfield", history, 3000, every=150, code=code)["mae"] for code in ("plain", "thermometer"))
     assert near < 0.8 * plain
 
 
-def test_the_trend_network_follows_growth_seasons_and_a_warm_month(few_trials):
+def test_the_trend_network_follows_growth_seasons_and_a_warm_month(few_origins):
     site, months = SITES["load"].changed(resolution="P1M"), np.arange(264)
     temperature_anomaly = np.random.default_rng(0).normal(0, 2, 240)
     usual = 100 * np.exp(0.003 * months + 0.1 * np.sin(months * np.pi / 6))
@@ -165,7 +165,7 @@ def test_the_trend_network_follows_growth_seasons_and_a_warm_month(few_trials):
 
 
 @pytest.mark.parametrize(("name", "parameters"), [("anfis", {}), ("narx", {"learner": "anfis"})])
-def test_a_learner_that_is_fed_its_own_answers_cannot_run_away(name, parameters, few_trials, monkeypatch):
+def test_a_learner_that_is_fed_its_own_answers_cannot_run_away(name, parameters, few_origins, monkeypatch):
     history = synthetic(HOURLY, NOW, 16)
     method = make_method(name, HOURLY, parameters).fit(history)
     monkeypatch.setattr(method.model, "predict", lambda rows: 50 - 3 * rows[:, 1])
@@ -175,7 +175,7 @@ def test_a_learner_that_is_fed_its_own_answers_cannot_run_away(name, parameters,
     assert made.quantiles.min() >= 0
 
 
-def test_a_direction_is_no_input_of_a_method_that_learnt_from_components(few_trials):
+def test_a_direction_is_no_input_of_a_method_that_learnt_from_components(few_origins):
     history = synthetic(SITES["wind"], NOW, 20)
     runs, (east, north) = history.runs, history.runs.columns.values()
     angle = np.degrees(np.arctan2(-east, -north)) % 360

@@ -44,7 +44,7 @@ methods = pytest.mark.parametrize("name", list(PUBLISHED))
 
 
 @pytest.fixture(autouse=True)
-def few_trials(monkeypatch):
+def few_origins(monkeypatch):
     monkeypatch.setattr(calibration, "ORIGINS", 4)
 
 

@@ -132,10 +132,10 @@ def test_hourly_runs_that_no_gate_saw_are_not_read_once_they_are_described(deplo
     asset, now = stored(deployment, "plant", hourly(6, np.random.default_rng(0))), START + 6 * DAY
 
     def loaded():
-        read, parse = [], batches.Batch.parse
+        read, parse = [], batches.StoredBatch.parse
         batches._batches.clear()
         with monkeypatch.context() as patch, deployment.database.read() as connection:
-            patch.setattr(batches.Batch, "parse", lambda body: read.append(body) or parse(body))
+            patch.setattr(batches.StoredBatch, "parse", lambda body: read.append(body) or parse(body))
             return load_weather(connection, asset, [], START + 3 * DAY, now).values, len(read)
 
     with deployment.database.write() as connection:

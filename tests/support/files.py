@@ -2,8 +2,9 @@
 
 import io
 
-from meltemi.reader.batch import Window, read_batch
+from meltemi.reader.batch import Window
 from meltemi.reader.formats import open_table
+from meltemi.reader.interpreting import read_batch
 from meltemi.reader.options import ReadOptions
 from meltemi_models.site import Site
 

@@ -19,7 +19,7 @@ from meltemi.problems import Invalid
 from meltemi.training.backtest_results import summary
 from meltemi.training.protocols import request_of, run_protocol
 from meltemi.web import Document, as_csv
-from meltemi_models.backtest import Part, TrackRecord, backtest, backtest_portfolio, span_of
+from meltemi_models.backtest import MemberRecord, TrackRecord, backtest, backtest_portfolio, span_of
 from meltemi_models.catalog import make_method
 from meltemi_models.data.weather_runs import Runs
 from meltemi_models.evaluation.rivals import Rival
@@ -118,7 +118,7 @@ def _of_portfolio(
     for history, (_, weight) in zip(histories, members, strict=True):
         chosen = {name: make_method(name, history.site) for name in methods}
         own = backtest(history, chosen, [fold.on(history.site) for fold in folds], cores=cores)
-        parts.append(Part.of(history, own, weight, span_of(folds)))
+        parts.append(MemberRecord.of(history, own, weight, span_of(folds)))
         report(len(parts) / len(members))
     observed = any(each.get("weather") == "observed" for each in (task, *(folder.task for folder, _ in members)))
     weather = "none" if not any(part.has_weather for part in parts) else "measured" if observed else "forecast"

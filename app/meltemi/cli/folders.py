@@ -18,7 +18,8 @@ from meltemi.measurements.ingest.intake import split_by_source
 from meltemi.measurements.ingest.schemas import WeatherOptions
 from meltemi.measurements.rivals.store import RivalOptions, read_rival
 from meltemi.problems import Invalid
-from meltemi.reader.batch import Window, read_batch
+from meltemi.reader.batch import Window
+from meltemi.reader.interpreting import read_batch
 from meltemi.reader.options import ReadOptions
 from meltemi.web import Document
 from meltemi_models.data.history import History

@@ -26,7 +26,7 @@ MINIATURE_WIDTH, MINIATURE_HEIGHT, MINIATURE_POINTS = 120, 32, 48
 
 
 @dataclass(frozen=True)
-class Row:
+class FleetRow:
     state: State
     alerts: list[Alert]
 
@@ -65,7 +65,7 @@ def fleet_view(
         alerts, by_asset = alerts_of(connection, states, now), defaultdict(list)
     for alert in alerts:
         by_asset[alert.asset].append(alert)
-    rows = sorted((Row(state, by_asset[state.asset.id]) for state in states), key=lambda row: row.standing[0])
+    rows = sorted((FleetRow(state, by_asset[state.asset.id]) for state in states), key=lambda row: row.standing[0])
     found = [row for row in rows if _matches(row, search.casefold().split())]
     shown = found[(number - 1) * ROWS_A_PAGE : number * ROWS_A_PAGE]
     due = [state for state in states if not state.asset.site.is_station]
@@ -98,14 +98,14 @@ def fleet_view(
     }
 
 
-def _members(deployment: Deployment, row: Row, caller: Caller, now: int) -> list[tuple[Asset, IssuedForecast]]:
+def _members(deployment: Deployment, row: FleetRow, caller: Caller, now: int) -> list[tuple[Asset, IssuedForecast]]:
     asset, day, forecast = row.state.asset, row.state.tomorrow.period, row.state.forecast
     if not (asset.site.is_portfolio and forecast and row.is_impaired):
         return []
     return troubled_members(deployment, asset, caller, day.start, day.end, now=now, as_of=forecast.issued_at)
 
 
-def _matches(row: Row, words: list[str]) -> bool:
+def _matches(row: FleetRow, words: list[str]) -> bool:
     asset = row.state.asset
     kinds = (alert.kind.replace("_", " ") for alert in row.alerts)
     text = " ".join(

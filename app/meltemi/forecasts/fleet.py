@@ -15,7 +15,7 @@ from meltemi.forecasts.presentation import Presentation
 from meltemi.forecasts.records import IssuedForecast
 from meltemi.forecasts.serving import loaded
 from meltemi.forecasts.standing import Row, Wanted, standing_rows, with_adjustments
-from meltemi.forecasts.units import Conversion, not_convertible
+from meltemi.forecasts.units import OutputConversion, not_convertible
 from meltemi.problems import Conflict, Invalid, NotFound
 from meltemi_models.basics.errors import BadRequestError, NotEnoughHistoryError
 from meltemi_models.forecasts.totals import adds_up
@@ -74,7 +74,7 @@ def _views(fleet: Sequence[Asset], day: int | None, options: Options, moment: in
     forms = [(timing(asset), asset.site.unit, asset.site.kind) for asset in fleet]
     views = {}
     for form, asset in dict(zip(forms, fleet, strict=True)).items():
-        unit = options.unit if Conversion.if_any(asset.site, options.unit) else None
+        unit = options.unit if OutputConversion.if_any(asset.site, options.unit) else None
         own = options.model_copy(update={"unit": unit, "total": options.total and adds_up(asset.site)})
         tomorrow = asset.site.market.days.number(moment) + 1
         views[form] = Presentation.of_day(asset, tomorrow if day is None else day, own)

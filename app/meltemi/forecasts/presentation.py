@@ -5,7 +5,7 @@ from functools import cached_property
 
 from meltemi.assets.store import Asset
 from meltemi.forecasts.options import Options
-from meltemi.forecasts.units import Conversion
+from meltemi.forecasts.units import OutputConversion
 from meltemi.problems import Invalid
 from meltemi_models.basics.arrays import Floats
 from meltemi_models.basics.periods import DAY, Grid, Period, step_of
@@ -19,7 +19,7 @@ class Presentation:
 
     shown: Period
     own: Period
-    conversion: Conversion
+    conversion: OutputConversion
     options: Options
     gate_at: int | None = None
 
@@ -33,7 +33,7 @@ class Presentation:
         if len(shown) > MAX_INTERVALS:
             raise Invalid.field("end", f"the period is too long: an answer holds at most {MAX_INTERVALS:,} intervals")
         own = grid.covering(shown.start, shown.end)
-        return Presentation(shown, own, Conversion.of(asset.site, options.unit), options)
+        return Presentation(shown, own, OutputConversion.of(asset.site, options.unit), options)
 
     @staticmethod
     def of_day(asset: Asset, day: int, options: Options) -> "Presentation":
@@ -46,7 +46,7 @@ class Presentation:
             # Steps are counted on the market's clock, so that they tile its day.
             shown = Grid(site.market.clock if site.step < DAY else site.clock, step).covering(*site.market.bounds(day))
             own = site.grid.covering(shown.start, shown.end)
-        return Presentation(shown, own, Conversion.of(site, options.unit), options, asset.gate_of(day))
+        return Presentation(shown, own, OutputConversion.of(site, options.unit), options, asset.gate_of(day))
 
     def within(self, whole: Period) -> "Presentation":
         """Without the longer steps that a forecast holds only part of."""

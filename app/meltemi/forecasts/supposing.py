@@ -10,8 +10,9 @@ from meltemi.forecasts.computing import Issuer
 from meltemi.forecasts.schemas import Scenario
 from meltemi.measurements.ingest.pumping import in_kept_units
 from meltemi.problems import Forbidden, Invalid
-from meltemi.reader.batch import Window, read_batch
+from meltemi.reader.batch import Window
 from meltemi.reader.formats import table_of_records
+from meltemi.reader.interpreting import read_batch
 from meltemi.reader.options import ReadOptions
 from meltemi_models.basics.periods import EARLIEST, LATEST
 from meltemi_models.catalog import make_method

@@ -17,7 +17,7 @@ _PROBE = 1e12
 
 
 @dataclass(frozen=True)
-class Conversion:
+class OutputConversion:
     """Values are multiplied by the factor, and by their interval's seconds to the power of `time`."""
 
     unit: str
@@ -26,24 +26,26 @@ class Conversion:
     time: int = 0
 
     @staticmethod
-    def of(site: Site, unit: str | None) -> "Conversion":
-        if (found := Conversion.if_any(site, unit)) is None:
+    def of(site: Site, unit: str | None) -> "OutputConversion":
+        if (found := OutputConversion.if_any(site, unit)) is None:
             raise not_convertible(site, unit)
         return found
 
     @staticmethod
-    def if_any(site: Site, unit: str | None) -> "Conversion | None":
-        own = Conversion(site.unit, site.is_amount)
+    def if_any(site: Site, unit: str | None) -> "OutputConversion | None":
+        own = OutputConversion(site.unit, site.is_amount)
         return own if unit is None else own.to(unit)
 
-    def to(self, unit: str) -> "Conversion | None":
+    def to(self, unit: str) -> "OutputConversion | None":
         """From this one's unit to another."""
-        return Conversion(unit, self.is_amount) if unit == self.unit else _between(self.unit, unit, self.is_amount)
+        return (
+            OutputConversion(unit, self.is_amount) if unit == self.unit else _between(self.unit, unit, self.is_amount)
+        )
 
     def for_totals(self, site: Site, own: str) -> tuple[str, float]:
         """The unit of a total that suits this one, and the factor from the asset's `own` unit of totals."""
         wanted = self.unit if self.is_amount else energy_of(self.unit)
-        onward = Conversion(own, is_amount=True).to(wanted) if wanted and self.unit != site.unit else None
+        onward = OutputConversion(own, is_amount=True).to(wanted) if wanted and self.unit != site.unit else None
         return (onward.unit, onward.factor) if onward else (own, 1)
 
     def factors(self, period: Period) -> Floats:
@@ -55,9 +57,9 @@ def not_convertible(site: Site, unit: str | None) -> Invalid:
 
 
 @lru_cache(maxsize=256)
-def _between(own: str, wanted: str, is_amount: bool) -> Conversion | None:
+def _between(own: str, wanted: str, is_amount: bool) -> OutputConversion | None:
     power = time_power(own, wanted) if measure_of(own) and measure_of(wanted) else None
     if power is None or power not in (0, -1 if is_amount else 1):
         return None
     zero, probe = converted(np.array([0, _PROBE]), own, wanted, lambda: np.ones(2, np.int64))
-    return None if zero else Conversion(wanted, is_amount != bool(power), float(probe) / _PROBE, power)
+    return None if zero else OutputConversion(wanted, is_amount != bool(power), float(probe) / _PROBE, power)

@@ -1,15 +1,16 @@
 """A column's values in the unit that its variable is kept in."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from meltemi.problems import Invalid
 from meltemi.reader.headers import Column
 from meltemi.reader.instants import usual_spacing
 from meltemi.reader.long_arrays import slices
-from meltemi.reader.questions import which_length, which_unit
-from meltemi.reader.totals import increments
+from meltemi.reader.questions import whether_total, which_length, which_unit
+from meltemi.reader.totals import increments, looks_cumulative
 from meltemi.reader.units import (
     AS_IS,
     DAILY_RATE,
@@ -112,3 +113,53 @@ class Conversion:
         if self.column.name == self.site.target:
             return any(time_power(amount, self.site.unit) == -1 for amount in ("kWh", "m3"))
         return variable(self.column.name).quantity.extent == "held" and self.theirs is not None
+
+
+@dataclass
+class Conversions:
+    """Those of one table's columns of values."""
+
+    columns: list[Column]
+    site: Site
+    by_place: dict[int, Conversion] = field(default_factory=dict)
+
+    @property
+    def rates(self) -> dict[str, str]:
+        """The unit of each variable of pumping that has one."""
+        pumps = (each for each in self.by_place.values() if is_pumping(each.column.name))
+        return {each.column.name: each.ours for each in pumps if each.ours}
+
+    def apply(
+        self, n: int, values: Floats, units: tuple[list[str], Ints] | None, times: Ints, lengths: Lengths
+    ) -> Floats:
+        """`units` has each row's, if a column gives them. A running total waits until its rows are in order."""
+        column = self.columns[n]
+        texts, codes = units or ([column.unit or ""], None)
+        used = [0] if codes is None else np.unique(codes[np.isfinite(values)]).tolist()
+        stated = [texts[code] for code in used if texts[code]]
+        first = self.by_place[n] = Conversion.of(column, next(iter(stated), None), self.site)
+        if len(stated) <= 1:
+            return values if column.is_total else first.apply(values, times, lengths)
+        if column.is_total or not all(texts[code] for code in used):
+            raise Invalid.field(column.header, "its unit changes, or is missing in some rows; send each unit by itself")
+        for code in used:
+            conversion = replace(Conversion.of(column, texts[code], self.site), ours=first.ours)
+            values = np.where(codes == code, conversion.apply(values, times, lengths), values)
+        return values
+
+    def settle_totals(self, named: dict[str, Floats], times: Ints, issued: Ints | None, *, at_end: bool) -> list[str]:
+        """Turns the running totals among rows that are in order into what passed, in `named`. Gives warnings."""
+        warnings = []
+        for conversion in self.by_place.values():
+            column, values = conversion.column, named[conversion.column.name]
+            if column.is_total:
+                if np.isfinite(values).sum() < 2 or (issued is not None and issued[0] != issued[-1]):
+                    raise Invalid.field("cumulative", f"{column.header} needs two readings or more, all of one run")
+                named[column.name], resets = conversion.of_totals(values, times, at_end=at_end)
+                if resets:
+                    warnings.append(
+                        f"{column.header!r} starts again {resets:,} times. Those intervals were left empty."
+                    )
+            elif column.wanted and issued is None and looks_cumulative(column.header, values):
+                raise whether_total(column.header)
+        return warnings

@@ -15,7 +15,7 @@ import pyarrow.csv
 from meltemi.problems import Fault, Invalid, TooLarge
 from meltemi.reader.numbers import matches
 from meltemi.reader.options import SCRIPTS
-from meltemi.reader.table import HEADER_ROWS, Chunk, Table, chunks_of, find_header, is_dated, split_header
+from meltemi.reader.table import HEADER_ROWS, Table, TableChunk, chunks_of, find_header, is_dated, split_header
 
 LONGEST_LINE = 2**17
 BLOCK = 2**20
@@ -90,13 +90,13 @@ def _swallowed_a_row(row: list[str], delimiter: str) -> bool:
     return any(len(cells) >= max(len(row), 2) and any(map(is_dated, cells)) for cells in inner)
 
 
-def _rest(text: io.TextIOWrapper, delimiter: str, width: int, first: int) -> Iterator[Chunk]:
+def _rest(text: io.TextIOWrapper, delimiter: str, width: int, first: int) -> Iterator[TableChunk]:
     while block := _read(text, BLOCK):
         count = block.count("\n") + (not block.endswith("\n"))
         if not block.strip("\n"):
             first += count
         elif (columns := _regular_columns(block, count, delimiter, width - 1)) is not None:
-            chunk = Chunk(np.arange(first, first + count), [*columns, pa.nulls(count, pa.string())])
+            chunk = TableChunk(np.arange(first, first + count), [*columns, pa.nulls(count, pa.string())])
             filled = np.any([np.asarray(pc.binary_length(column)) for column in columns], axis=0)
             yield chunk if filled.all() else chunk.take(np.flatnonzero(filled))
             first += count

@@ -20,8 +20,8 @@ from meltemi.reader.headers import time_role
 from meltemi.reader.options import MAX_BYTES, MAX_EXPANDED_BYTES, MAX_VALUES, ReadOptions
 from meltemi.reader.table import (
     CELLS_PER_CHUNK,
-    Chunk,
     Table,
+    TableChunk,
     check_cells,
     check_width,
     column_of,
@@ -138,17 +138,17 @@ def table_of_records(document: Any) -> Table:
     check_width(len(names))
     check_cells(len(names) * len(document))
     columns = [column_of([record.get(name) for record in document]) for name in names]
-    return Table(list(names), [Chunk(np.arange(1, len(document) + 1), columns)], is_file=False)
+    return Table(list(names), [TableChunk(np.arange(1, len(document) + 1), columns)], is_file=False)
 
 
 def _parquet(stream: IO[bytes]) -> Table:
     import pyarrow.parquet as pq
 
-    def chunks() -> Iterator[Chunk]:
+    def chunks() -> Iterator[TableChunk]:
         first = 1
         try:
             for batch in file.iter_batches(CELLS_PER_CHUNK // len(names), use_threads=False):
-                yield Chunk(np.arange(first, first + len(batch)), [_plain(column) for column in batch.columns])
+                yield TableChunk(np.arange(first, first + len(batch)), [_plain(column) for column in batch.columns])
                 first += len(batch)
         except (pa.ArrowException, OSError) as error:
             raise Invalid(f"the Parquet file cannot be read: {error}") from None

@@ -13,9 +13,9 @@ from meltemi_models.basics.variables import variable
 from meltemi_models.site import Site
 
 TimePart = Literal["year", "month", "day", "hour", "minute", "period"]
-Role = Literal[TimePart, "time", "date", "end", "issued_at", "zone", "unit", "value", "ignored"]
+ColumnRole = Literal[TimePart, "time", "date", "end", "issued_at", "zone", "unit", "value", "ignored"]
 
-_TIME_NAMES: dict[Role, str] = {
+_TIME_NAMES: dict[ColumnRole, str] = {
     "issued_at": r"issued?(_?(at|time|date))?|(run|reference)_?time",
     "end": r"(interval_|period_)?end(ing)?(_?(time|date))?|to|time_end|hour_?end(ing)?|(datum_)?bis"
     r"|(date_?time|time_?stamp)_end(ing)?|(local_)?time_at_end_of_\w+",
@@ -65,7 +65,7 @@ _OTHER_STATISTIC = re.compile(
 @dataclass(frozen=True)
 class Column:
     header: str
-    role: Role
+    role: ColumnRole
     name: str = ""
     unit: str | None = None
     wanted: bool = False
@@ -106,12 +106,12 @@ def unit_within(header: str) -> str | None:
     return match[0] if (match := _UNIT_WORD.search(header)) else None
 
 
-def time_role(header: str) -> Role | None:
+def time_role(header: str) -> ColumnRole | None:
     return None if header[:1].isdigit() else _time_role(header[:200])
 
 
 @lru_cache(maxsize=4096)
-def _time_role(header: str) -> Role | None:
+def _time_role(header: str) -> ColumnRole | None:
     name = re.sub(
         r"_(utc|gmt|local|[cew]es?t|[cemp][sdp]t|bst|aest)(_[\d_]+)?$|^(utc|gmt)_",
         "",

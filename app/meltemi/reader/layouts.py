@@ -14,7 +14,7 @@ from meltemi.reader.headers import column_for, place_of, slug, split_unit
 from meltemi.reader.numbers import matches
 from meltemi.reader.options import ReadOptions
 from meltemi.reader.stamps import month_named
-from meltemi.reader.table import YEAR_NAMES, Chunk, Table, check_cells, texts_of
+from meltemi.reader.table import YEAR_NAMES, Table, TableChunk, check_cells, texts_of
 from meltemi_models.basics.arrays import Ints
 from meltemi_models.basics.periods import DAY, HOUR, MINUTE
 from meltemi_models.site import Site
@@ -55,7 +55,7 @@ def unfolded(table: Table, site: Site, options: ReadOptions) -> Table:
     )
     header = [*(table.header[n] for n in before), across.name, value, *(table.header[n] for n in after)]
 
-    def chunks() -> Iterator[Chunk]:
+    def chunks() -> Iterator[TableChunk]:
         for chunk in table.chunks:
             cells = [chunk.columns[n] for n in across.places]
             if len({column.type for column in cells}) > 1:
@@ -66,7 +66,7 @@ def unfolded(table: Table, site: Site, options: ReadOptions) -> Table:
             repeated = chunk.take(rows)
             middle = [pa.array(across.labels).take(columns), stacked.take(columns * len(chunk.rows) + rows)]
             sides = [[repeated.columns[n] for n in side] for side in (before, after)]
-            yield Chunk(repeated.rows, [*sides[0], *middle, *sides[1]])
+            yield TableChunk(repeated.rows, [*sides[0], *middle, *sides[1]])
 
     return replace(table, header=header, chunks=chunks())
 
@@ -133,7 +133,7 @@ def filtered(table: Table, filters: list[str]) -> Table:
     for name, _, value in (pair.partition(":") for pair in filters):
         allowed.setdefault(place_of(name, table.header, "where"), []).append(value.strip().lower())
 
-    def chunks() -> Iterator[Chunk]:
+    def chunks() -> Iterator[TableChunk]:
         count = 0
         for chunk in table.chunks:
             matching = [
@@ -150,7 +150,7 @@ def filtered(table: Table, filters: list[str]) -> Table:
 
 def split_by(table: Table, place: int, what: str, default: str | None = None) -> dict[str, Table]:
     """A table for each text in a column, without that column. An empty cell is a fault, unless there is a `default`."""
-    parts: dict[str, list[Chunk]] = {}
+    parts: dict[str, list[TableChunk]] = {}
     cells = 0
     for chunk in table.chunks:
         check_cells(cells := cells + len(chunk.rows) * len(chunk.columns))
@@ -158,7 +158,7 @@ def split_by(table: Table, place: int, what: str, default: str | None = None) ->
         names = pc.if_else(pc.equal(texts, ""), default or "", texts).dictionary_encode()
         codes = np.asarray(names.indices)
         order = np.argsort(codes, kind="stable")
-        rest = Chunk(chunk.rows, chunk.columns[:place] + chunk.columns[place + 1 :])
+        rest = TableChunk(chunk.rows, chunk.columns[:place] + chunk.columns[place + 1 :])
         groups = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
         for name, rows in zip(names.dictionary.to_pylist(), groups, strict=False):
             if not name and default is None:
@@ -169,7 +169,7 @@ def split_by(table: Table, place: int, what: str, default: str | None = None) ->
     return {name: replace(table, header=header, chunks=chunks) for name, chunks in parts.items()}
 
 
-def _refuse_unless_empty(chunk: Chunk, field: str, message: str) -> None:
+def _refuse_unless_empty(chunk: TableChunk, field: str, message: str) -> None:
     filled = np.zeros(len(chunk.rows), bool)
     for column in chunk.columns:
         filled |= matches(texts_of(column), ".")
@@ -177,7 +177,7 @@ def _refuse_unless_empty(chunk: Chunk, field: str, message: str) -> None:
         raise Invalid.listing([Fault(row=int(chunk.rows[filled.argmax()]), field=field, message=message)])
 
 
-def _repeats_header(chunk: Chunk, rows: Ints, header: list[str]) -> bool:
+def _repeats_header(chunk: TableChunk, rows: Ints, header: list[str]) -> bool:
     return all(
         set(texts_of(cells.take(rows)).to_pylist()) == {name} for name, cells in zip(header, chunk.columns, strict=True)
     )

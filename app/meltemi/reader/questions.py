@@ -75,6 +75,12 @@ def which_length(field: str, cause: str) -> Invalid:
     return asking(field, message, "How long does each row last?", choices("interval", answers))
 
 
+def whether_total(header: str) -> Invalid:
+    message = f"its name and values are those of a running total; say so with cumulative={header}"
+    offered = choices("cumulative", {header: "Yes, store what passed between its readings"})
+    return asking(header, message, f"Is {header} a meter's running total?", offered)
+
+
 def which_rows(header: str, held: Collection[str], values: str | None, cause: str) -> Invalid:
     """For a column that tells apart rows of one time. `values` is the column of numbers, if there is just one."""
     numbers = sorted(int(match[1]) for text in held if (match := re.fullmatch(r"\D{0,8}(\d{1,3})", text)))

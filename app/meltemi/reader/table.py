@@ -33,14 +33,14 @@ _PART_OF_TIME = re.compile(rf"{YEAR_NAMES.pattern}|settlement_?period")
 
 
 @dataclass(frozen=True)
-class Chunk:
+class TableChunk:
     """Columns of text or of numbers. `rows` are the row numbers that a user would see, from 1."""
 
     rows: Ints
     columns: list[pa.Array]
 
-    def take(self, chosen: Ints) -> "Chunk":
-        return Chunk(self.rows[chosen], [column.take(chosen) for column in self.columns])
+    def take(self, chosen: Ints) -> "TableChunk":
+        return TableChunk(self.rows[chosen], [column.take(chosen) for column in self.columns])
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Table:
     """Its chunks can be read once. `decimal` is the mark that the format makes likely, if any."""
 
     header: list[str]
-    chunks: Iterable[Chunk]
+    chunks: Iterable[TableChunk]
     decimal: str | None = "point"
     is_file: bool = True
     notes: Notes = field(default_factory=Notes)
@@ -169,7 +169,7 @@ def split_header(top: Sequence[Row], time_names: Sequence[str]) -> tuple[list[st
     return [*header, ""], notes, start
 
 
-def chunks_of(rows: Iterator[Row], width: int, first: int, build: Callable[[Row], pa.Array]) -> Iterator[Chunk]:
+def chunks_of(rows: Iterator[Row], width: int, first: int, build: Callable[[Row], pa.Array]) -> Iterator[TableChunk]:
     while block := list(islice(rows, CELLS_PER_CHUNK // width)):
         numbers = first + np.flatnonzero(np.fromiter(map(any, block), bool, len(block)))
         first += len(block)
@@ -178,4 +178,4 @@ def chunks_of(rows: Iterator[Row], width: int, first: int, build: Callable[[Row]
         if max(map(len, block), default=0) > width:
             block = [[*row[: width - 1], "".join(map(_text, row[width - 1 :]))] for row in block]
         columns = [build(cells) for cells in zip_longest(*block)]
-        yield Chunk(numbers, columns + [pa.nulls(len(block), pa.string())] * (width - len(columns)))
+        yield TableChunk(numbers, columns + [pa.nulls(len(block), pa.string())] * (width - len(columns)))

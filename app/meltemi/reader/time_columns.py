@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from meltemi.reader.headers import Column, Role, slug, split_unit
+from meltemi.reader.headers import Column, ColumnRole, slug, split_unit
 from meltemi.reader.notes import ZONE_NAMES
 from meltemi.reader.options import ReadOptions
 from meltemi.reader.questions import asking, choices, which_column
@@ -12,7 +12,7 @@ from meltemi.reader.table import YEAR_NAMES, is_date
 from meltemi.reader.zones import is_utc
 from meltemi_models.site import Site
 
-_PART_NAMES: dict[Role, str] = {
+_PART_NAMES: dict[ColumnRole, str] = {
     "year": YEAR_NAMES.pattern,
     "month": r"month|mon?|mm?|monat|maand|mois|m[eê]se?",
     "day": r"day|dy|dd?|tag|dag|jour|d[ií]a|giorno|doy|day_of_year",
@@ -36,7 +36,7 @@ def with_times(columns: list[Column], sample: list[list[str]], site: Site, optio
         dated = [columns[n].header for n in search.holding(is_date)]
         message = "there is no such column; the option column=THEIRS:time names one"
         raise which_column("time", message, dated or [each.header for each in columns if each.header], options, site)
-    others: dict[Role, int | None] = {"issued_at": search.issue(), "zone": search.zone()}
+    others: dict[ColumnRole, int | None] = {"issued_at": search.issue(), "zone": search.zone()}
     kept = {place: role for role, place in (others | roles).items() if place is not None}
     return [
         replace(column, role=kept[n], name="", wanted=False, at_end=_marks_ends(column))
@@ -74,10 +74,10 @@ class _Search:
 
         return min(places, key=rank, default=None)
 
-    def named(self, role: Role, *, utc: bool = True) -> int | None:
+    def named(self, role: ColumnRole, *, utc: bool = True) -> int | None:
         return self.best((n for n, column in enumerate(self.columns) if column.role == role), role, utc=utc)
 
-    def part(self, role: Role) -> int | None:
+    def part(self, role: ColumnRole) -> int | None:
         def fits(column: Column) -> bool:
             name = column.name if column.chosen else slug(split_unit(column.header)[0])
             return bool(re.fullmatch(_PART_NAMES[role], name))
@@ -101,7 +101,7 @@ class _Search:
             raise asking("issued_at", f"{cause}, chosen with column=THEIRS:issued_at", question, offered)
         return place
 
-    def time_of_rows(self) -> dict[Role, int]:
+    def time_of_rows(self) -> dict[ColumnRole, int]:
         date, end = self.named("date"), self.named("end")
         # A time of day belongs with the date on its own clock.
         time = self.named("time", utc=date is None or is_utc(self.columns[date].header))
@@ -139,12 +139,12 @@ class _Search:
             return None
         return 0
 
-    def counters(self) -> dict[Role, int]:
-        roles: tuple[Role, ...] = ("hour", "period")
+    def counters(self) -> dict[ColumnRole, int]:
+        roles: tuple[ColumnRole, ...] = ("hour", "period")
         found = {role: self.part(role) for role in roles}
         return {role: place for role, place in found.items() if place is not None}
 
-    def from_parts(self, year: int, date: int | None, time: int | None) -> dict[Role, int]:
+    def from_parts(self, year: int, date: int | None, time: int | None) -> dict[ColumnRole, int]:
         """Nothing if a part is missing between others. Without a month, days must be those of the year."""
         month, day, within = self.part("month"), self.part("day"), self.time_of_day(time)
         day = date if day is None else day
@@ -154,10 +154,10 @@ class _Search:
             is_of_year = re.search("(?i)doy|year", self.columns[day].header)
             if not is_of_year and not any(re.match(r"3[2-9]|[4-9]\d|\d{3}", cell) for cell in self.sample[day]):
                 return {}
-        found: dict[Role, int | None] = {"year": year, "month": month, "day": day}
+        found: dict[ColumnRole, int | None] = {"year": year, "month": month, "day": day}
         return {role: place for role, place in found.items() if place is not None} | within
 
-    def from_date(self, date: int, time: int | None) -> dict[Role, int]:
+    def from_date(self, date: int, time: int | None) -> dict[ColumnRole, int]:
         if any(map(_TIME_OF_DAY.search, self.sample[date])) and (time is None or not self.mostly(time, _CLOCK.match)):
             return {"time": date}  # full times, and any hour beside them was derived from them
         within = self.time_of_day(time)
@@ -170,7 +170,7 @@ class _Search:
             within = {"time": clocks[0]}
         return {"date": date, **within} if within else {"time": date}
 
-    def time_of_day(self, time: int | None) -> dict[Role, int]:
+    def time_of_day(self, time: int | None) -> dict[ColumnRole, int]:
         found = self.counters()
         if time is not None and re.fullmatch(_PART_NAMES["period"], slug(self.columns[time].header)):
             found = {"period": time}

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from meltemi.problems import Choice, Invalid
 from meltemi.reader.faults import Faults
-from meltemi.reader.headers import Column, Role
+from meltemi.reader.headers import Column, ColumnRole
 from meltemi.reader.instants import StampColumn, put_on_clock
 from meltemi.reader.long_arrays import Growing, slices
 from meltemi.reader.notes import Notes
@@ -25,7 +25,7 @@ from meltemi_models.site import Site
 
 PERIOD_LENGTHS = [minutes * MINUTE for minutes in (60, 30, 15, 10, 5)]
 # The least and the greatest number of each kind that can stand beside a date.
-_COUNTS: dict[Role, tuple[int, int]] = {"hour": (0, 25), "minute": (0, 59), "period": (1, 300), "day": (1, 366)}
+_COUNTS: dict[ColumnRole, tuple[int, int]] = {"hour": (0, 25), "minute": (0, 59), "period": (1, 300), "day": (1, 366)}
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class ChunkTimes:
     """The times of one chunk, as far as they can be read by themselves."""
 
     stamps: Stamps
-    counts: dict[Role, Ints]
+    counts: dict[ColumnRole, Ints]
     unreadable: Mask
 
 
@@ -41,7 +41,13 @@ class Timeline:
     """The time, or the issue time, of each row. `places` has the column for each role that takes part."""
 
     def __init__(
-        self, columns: list[Column], places: dict[Role, int], site: Site, options: ReadOptions, notes: Notes, now: int
+        self,
+        columns: list[Column],
+        places: dict[ColumnRole, int],
+        site: Site,
+        options: ReadOptions,
+        notes: Notes,
+        now: int,
     ) -> None:
         self.columns, self.places, self.site, self.options, self.notes = columns, places, site, options, notes
         self.parts = [columns[place] for role, place in places.items() if role != "zone"]
@@ -63,7 +69,7 @@ class Timeline:
 
     def of_issues(self, place: int) -> "Timeline":
         """That of the column of issue times, which are instants and never mark ends."""
-        places: dict[Role, int] = {role: n for role, n in self.places.items() if role == "zone"}
+        places: dict[ColumnRole, int] = {role: n for role, n in self.places.items() if role == "zone"}
         places["time"] = place
         issues = Timeline(self.columns, places, self.site, self.options, self.notes, self.context.now)
         issues.at_end = False
@@ -101,7 +107,7 @@ class Timeline:
     def _dates(self, cells: list[pa.Array]) -> pa.Array | None:
         if "year" not in self.places:
             return cells[self.places["date"]] if "date" in self.places else None
-        roles: list[Role] = ["year", "month", "day"] if "month" in self.places else ["year"]
+        roles: list[ColumnRole] = ["year", "month", "day"] if "month" in self.places else ["year"]
         parts = [texts_of(cells[self.places[role]]) for role in roles if role in self.places]
         whole = [pc.replace_substring_regex(part, r"\.0$", "") for part in parts]
         return pc.binary_join_element_wise(*whole, *["1"] * (3 - len(whole)), "-")

@@ -9,7 +9,7 @@ from meltemi.reader.headers import Column
 from meltemi.reader.labels import MAX_LABELS, Labels, mark_columns, marked_bad
 from meltemi.reader.numbers import Numbers
 from meltemi.reader.questions import asking, choices, names_a_source
-from meltemi.reader.table import Chunk, Table
+from meltemi.reader.table import Table, TableChunk
 from meltemi.reader.targets import holds_text
 from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.site import Site
@@ -35,7 +35,7 @@ class ValueColumns:
         self.labels: dict[int, tuple[list[str], Ints]] = {}
         self.warnings: list[str] = []
 
-    def take_in(self, chunk: Chunk) -> None:
+    def take_in(self, chunk: TableChunk) -> None:
         for n, numbers in self.numbers.items():
             bad = numbers.read(chunk.columns[n], chunk.rows)
             self._faults[n].add(chunk.rows, bad, self.columns[n].header, "is not a finite number", chunk.columns[n])

@@ -20,7 +20,7 @@ from meltemi.training.registry import check_named, registered, unfitted
 from meltemi.web import Body, Document, Name, Time, bounds, instant
 from meltemi_models.backtest import (
     Fold,
-    Part,
+    MemberRecord,
     TrackRecord,
     backtest,
     backtest_portfolio,
@@ -97,7 +97,7 @@ def run_backtest(job: Job) -> Document:
         records = backtest_portfolio(parts, folds, execute=job.isolated, cores=_cores())
     else:
         history, records = _rolled(job, request, job.asset, folds, now, job.report)
-        parts = [Part.of(history, records, 1, whole)]
+        parts = [MemberRecord.of(history, records, 1, whole)]
     result = summary(records, site, request.weather if any(part.has_weather for part in parts) else "none", rivals)
     if not result["models"][0]["n"]:
         raise JobFailed("nothing could be scored: the period needs readings in it and before it")
@@ -107,14 +107,14 @@ def run_backtest(job: Job) -> Document:
     return head | result | {"excerpt": excerpt(records, site, rivals)}
 
 
-def _part(job: Job, request: BacktestRequest, number: int, folds: list[Fold], now: int) -> Part:
+def _part(job: Job, request: BacktestRequest, number: int, folds: list[Fold], now: int) -> MemberRecord:
     member, weight = job.asset.parts[number]
 
     def report(done: float) -> None:
         job.report(MEMBERS_SHARE * (number + done) / len(job.asset.parts))
 
     history, records = _rolled(job, request, member, [fold.on(member.site) for fold in folds], now, report)
-    return Part.of(history, records, weight, span_of(folds))
+    return MemberRecord.of(history, records, weight, span_of(folds))
 
 
 def _rolled(

@@ -19,7 +19,7 @@ class WebhookRequest(Body):
     )
 
 
-class Delivery(BaseModel):
+class WebhookDelivery(BaseModel):
     event: int = Field(description="Its id")
     type: EventType
     asset: str | None
@@ -41,7 +41,7 @@ class Webhook(BaseModel):
     created_at: str
     disabled: str | None = Field(description="Why it is off. Saving it again turns it on")
     pending: int = Field(description="Deliveries that are still to be made")
-    deliveries: list[Delivery] = Field(description="The newest first")
+    deliveries: list[WebhookDelivery] = Field(description="The newest first")
 
 
 class NewWebhook(Webhook):

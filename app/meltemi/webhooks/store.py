@@ -11,7 +11,7 @@ from meltemi.problems import Conflict, NotFound
 from meltemi.web import Document
 from meltemi.webhooks.addresses import origin_of, without_password
 from meltemi.webhooks.outbox import LAST_EVENT, Hook, fill_outbox
-from meltemi.webhooks.schemas import Delivery, Webhook, WebhookRequest
+from meltemi.webhooks.schemas import Webhook, WebhookDelivery, WebhookRequest
 from meltemi.webhooks.signing import is_current, new_seed, secret_text, signing_key
 from meltemi.webhooks.tables import deliveries, webhooks
 from meltemi_models.basics.periods import clock
@@ -120,10 +120,10 @@ def _document(connection: sa.Connection, hook: Hook, count: int) -> Webhook:
     )
 
 
-def _delivery(row: sa.Row[*tuple[object, ...]], hook: Hook) -> Delivery:
+def _delivery(row: sa.Row[*tuple[object, ...]], hook: Hook) -> WebhookDelivery:
     event, text = orjson.loads(row.body), clock("UTC").text
     is_planned = row.next_attempt_at and not hook.disabled
-    return Delivery(
+    return WebhookDelivery(
         event=row.event_id,
         type=event["type"],
         asset=event["asset"],

@@ -41,7 +41,7 @@ def portfolio_folds(site: Site, folds: Sequence[Fold], members: Sequence[Site]) 
 
 
 @dataclass(frozen=True)
-class Part:
+class MemberRecord:
     """All that a sum needs of one member, so that only one member's history is in memory at a time."""
 
     weight: float
@@ -53,18 +53,18 @@ class Part:
     has_weather: bool
 
     @staticmethod
-    def of(history: History, records: dict[str, TrackRecord], weight: float, whole: Period) -> "Part":
+    def of(history: History, records: dict[str, TrackRecord], weight: float, whole: Period) -> "MemberRecord":
         """From the member's own backtest. `whole` is the portfolio's period."""
         served, baseline = (
             {answer.trajectories.issued_at: answer for answer in records[name].answers}
             for name in (served_by(records), BASELINE)
         )
         actual = history.measured(history.site.target, whole)
-        return Part(weight, served, baseline, actual, history.invalid_share(whole), len(history.runs.times) > 0)
+        return MemberRecord(weight, served, baseline, actual, history.invalid_share(whole), len(history.runs.times) > 0)
 
 
 def backtest_portfolio(
-    parts: Sequence[Part], folds: Sequence[Fold], *, execute: Execute | None = None, cores: int = 1
+    parts: Sequence[MemberRecord], folds: Sequence[Fold], *, execute: Execute | None = None, cores: int = 1
 ) -> dict[str, TrackRecord]:
     """A record of the sum of what the members would have served, and one of the sum of their baselines.
 

@@ -48,11 +48,11 @@ def weighting_of(offers: Offers, measured: Mapping[str, Floats], target: Floats,
         and not _is_direction(name)
         and np.isfinite(measured[name][records[name].rows]).sum() >= least
     }
-    trial = _Trial(offers, records, target, period, least)
-    weighting = Weighting(proven, trial.weighed(mixes | judged, fixed=judged))
+    model = _TargetModel(offers, records, target, period, least)
+    weighting = Weighting(proven, model.weighed(mixes | judged, fixed=judged))
     corrections = (_correction(source, weighting.mixes, offers, least, day) for source in proven)
     weighting = replace(weighting, corrections=tuple(filter(None, corrections)))
-    weighting = replace(weighting, errors=trial.errors_alone(weighting))
+    weighting = replace(weighting, errors=model.errors_alone(weighting))
     return replace(weighting, usual_error=float(mean_of_known(weighting.squared_errors(offers, len(period)))))
 
 
@@ -133,7 +133,7 @@ def _correction(source: str, mixes: Mapping[str, Mix], offers: Offers, least: in
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _TargetModel:
     """Explains the target by its own past and by the weather, to see which source's weather does that best."""
 
     offers: Offers

@@ -16,7 +16,7 @@ COARSEST_RUN = 6 * HOUR
 CELLS_AT_ONCE = 500_000
 
 
-Batch = tuple[Ints, Ints, Mapping[str, Floats | list[float | None]]]
+RunRows = tuple[Ints, Ints, Mapping[str, Floats | list[float | None]]]
 """The issue times, valid times and columns of some rows."""
 Column = tuple[str, str]
 """A name and its source."""
@@ -39,12 +39,12 @@ class Runs:
     """The provider or weather model of each column, if any has one."""
 
     @staticmethod
-    def merge(batches: Iterable[Batch]) -> "Runs":
+    def merge(batches: Iterable[RunRows]) -> "Runs":
         """Within one issue, a later batch wins."""
         return Runs.of_sources(("", batch) for batch in batches)
 
     @staticmethod
-    def of_sources(batches: Iterable[tuple[str, Batch]]) -> "Runs":
+    def of_sources(batches: Iterable[tuple[str, RunRows]]) -> "Runs":
         """Each batch comes with the name of its source."""
         parts = list(batches)
         if not parts:
@@ -78,9 +78,9 @@ class Runs:
             found[name] = coalesce(found[name], column) if name in found else column
         return found
 
-    def by_source(self) -> dict[str, Batch]:
+    def by_source(self) -> dict[str, RunRows]:
         """Each source's own rows."""
-        batches: dict[str, Batch] = {}
+        batches: dict[str, RunRows] = {}
         for source in sorted({source for _, source in self.keys}):
             own = {name: n for n, (name, other) in enumerate(self.keys) if other == source}
             runs = self[np.asarray(np.isfinite(self.values[:, list(own.values())]).any(axis=1))]

@@ -8,7 +8,7 @@ import numpy as np
 
 from meltemi_models.basics.arrays import Ints
 from meltemi_models.basics.periods import DAY, HOUR, months_of
-from meltemi_models.scores import Outcomes, Tally, summands
+from meltemi_models.scores import Outcomes, ScoreInputs, summands
 from meltemi_models.site import Site
 
 Grouping = Literal["month", "day", "hour", "lead"]
@@ -19,15 +19,17 @@ def breakdown(outcomes: Outcomes | Iterable[Outcomes], site: Site, by: Grouping)
 
     Outcomes may come in pieces, which are not kept.
     """
-    tallies: dict[int, list[Tally]] = defaultdict(list)
+    by_group: dict[int, list[ScoreInputs]] = defaultdict(list)
     for piece in [outcomes] if isinstance(outcomes, Outcomes) else outcomes:
         rows = piece.known()
         groups, terms = groups_of(rows, site, by), summands(rows, site)
         order = np.argsort(groups, kind="stable")
         keys, firsts = np.unique(groups[order], return_index=True)
         for key, own in zip(keys.tolist(), np.split(order, firsts[1:]), strict=False):
-            tallies[key].append(Tally(rows.times[own], rows.actual[own], rows.value[own], terms[:, own].sum(axis=1)))
-    return [{by: label_of(key, by), **Tally.join(parts).scores(site)} for key, parts in sorted(tallies.items())]
+            by_group[key].append(
+                ScoreInputs(rows.times[own], rows.actual[own], rows.value[own], terms[:, own].sum(axis=1))
+            )
+    return [{by: label_of(key, by), **ScoreInputs.join(parts).scores(site)} for key, parts in sorted(by_group.items())]
 
 
 def groups_of(rows: Outcomes, site: Site, by: Grouping) -> Ints:

@@ -9,7 +9,7 @@ from meltemi_models.basics.arrays import Floats
 from meltemi_models.basics.periods import Period
 from meltemi_models.data.history import History
 from meltemi_models.data.series import Series
-from meltemi_models.data.weather_runs import Batch, Runs
+from meltemi_models.data.weather_runs import RunRows, Runs
 from meltemi_models.explaining.causes import Basis, by_variable, shared
 from meltemi_models.explaining.explanation import Parts
 
@@ -53,7 +53,7 @@ def _swapped_runs(own: Runs, others: Runs, names: Collection[str]) -> Runs:
     return Runs.of_sources([*_batches(own, set(own.names) - set(names)), *_batches(others, names)])
 
 
-def _batches(runs: Runs, names: Collection[str]) -> list[tuple[str, Batch]]:
+def _batches(runs: Runs, names: Collection[str]) -> list[tuple[str, RunRows]]:
     return [
         (source, (issued, times, {name: values for name, values in columns.items() if name in names}))
         for source, (issued, times, columns) in runs.by_source().items()

@@ -46,7 +46,7 @@ class Bin(BaseModel):
     p90: float
 
 
-class PowerCurve(BaseModel):
+class PowerCurveDocument(BaseModel):
     unit: str
     resolution: str
     speed: Literal["measured", "forecast"] = Field(description="The forecast speed stands in where none is measured")
@@ -85,7 +85,7 @@ def show_correlations(data: Studied, page: Paging, max_lag: Annotated[int, Query
     return page.answer(page.of(items), total=len(items))
 
 
-@router.get("/assets/{id}/power-curve", response_model=PowerCurve)
+@router.get("/assets/{id}/power-curve", response_model=PowerCurveDocument)
 def show_power_curve(data: Studied, request: Request) -> Response:
     """Power in bins of 0.5 m/s, without stops, outages and invalid values."""
     return table(request, curve_of(*data), "points")

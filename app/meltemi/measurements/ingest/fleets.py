@@ -13,7 +13,7 @@ from meltemi.reader.columns import columns_of
 from meltemi.reader.headers import place_of, split_unit
 from meltemi.reader.layouts import split_by
 from meltemi.reader.options import MAX_VALUES, ReadOptions
-from meltemi.reader.table import Chunk, Table, check_cells, check_values, sampled
+from meltemi.reader.table import Table, TableChunk, check_cells, check_values, sampled
 from meltemi_models.site import Site
 
 # To tell the columns of times from the others, before any asset is known.
@@ -69,7 +69,7 @@ def _by_column(connection: sa.Connection, caller: Caller, table: Table, options:
         renames.append(f"{header}:{asset.site.target}" + (f" ({unit})" if unit else ""))
         own = options.model_copy(update={"column": renames, "cumulative": [header] * (place in totals)})
         kept = sorted([*shared, place])
-        narrow = [Chunk(chunk.rows, [chunk.columns[n] for n in kept]) for chunk in chunks]
+        narrow = [TableChunk(chunk.rows, [chunk.columns[n] for n in kept]) for chunk in chunks]
         parts[asset.key] = asset, replace(table, header=[table.header[n] for n in kept], chunks=narrow), own
     if not parts:
         raise Invalid.field("wide", "no column is left that could name an asset")

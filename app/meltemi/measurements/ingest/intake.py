@@ -16,8 +16,9 @@ from meltemi.measurements.ingest.schemas import WeatherOptions
 from meltemi.measurements.readings.store import load_readings, store_readings
 from meltemi.measurements.weather.store import store_runs
 from meltemi.problems import Invalid
-from meltemi.reader.batch import Batch, Window, read_batch
+from meltemi.reader.batch import Batch, Window
 from meltemi.reader.headers import place_of, slug
+from meltemi.reader.interpreting import read_batch
 from meltemi.reader.layouts import filtered, split_by
 from meltemi.reader.options import MAX_VALUES, ReadOptions
 from meltemi.reader.table import Table

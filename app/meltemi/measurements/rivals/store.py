@@ -15,8 +15,9 @@ from meltemi.database import upsert
 from meltemi.events.log import Actor, record
 from meltemi.measurements.rivals.tables import rival_forecasts
 from meltemi.problems import Conflict, Fault, Invalid, NotFound
-from meltemi.reader.batch import Batch, Window, read_batch
+from meltemi.reader.batch import Batch, Window
 from meltemi.reader.headers import place_of
+from meltemi.reader.interpreting import read_batch
 from meltemi.reader.options import ReadOptions
 from meltemi.reader.questions import which_column
 from meltemi.reader.table import Table

@@ -63,20 +63,20 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Batch:
+class StoredBatch:
     names: tuple[str, ...]
     times: Ints
     values: Floats
     """A column for each name."""
 
     @staticmethod
-    def of(times: Ints | Sequence[int], columns: Mapping[str, Floats | list[float | None]]) -> "Batch":
-        return Batch(tuple(columns), np.array(times, np.int64), np.array(list(columns.values()), float).T)
+    def of(times: Ints | Sequence[int], columns: Mapping[str, Floats | list[float | None]]) -> "StoredBatch":
+        return StoredBatch(tuple(columns), np.array(times, np.int64), np.array(list(columns.values()), float).T)
 
     @staticmethod
-    def parse(body: str) -> "Batch":
+    def parse(body: str) -> "StoredBatch":
         columns = orjson.loads(body)
-        return Batch.of(columns.pop("time"), columns)
+        return StoredBatch.of(columns.pop("time"), columns)
 
     @property
     def layout(self) -> Layout:
@@ -85,7 +85,9 @@ class Batch:
 
 
 # Both are kept under a digest of their content, so neither can go out of date.
-_batches: LRUCache[str, Batch] = LRUCache(CACHED_BYTES, lambda batch: batch.values.nbytes + batch.times.nbytes + 1000)
+_batches: LRUCache[str, StoredBatch] = LRUCache(
+    CACHED_BYTES, lambda batch: batch.values.nbytes + batch.times.nbytes + 1000
+)
 _layouts: LRUCache[str, Layout] = LRUCache(CACHED_BYTES, lambda each: each.bits.nbytes + each.offsets.nbytes + 1000)
 _turn = Lock()
 
@@ -101,7 +103,7 @@ def _remember(cache: LRUCache[str, Item], digest: str, item: Item) -> None:
             cache[digest] = item
 
 
-def read_batches(connection: sa.Connection, digests: Mapping[int, str]) -> Iterator[tuple[int, Batch]]:
+def read_batches(connection: sa.Connection, digests: Mapping[int, str]) -> Iterator[tuple[int, StoredBatch]]:
     """By key, in the order given and a few at a time. One that was deleted or changed meanwhile is left out."""
     keys = list(digests)
     for first in range(0, len(keys), BATCHES_AT_ONCE):
@@ -109,7 +111,7 @@ def read_batches(connection: sa.Connection, digests: Mapping[int, str]) -> Itera
         found = _recalled(_batches, [digests[key] for key in some])
         if lacking := [key for key in some if digests[key] not in found]:
             for digest, body in connection.execute(_BODIES, {"keys": lacking}).all():
-                found[digest] = Batch.parse(body)
+                found[digest] = StoredBatch.parse(body)
                 _remember(_batches, digest, found[digest])
         yield from ((key, found[digests[key]]) for key in some if digests[key] in found)
 

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from meltemi.assets.store import Asset, lock_assets, record_write, users_of
 from meltemi.assets.tables import assets
 from meltemi.database import among
-from meltemi.measurements.weather.batches import Batch, read_batches
+from meltemi.measurements.weather.batches import StoredBatch, read_batches
 from meltemi.measurements.weather.schemas import DeletedRuns, Run
 from meltemi.measurements.weather.store import batch_row
 from meltemi.measurements.weather.tables import weather_deletions, weather_runs
@@ -41,7 +41,7 @@ def list_runs(
     return [_described(asset, *run, (batch for _, batch in own)) for run, own in by_run], total
 
 
-def _described(asset: Asset, issued_at: int, source: str, batches: Iterable[Batch]) -> Run:
+def _described(asset: Asset, issued_at: int, source: str, batches: Iterable[StoredBatch]) -> Run:
     times: dict[str, Ints] = {}
     for batch in batches:
         for name, column in zip(batch.names, batch.values.T, strict=True):

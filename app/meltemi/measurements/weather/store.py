@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from meltemi.assets.store import Asset, record_write
 from meltemi.database import Database
 from meltemi.measurements.readings.store import settled_by
-from meltemi.measurements.weather.batches import Batch, read_batches
+from meltemi.measurements.weather.batches import StoredBatch, read_batches
 from meltemi.measurements.weather.tables import weather_runs
 from meltemi.web import Document
 from meltemi_models.basics.arrays import Floats, Ints
@@ -74,7 +74,7 @@ def batch_row(times: Ints | Sequence[int], columns: Mapping[str, Floats | list[f
     """The columns of `weather_runs` that follow from a batch's values."""
     body = orjson.dumps({"time": times, **columns}, option=orjson.OPT_SERIALIZE_NUMPY)
     reach = {"first_time": int(times[0]), "last_time": int(times[-1])}
-    layout = Batch.of(times, columns).layout.digest
+    layout = StoredBatch.of(times, columns).layout.digest
     return {"digest": hashlib.sha256(body).hexdigest()[:32], "columns": body.decode(), "layout": layout, **reach}
 
 

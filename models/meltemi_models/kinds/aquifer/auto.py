@@ -16,7 +16,7 @@ from meltemi_models.forecasts.bands import skewed
 from meltemi_models.forecasts.forecast import NORMAL, Forecast, Method, Seed
 from meltemi_models.kinds.aquifer.anchoring import ResidualCorrection
 from meltemi_models.kinds.aquifer.heads import LinearResponse
-from meltemi_models.kinds.aquifer.responses import Responses, State
+from meltemi_models.kinds.aquifer.responses import Responses, Stores
 from meltemi_models.kinds.aquifer.short_term import ShortTermCorrection
 from meltemi_models.kinds.aquifer.simulation import HeadModel, Simulated
 from meltemi_models.kinds.aquifer.stresses import PastYears, Stresses, is_pumping, known_stresses, stress_of
@@ -123,7 +123,7 @@ class AquiferAuto(Method):
         simulated = Simulated(*map(daily, out_of_fold))
         self.short_term = ShortTermCorrection().fit(daily(heads), simulated, daily(fold), self.anchoring)
 
-    def _responses(self, stresses: Stresses, days: Ints, state: State) -> tuple[Floats, Floats]:
+    def _responses(self, stresses: Stresses, days: Ints, state: Stores) -> tuple[Floats, Floats]:
         responses = Responses(stresses, days, self.soils, state).run()
         return responses.linear(), responses.for_learners(*self.stage_scale, seasonal=self.seasonal)
 

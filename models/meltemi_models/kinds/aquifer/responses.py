@@ -22,7 +22,7 @@ USUAL_WEIGHTS = np.array([0.003, 0.009, 0, 0.027, 0, 0.08, 0, 0.24, 0, 0.24, 0, 
 BUCKET_COLUMNS = len(USUAL_WEIGHTS)
 # mm a day.
 USUAL_EVAPORATION, USUAL_RECHARGE = 1.5, 0.8
-State = dict[str, Floats]
+Stores = dict[str, Floats]
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Responses:
     stresses: Stresses
     days: Ints
     soils: Soils
-    state: State
+    state: Stores
     keep_before: int | None = None
 
     def run(self) -> Self:

@@ -13,10 +13,10 @@ from meltemi_models.data.sun import is_of_the_sky
 from meltemi_models.forecasts.forecast import Forecast, Method, Seed
 from meltemi_models.kinds.solar.baseline import scaled_shares
 from meltemi_models.kinds.solar.features import WINDOWS, is_feature
-from meltemi_models.kinds.solar.from_forecasts import MIN_ROWS, FromForecasts
-from meltemi_models.kinds.solar.outlook import Outlook
+from meltemi_models.kinds.solar.from_forecasts import MIN_ROWS, SolarLearners
+from meltemi_models.kinds.solar.level_changes import LevelChange, recent_change
 from meltemi_models.kinds.solar.panel import Panel, Sky, fit_panel
-from meltemi_models.kinds.solar.steps import Step, recent_step
+from meltemi_models.kinds.solar.plant import Plant
 from meltemi_models.kinds.solar.tracking import given_the_last_reading
 from meltemi_models.site import Site
 
@@ -24,7 +24,7 @@ TRAINING_SECONDS = 3 * YEAR
 MIN_DAYS = 7
 # With so many days, the learners have three quarters of the say and the scaled panel the rest.
 HANDOVER_DAYS = 60
-# A step degrades the forecast until it has lasted so many days.
+# A change of level degrades the forecast until it has lasted so many days.
 SETTLED_DAYS = 7
 
 
@@ -37,16 +37,16 @@ class SolarAuto(Method):
     def fit(self, history: History) -> Self:
         site, span = history.site, history.span
         period = span.between(max(span.first, span.stop - max(TRAINING_SECONDS // site.step, MIN_ROWS)), span.stop)
-        usual = Outlook(history, period, Panel.usual_at(site))
+        usual = Plant(history, period, Panel.usual_at(site))
         read = np.flatnonzero(usual.is_read)
         # Measured radiation shows the panel better than a forecast of it.
         sky = Sky.of(usual.sun, history.known_inputs(period, is_of_the_sky))[read]
         self.panel = fit_panel(site, sky, usual.share[read]) if len(read) >= MIN_ROWS else usual.panel
         rows = read[np.isfinite(usual.radiation[read])]
-        self.learnt: FromForecasts | None = None
+        self.learnt: SolarLearners | None = None
         if len(rows) >= MIN_ROWS and len(np.unique(period.starts[rows] // DAY)) >= MIN_DAYS:
             self.weather = "forecast"
-            self.learnt = FromForecasts(self.seed).fit(Outlook(history, period, self.panel), rows)
+            self.learnt = SolarLearners(self.seed).fit(Plant(history, period, self.panel), rows)
         elif np.isfinite(sky.radiation).any():
             self.weather = "forecast" if len(rows) else "measured"
         return self
@@ -63,34 +63,34 @@ class SolarAuto(Method):
     def predict(self, history: History, period: Period) -> Forecast:
         # Some hours more, for the windows around the last intervals.
         margin = max(WINDOWS) * HOUR // history.site.step + 1
-        outlook = Outlook.through(period.between(period.first, period.stop + margin), history, self.panel)
-        last, rows = len(history.span) - 1, period.numbers - outlook.period.first
+        plant = Plant.through(period.between(period.first, period.stop + margin), history, self.panel)
+        last, rows = len(history.span) - 1, period.numbers - plant.period.first
         with_last = np.append(last, rows)
-        if step := recent_step(outlook, last):
-            shares = self._shares_after(step, outlook, with_last, last)
+        if change := recent_change(plant, last):
+            shares = self._shares_after(change, plant, with_last, last)
         else:
-            shares = self._shares(outlook, with_last, last)
-        forecast = outlook.forecast(period, given_the_last_reading(outlook, last, shares[0], rows, shares[1:]))
-        if step:
-            forecast = forecast.noting(step.reason(outlook), degraded=step.is_cover or step.days < SETTLED_DAYS)
-        is_forecast = np.isfinite(outlook.radiation[rows])
+            shares = self._shares(plant, with_last, last)
+        forecast = plant.forecast(period, given_the_last_reading(plant, last, shares[0], rows, shares[1:]))
+        if change:
+            forecast = forecast.noting(change.reason(plant), degraded=change.is_cover or change.days < SETTLED_DAYS)
+        is_forecast = np.isfinite(plant.radiation[rows])
         if self.weather == "none" and not is_forecast.any():
             message = "The model has no forecast of radiation, so it knows the sun's path and not the clouds."
             return forecast.noting(Reason("lacks_training_input", message, "Send one, or set weather_feed."))
-        return forecast.lacking({"radiation": is_forecast | ~outlook.sun.is_up[rows]})
+        return forecast.lacking({"radiation": is_forecast | ~plant.sun.is_up[rows]})
 
-    def _shares_after(self, step: Step, outlook: Outlook, rows: Ints, last: int) -> Floats:
-        before = self._shares(replace(outlook, unread=(step.first, last + 1)), rows, step.first - 1)
-        if step.factor < 1:
-            return step.mixed(outlook, rows, last, before, since=step.factor * before)
+    def _shares_after(self, change: LevelChange, plant: Plant, rows: Ints, last: int) -> Floats:
+        before = self._shares(replace(plant, unread=(change.first, last + 1)), rows, change.first - 1)
+        if change.factor < 1:
+            return change.mixed(plant, rows, last, before, since=change.factor * before)
         # A rise may be the end of shade or dirt, and its factor would carry the best days past a clear sky.
-        since = self._shares(replace(outlook, unread=(0, step.first)), rows, last)
-        return step.mixed(outlook, rows, last, before, since)
+        since = self._shares(replace(plant, unread=(0, change.first)), rows, last)
+        return change.mixed(plant, rows, last, before, since)
 
-    def _shares(self, outlook: Outlook, rows: Ints, last: int) -> Floats:
-        shares = scaled_shares(outlook, rows)
-        known = outlook.sun.is_up[rows] & np.isfinite(outlook.radiation[rows])
+    def _shares(self, plant: Plant, rows: Ints, last: int) -> Floats:
+        shares = scaled_shares(plant, rows)
+        known = plant.sun.is_up[rows] & np.isfinite(plant.radiation[rows])
         if self.learnt is not None and known.any():
-            learnt = self.learnt.predict(outlook, rows[known], np.full(known.sum(), last))
+            learnt = self.learnt.predict(plant, rows[known], np.full(known.sum(), last))
             shares[known] = learnt + (shares[known] - learnt) / (1 + self.learnt.days / HANDOVER_DAYS) ** 2
         return shares

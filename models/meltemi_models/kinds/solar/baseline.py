@@ -12,8 +12,8 @@ from meltemi_models.basics.periods import DAY, HOUR, Period
 from meltemi_models.data.history import History
 from meltemi_models.data.sun import is_of_the_sky
 from meltemi_models.forecasts.forecast import LEVELS, Forecast, Method
-from meltemi_models.kinds.solar.outlook import Outlook
 from meltemi_models.kinds.solar.panel import Panel
+from meltemi_models.kinds.solar.plant import Plant
 
 # The index is output as a share of that under a clear sky. It has a beta distribution that reaches this far.
 MAX_INDEX = 1.45
@@ -39,26 +39,26 @@ class ScaledPanel(Method):
         return is_of_the_sky(name)
 
     def predict(self, history: History, period: Period) -> Forecast:
-        outlook = Outlook.through(period, history, Panel.usual_at(history.site))
-        return outlook.forecast(period, scaled_shares(outlook, period.numbers - outlook.period.first))
+        plant = Plant.through(period, history, Panel.usual_at(history.site))
+        return plant.forecast(period, scaled_shares(plant, period.numbers - plant.period.first))
 
 
-def scaled_shares(outlook: Outlook, rows: Ints) -> Floats:
+def scaled_shares(plant: Plant, rows: Ints) -> Floats:
     """Quantiles of the share of capacity in some rows. With each day of readings they owe less to the usual."""
-    clear, middles = (outlook.clear + TWILIGHT) * outlook.sun.is_up, outlook.period.middles
-    means = mean_index(ratio(outlook.expected, clear))
+    clear, middles = (plant.clear + TWILIGHT) * plant.sun.is_up, plant.period.middles
+    means = mean_index(ratio(plant.expected, clear))
     blind, days = index_quantiles(np.array([BLIND_MEAN]), BLIND_CONCENTRATION), 0.0
-    if len(read := np.flatnonzero(outlook.is_read)):
-        share = outlook.share[read]
+    if len(read := np.flatnonzero(plant.is_read)):
+        share = plant.share[read]
         # A day counts in full if a clear sky would have given three hours at capacity.
-        days = min(clear[read].sum() * outlook.history.site.step / (3 * HOUR), len(np.unique(middles[read] // DAY)))
-        levels = _levels_by_hour(middles[read], share, clear[read], means[read], days, outlook.ceiling)
+        days = min(clear[read].sum() * plant.history.site.step / (3 * HOUR), len(np.unique(middles[read] // DAY)))
+        levels = _levels_by_hour(middles[read], share, clear[read], means[read], days, plant.ceiling)
         clear *= np.interp(middles % DAY / HOUR, np.arange(24) + 0.5, levels, period=24)
         own = np.quantile(share / clear[read], LEVELS, weights=clear[read], method="inverted_cdf")
         blind += (own - blind) * days / (days + SPREAD_PRIOR_DAYS)
     known, new = (index_quantiles(means[rows], each) for each in (CONCENTRATION, NEW_CONCENTRATION))
     indices = np.where(np.isnan(known), blind, known + (new - known) / (1 + days / SPREAD_PRIOR_DAYS))
-    return np.asarray(np.minimum(indices * clear[rows, None], outlook.ceiling))
+    return np.asarray(np.minimum(indices * clear[rows, None], plant.ceiling))
 
 
 def mean_index(forecast_index: Floats) -> Floats:

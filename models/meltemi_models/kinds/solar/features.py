@@ -9,7 +9,7 @@ from scipy import ndimage
 from meltemi_models.basics.arrays import Floats, Ints, ratio
 from meltemi_models.basics.periods import HOUR
 from meltemi_models.basics.variables import variable
-from meltemi_models.kinds.solar.outlook import Outlook
+from meltemi_models.kinds.solar.plant import Plant
 from meltemi_models.kinds.solar.tracking import peak, performance
 from meltemi_models.site import Site
 
@@ -35,21 +35,21 @@ class SolarFeatures:
     """Whether to show what tells the season, which misleads until more than one has been seen."""
 
     @staticmethod
-    def of(outlook: Outlook, rows: Ints, *, seasonal: bool) -> "SolarFeatures":
-        others, is_up = {}, outlook.sun.is_up
-        for name, values in outlook.inputs.items():
-            if is_feature(outlook.history.site, name) and np.isfinite(values[rows]).mean() > 0.5:
+    def of(plant: Plant, rows: Ints, *, seasonal: bool) -> "SolarFeatures":
+        others, is_up = {}, plant.sun.is_up
+        for name, values in plant.inputs.items():
+            if is_feature(plant.history.site, name) and np.isfinite(values[rows]).mean() > 0.5:
                 others[name] = _follows_sun(values[is_up], values[~is_up])
         return SolarFeatures(others, seasonal)
 
-    def transform(self, outlook: Outlook, rows: Ints, seen: Ints) -> tuple[dict[str, Floats], Floats]:
+    def transform(self, plant: Plant, rows: Ints, seen: Ints) -> tuple[dict[str, Floats], Floats]:
         """The columns of some rows, given the last row that each has `seen`; and the output that each is a share of."""
-        sun, step = outlook.sun, outlook.history.site.step
-        week, best = (np.clip(each[seen], *LEVEL_RANGE) for each in (performance(outlook, WEEK_MEMORY), peak(outlook)))
+        sun, step = plant.sun, plant.history.site.step
+        week, best = (np.clip(each[seen], *LEVEL_RANGE) for each in (performance(plant, WEEK_MEMORY), peak(plant)))
         level, hour = np.sqrt(week * best), max(HOUR // step, 1)
-        clear, expected = (np.minimum(each[rows], outlook.ceiling) for each in (outlook.clear, outlook.expected))
-        scale = np.minimum(outlook.clear[rows] * level, outlook.ceiling) + DAWN_SHARE
-        clearness = outlook.radiation / (sun.clear + DAWN_RADIATION)
+        clear, expected = (np.minimum(each[rows], plant.ceiling) for each in (plant.clear, plant.expected))
+        scale = np.minimum(plant.clear[rows] * level, plant.ceiling) + DAWN_SHARE
+        clearness = plant.radiation / (sun.clear + DAWN_RADIATION)
         in_high_sun = np.where(sun.zenith.min(axis=1) < 80, clearness, np.nan)
         changes = np.abs(in_high_sun - np.roll(in_high_sun, hour))
         columns = {
@@ -62,12 +62,12 @@ class SolarFeatures:
             "clearness before": clearness.take(rows - hour, mode="clip"),
             "clearness after": clearness.take(rows + hour, mode="clip"),
             "unsteadiness": np.nan_to_num(_around(changes, 4 * HOUR / step))[rows],
-            "last day": performance(outlook, DAY_MEMORY)[seen] / level,
+            "last day": performance(plant, DAY_MEMORY)[seen] / level,
         }
         if self.seasonal:
-            columns |= {"zenith": sun.zenith[rows].mean(axis=1), "temperature": outlook.sky.air[rows]}
+            columns |= {"zenith": sun.zenith[rows].mean(axis=1), "temperature": plant.sky.air[rows]}
         for name, follows_sun in self.others.items():
-            values = outlook.inputs.get(name, np.full(len(outlook.period), np.nan))
+            values = plant.inputs.get(name, np.full(len(plant.period), np.nan))
             # The root keeps a downpour from drowning the difference between dry and drizzle.
             values = values / (sun.clear + DAWN_RADIATION) if follows_sun else np.sign(values) * np.sqrt(np.abs(values))
             columns |= {f"{name} over {hours} h": _around(values, hours * HOUR / step)[rows] for hours in WINDOWS}

@@ -10,7 +10,7 @@ from meltemi_models.basics.periods import DAY, MINUTE
 from meltemi_models.forecasts.forecast import MEDIAN
 from meltemi_models.kinds.solar.baseline import index_quantiles, mean_index
 from meltemi_models.kinds.solar.features import SolarFeatures
-from meltemi_models.kinds.solar.outlook import Outlook
+from meltemi_models.kinds.solar.plant import Plant
 from meltemi_models.learners.imputer import Imputer
 from meltemi_models.learners.quantile_forest import QuantileForest
 from meltemi_models.learners.quantile_network import QuantileNetworks
@@ -30,19 +30,19 @@ CONCENTRATION = 12
 
 
 @dataclass
-class FromForecasts:
+class SolarLearners:
     """A quantile forest and small networks, which predict output as a share of the clear sky's."""
 
     seed: int
 
-    def fit(self, outlook: Outlook, rows: Ints) -> Self:
+    def fit(self, plant: Plant, rows: Ints) -> Self:
         random = np.random.default_rng(self.seed)
-        self.days = len(np.unique(outlook.period.starts[rows] // DAY))
-        self.features = SolarFeatures.of(outlook, rows, seasonal=self.days >= SEASONAL_DAYS)
-        count = np.clip(len(rows) * outlook.history.site.step // ROW_SECONDS, MIN_ROWS, MAX_ROWS)
+        self.days = len(np.unique(plant.period.starts[rows] // DAY))
+        self.features = SolarFeatures.of(plant, rows, seasonal=self.days >= SEASONAL_DAYS)
+        count = np.clip(len(rows) * plant.history.site.step // ROW_SECONDS, MIN_ROWS, MAX_ROWS)
         rows = np.sort(random.permutation(rows)[:count])
-        columns, scale = self.features.transform(outlook, rows, seen_at_gates(outlook, rows))
-        table, index = np.column_stack(list(columns.values())), np.minimum(outlook.share[rows] / scale / MAX_INDEX, 1)
+        columns, scale = self.features.transform(plant, rows, seen_at_gates(plant, rows))
+        table, index = np.column_stack(list(columns.values())), np.minimum(plant.share[rows] / scale / MAX_INDEX, 1)
         self.imputer = Imputer().fit(table)
         inputs = self.imputer.transform(table)
         self.forest = QuantileForest(trees=40, min_leaf=5, feature_share=0.3, seed=self.seed).fit(inputs, index)
@@ -52,22 +52,22 @@ class FromForecasts:
         self.networks.fit(inputs[drawn], index[drawn], _first_guess(columns)[drawn])
         return self
 
-    def predict(self, outlook: Outlook, rows: Ints, seen: Ints) -> Floats:
+    def predict(self, plant: Plant, rows: Ints, seen: Ints) -> Floats:
         """Quantiles of the share of capacity in some rows, given the last row that each has `seen`."""
-        columns, scale = self.features.transform(outlook, rows, seen)
+        columns, scale = self.features.transform(plant, rows, seen)
         inputs = self.imputer.transform(np.column_stack(list(columns.values())))
         index = (self.forest.predict(inputs) + self.networks.predict(inputs, _first_guess(columns))) / 2
         median = index[:, MEDIAN, None]
         index = median + (index - median) * (1 + min(WIDENING_DAYS / self.days, 0.5))
-        return np.asarray(np.clip(MAX_INDEX * index * scale[:, None], 0, outlook.ceiling))
+        return np.asarray(np.clip(MAX_INDEX * index * scale[:, None], 0, plant.ceiling))
 
 
 def _first_guess(columns: dict[str, Floats]) -> Floats:
     return index_quantiles(mean_index(columns["index"]), CONCENTRATION) / MAX_INDEX
 
 
-def seen_at_gates(outlook: Outlook, rows: Ints) -> Ints:
+def seen_at_gates(plant: Plant, rows: Ints) -> Ints:
     """For each row, the last one whose reading had arrived by the gate of its day."""
-    site, period = outlook.history.site, outlook.period
+    site, period = plant.history.site, plant.period
     gates = site.market.gates(site.delivery_days_of(period.starts[rows]))
     return np.maximum(site.grid.number(gates - site.delay) - 1 - period.first, 0)

@@ -11,23 +11,23 @@ from meltemi_models.basics.arrays import Floats, Ints, ratio
 from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.basics.reasons import Reason
 from meltemi_models.forecasts.forecast import LEVELS, MASSES
-from meltemi_models.kinds.solar.outlook import Outlook
+from meltemi_models.kinds.solar.plant import Plant
 
 # A day tells of the plant if it should have given so long at capacity.
 MIN_DUE_SECONDS = HOUR / 2
 MIN_DAYS_BEFORE, MIN_DAYS, MAX_DAYS = 7, 3, 21
-# In the logarithm: the least gap between the days of a step and nine in ten of those before it.
+# In the logarithm: the least gap between the days of a change and nine in ten of those before it.
 MIN_GAP = 0.05
-# A run of clear days can pass for a smaller step than this, which is left to the tracking of weeks.
+# A run of clear days can pass for a smaller change than this, which is left to the tracking of weeks.
 MIN_FACTOR = 1.4
 # One day under this share shows that the panels are covered. Snow slides off over so many degree-days of thaw.
 COVERED_SHARE, THAW_DEGREE_DAYS = 0.1, 5
-# A step that has lasted so many days is as likely to end as to go on.
+# A change that has lasted so many days is as likely to end as to go on.
 EVEN_ODDS_DAYS = 0.5
 
 
 @dataclass(frozen=True)
-class Step:
+class LevelChange:
     """From the row `first` on, for some days now, output has been `factor` times what it was."""
 
     first: int
@@ -38,8 +38,8 @@ class Step:
     def is_cover(self) -> bool:
         return self.factor < COVERED_SHARE
 
-    def reason(self, outlook: Outlook) -> Reason:
-        since = outlook.history.site.clock.text(int(outlook.period.starts[self.first]))
+    def reason(self, plant: Plant) -> Reason:
+        since = plant.history.site.clock.text(int(plant.period.starts[self.first]))
         size = "next to nothing, as under snow" if self.is_cover else f"{self.factor:.0%} of what such light gave"
         return Reason(
             "level_changed",
@@ -47,11 +47,11 @@ class Step:
             "Check the panels, the inverters and the meter. If the plant has grown, add a step to its capacity.",
         )
 
-    def mixed(self, outlook: Outlook, rows: Ints, last: int, before: Floats, since: Floats) -> Floats:
-        """The quantiles of a plant that is either as it was before the step, or as it has been since."""
+    def mixed(self, plant: Plant, rows: Ints, last: int, before: Floats, since: Floats) -> Floats:
+        """The quantiles of a plant that is either as it was before the change, or as it has been since."""
         chance = np.full(len(rows), self.days / (self.days + EVEN_ODDS_DAYS))
         if self.is_cover:
-            thaw = np.cumsum(np.maximum(outlook.sky.air, 0)) * outlook.history.site.step / DAY
+            thaw = np.cumsum(np.maximum(plant.sky.air, 0)) * plant.history.site.step / DAY
             chance *= np.exp(-(thaw[rows] - thaw[last]) / THAW_DEGREE_DAYS)
         both = np.hstack([before, since])
         masses = np.hstack([np.outer(1 - chance, MASSES), np.outer(chance, MASSES)])
@@ -61,12 +61,12 @@ class Step:
         return np.array([np.interp(LEVELS, *each) for each in zip(below, both, strict=True)])
 
 
-def recent_step(outlook: Outlook, last: int) -> Step | None:
+def recent_change(plant: Plant, last: int) -> LevelChange | None:
     """In whole days, counted back from the last reading."""
-    step, expected = outlook.history.site.step, np.minimum(outlook.expected, outlook.ceiling)
-    rows = np.flatnonzero(outlook.is_read & np.isfinite(expected))
+    step, expected = plant.history.site.step, np.minimum(plant.expected, plant.ceiling)
+    rows = np.flatnonzero(plant.is_read & np.isfinite(expected))
     ages = (last - rows) * step // DAY
-    made, due = (np.bincount(ages, each[rows]) for each in (outlook.share, expected))
+    made, due = (np.bincount(ages, each[rows]) for each in (plant.share, expected))
     telling = np.flatnonzero(due * step > MIN_DUE_SECONDS)
     made, due = made[telling], due[telling]
     if step > DAY or len(telling) <= MIN_DAYS_BEFORE or telling[0] > 2:
@@ -76,7 +76,7 @@ def recent_step(outlook: Outlook, last: int) -> Step | None:
     factor = made[:days].sum() / due[:days].sum() / (made[days:].sum() / due[days:].sum())
     if 1 / MIN_FACTOR < factor < MIN_FACTOR:
         return None
-    return Step(int(rows[ages <= telling[days - 1]][0]), days, float(factor))
+    return LevelChange(int(rows[ages <= telling[days - 1]][0]), days, float(factor))
 
 
 def _days_changed(performances: Floats) -> int:
@@ -88,7 +88,7 @@ def _days_changed(performances: Floats) -> int:
     for days in range(MIN_DAYS, min(MAX_DAYS, len(logs) - MIN_DAYS_BEFORE) + 1):
         since, before = logs[:days], np.sort(logs[days:])
         low, high = before[len(before) // 10], before[-1 - len(before) // 10]
-        # A spell of haze is as uneven as any weather, and a step leaves every day beyond the earlier ones.
+        # A spell of haze is as uneven as any weather, and a real change leaves every day beyond the earlier ones.
         gap = max(low - since.max(), since.min() - high) - since.std()
         gaps[days] = gap * np.sqrt(days) if gap > MIN_GAP else 0
     return int(gaps.argmax())

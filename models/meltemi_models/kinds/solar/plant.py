@@ -16,7 +16,7 @@ from meltemi_models.kinds.solar.panel import Panel, Sky, ceiling_of
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Plant:
     """Outputs are shares of capacity, with a row for each interval of the period."""
 
     history: History
@@ -26,10 +26,10 @@ class Outlook:
     """The first and the stop of some rows whose readings are left out."""
 
     @staticmethod
-    def through(period: Period, history: History, panel: Panel) -> "Outlook":
+    def through(period: Period, history: History, panel: Panel) -> "Plant":
         """From the first reading, if there is one, to the end of a period."""
         first = history.span.first if history.has_target else period.first
-        return Outlook(history, period.between(first, period.stop), panel)
+        return Plant(history, period.between(first, period.stop), panel)
 
     @cached_property
     def inputs(self) -> Mapping[str, Floats]:
