@@ -9,7 +9,7 @@ import typer
 from meltemi.cli import backups, data, fleets, keys, service
 
 app = typer.Typer(
-    help="Forecasts of load, wind power, groundwater head and river inflow.",
+    help="Forecasts of load, wind and solar power, groundwater head and river inflow.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

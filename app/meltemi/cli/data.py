@@ -75,7 +75,7 @@ def import_files(
 
 @commands.command()
 def backtest(
-    folder: Annotated[Path, typer.Argument(exists=True, file_okay=False, help="With asset.json and readings.csv.")],
+    folder: Annotated[Path, typer.Argument(exists=True, file_okay=False, help="With asset.json and readings.*.")],
     method: Annotated[list[str] | None, typer.Option(help="A method to score. Repeatable; default: auto.")] = None,
     rival: Annotated[
         list[Path] | None,
@@ -88,15 +88,15 @@ def backtest(
         str | None, typer.Option(help="Default: from task.json, else the last quarter of the data.")
     ] = None,
     end: Annotated[str | None, typer.Option(help="Default: from task.json, else the end of the data.")] = None,
-    retrain_every: Annotated[str | None, typer.Option(help="Such as P30D.")] = None,
-    horizon: Annotated[str | None, typer.Option(help="Such as P7D.")] = None,
+    retrain_every: Annotated[str | None, typer.Option(help="Default: P30D, or P1Y for daily steps and up.")] = None,
+    horizon: Annotated[str | None, typer.Option(help="How far each forecast reaches, such as P7D.")] = None,
     by: Annotated[Literal["month", "hour", "lead"] | None, typer.Option(help="Break the table down.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every breakdown.")] = False,
     csv: Annotated[Path | None, typer.Option(dir_okay=False, help="Write the forecasts here.")] = None,
     plots: Annotated[Path | None, typer.Option(dir_okay=False, help="Write an HTML page of plots here.")] = None,
     cores: Annotated[int | None, typer.Option(min=1, help="Default: all.")] = None,
 ) -> None:
-    """Score methods, and any rivals, on the history in a folder, with no server."""
+    """Score methods and rivals on a folder of history. It needs no server."""
     from meltemi.cli.backtesting import Study
 
     options = {"start": start, "end": end, "retrain_every": retrain_every, "horizon": horizon}

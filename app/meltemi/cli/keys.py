@@ -11,7 +11,10 @@ commands = typer.Typer(help="Create, list and revoke keys.", no_args_is_help=Tru
 @commands.command()
 def create(
     name: Annotated[str, typer.Argument(help="Who or what uses the key.")] = "unnamed",
-    role: Literal["read", "write", "admin"] = "read",
+    role: Annotated[
+        Literal["read", "write", "admin"],
+        typer.Option(help="write also sends data, adjusts and submits; admin also configures and deletes."),
+    ] = "read",
     asset: Annotated[list[str] | None, typer.Option(help="Limit the key to this asset. Repeatable.")] = None,
 ) -> None:
     """Print a new key. It cannot be shown again."""

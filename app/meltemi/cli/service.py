@@ -67,7 +67,7 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000) -> None:
 
 @commands.command("worker")
 def run_worker(parent: Annotated[int | None, typer.Option(hidden=True)] = None) -> None:
-    """Run a worker, which trains models and issues forecasts."""
+    """Run a worker, which trains, forecasts and calls webhooks."""
     from meltemi.deployment import open_deployment
     from meltemi.schedule.worker import work
 
@@ -77,7 +77,7 @@ def run_worker(parent: Annotated[int | None, typer.Option(hidden=True)] = None) 
 @commands.command()
 def migrate(
     rotate_secret: Annotated[
-        bool, typer.Option("--rotate-secret", help="Adopt this secret. Models are retrained.")
+        bool, typer.Option("--rotate-secret", help="Adopt a new secret. Models are fitted again.")
     ] = False,
 ) -> None:
     """Bring the database's schema up to date."""
