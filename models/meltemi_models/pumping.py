@@ -10,11 +10,11 @@ import numpy as np
 from meltemi_models.basics.arrays import Floats
 from meltemi_models.basics.errors import BadRequestError
 from meltemi_models.basics.periods import Period
-from meltemi_models.basics.variables import variable
 from meltemi_models.data.history import History
 from meltemi_models.forecasts.forecast import Method
 from meltemi_models.forecasts.scenarios import with_scenario
 from meltemi_models.forecasts.trajectories import MAX_LEVEL, MIN_LEVEL, Trajectories
+from meltemi_models.kinds.aquifer.stresses import is_pumping
 
 # The search ends at this many times the greatest rate on record.
 MAX_EXTRAPOLATION = 1000
@@ -37,7 +37,7 @@ class Allowance:
 
 def pumping_variable(method: Method, known: Collection[str], asked: str | None) -> str:
     """The one that is asked for, of those that the method has learnt from. It may go unsaid if there is no doubt."""
-    choices = sorted(name for name in known if variable(name).quantity.name == "pumping" and method.uses(name))
+    choices = sorted(name for name in known if is_pumping(name) and method.uses(name))
     if not choices:
         raise BadRequestError("variable", "the model has learnt from no pumping: send its record, and train the model")
     name = asked or (choices[0] if len(choices) == 1 else "pumping")

@@ -47,9 +47,8 @@ class Answer:
     @staticmethod
     def of(site: Site, forecast: Forecast, issued_at: int, validation: Validation | None, fell_back: bool) -> "Answer":
         """The baseline has no validation."""
-        dependence, errors = (
-            (validation.dependence, validation.errors) if validation else (Dependence.usual(site), NO_ERRORS)
-        )
+        dependence = validation.dependence if validation else Dependence.usual(site)
+        errors = validation.errors if validation else NO_ERRORS
         return Answer(Trajectories(site, replace(forecast, explained=None), dependence, issued_at), errors, fell_back)
 
 

@@ -31,6 +31,8 @@ NOTHING = 0.005
 # A jump is this many times the largest other change, or else the series may just be one that jumps.
 JUMP_OVER_OTHERS, FACTOR_OVER_OTHERS = 2.5, 1.5
 MIN_ROWS_JUDGED = 20
+# A spell recurs if it comes so often within so many days either way. A longer one than the last need only come twice.
+RECURRING_COUNT, RECURRING_DAYS, LONG_SPELL_DAYS = 3, 42, 10
 # Readings of the other sign that are smaller than this share of the usual may be the noise of a dead meter.
 GENERATION_FACTOR = 0.05
 
@@ -146,17 +148,17 @@ def _spells(levels: list[float], lasting: int) -> list[_Spell]:
 
 
 def _recurs(spell: _Spell, spells: list[_Spell], starts: Ints) -> bool:
-    """Thrice within six weeks either way, as weekends do; or, for a long one, twice at all, as a season does."""
+    """Often within some weeks, as weekends do; or, for a long one, twice at all, as a season does."""
 
     def is_alike(other: _Spell) -> bool:
         ours, theirs = (max(each.factor, NOTHING) for each in (spell, other))
         return 1 / MAX_REAL_STEP < ours / theirs < MAX_REAL_STEP
 
-    alike = [other for other in spells if abs(other.days[0] - spell.days[0]) <= 42 and is_alike(other)]
-    long = [other for other in spells if len(other.days) > 10 and is_alike(other)]
+    alike = [other for other in spells if abs(other.days[0] - spell.days[0]) <= RECURRING_DAYS and is_alike(other)]
+    long = [other for other in spells if len(other.days) > LONG_SPELL_DAYS and is_alike(other)]
     first_weekends = len(starts) < 22 and len(spell.days) <= 3 and weekdays(starts[spell.days] // DAY).max() >= 4
     is_weekend = first_weekends and NOTHING < spell.factor < 1
-    return len(alike) >= 3 or (len(spell.days) > 10 and len(long) >= 2) or bool(is_weekend)
+    return len(alike) >= RECURRING_COUNT or (len(spell.days) > LONG_SPELL_DAYS and len(long) >= 2) or bool(is_weekend)
 
 
 def _located(spell: _Spell, series: Series, edges: Ints) -> Departure | None:

@@ -21,6 +21,10 @@ from meltemi_models.site import Site
 MAX_SHIFT_HOURS, LEARNT_SHIFT_HOURS = 14, 2.5
 # Checks that need no more see only these many rows of a series, evenly spread.
 ROWS_SAMPLED = 500
+# In standard errors: how clearly a head must move the wrong way to be taken for a depth. Chance must hardly ever do it.
+DEPTH_EVIDENCE = 3.5
+# Changes that correlate less than this at every shift say nothing of a clock.
+MIN_AGREEMENT = 0.15
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,11 @@ def wrong_unit(name: str, series: Series, site: Site, *, measured: bool = True) 
             share < 0.05 and span > 14 * DAY and not solar_mistakes.is_dark_season(site, sample.times)
         )
         return f"It peaks at {share:.3g} times the capacity. Are both in {site.unit}?" if wrong else None
-    ranked = np.sort(series.values[::stride])
+    return _wrong_weather_unit(quantity, series.values[::stride], span)
+
+
+def _wrong_weather_unit(quantity: str, sample: Floats, span: int) -> str | None:
+    ranked = np.sort(sample)
     middle, high = ranked[len(ranked) // 2], ranked[len(ranked) * 98 // 100]
     # Over a few days, any weather can look odd.
     has_seen_weather = span >= 7 * DAY
@@ -131,10 +139,10 @@ def _only_rises(series: Series) -> bool:
 def _changed_wind_unit(history: History) -> Iterator[Mistake]:
     """From some day on, the forecast wind is beyond twice what it was, or under half."""
     last = int(history.runs.times[-1]) + 1
-    daily = history.site.grid.covering(max(int(history.runs.times[0]), last - 2 * YEAR), last)
-    inputs = history.forecast_inputs(daily)
-    day = (daily.starts - daily.start) // DAY
-    speeds = mean_by(day, hub_speed(inputs, len(daily)), int(day[-1]) + 1)
+    period = history.site.grid.covering(max(int(history.runs.times[0]), last - 2 * YEAR), last)
+    inputs = history.forecast_inputs(period)
+    day = (period.starts - period.start) // DAY
+    speeds = mean_by(day, hub_speed(inputs, len(period)), int(day[-1]) + 1)
     logs = np.log(speeds[speeds > 0])
     if len(logs) >= 20:
         before = np.arange(10, len(logs) - 4)
@@ -159,7 +167,7 @@ def _depth_for_head(history: History) -> Iterator[Mistake]:
         if sign := {"precipitation": 1, "pumping": -1}.get(variable(name).quantity.name):
             stress = np.diff(mean_of_known(values.reshape(-1, 14), axis=1))[1:]
             evidence += sign * np.nan_to_num(correlation(stress, rise)) * np.sqrt(np.isfinite(stress + rise).sum())
-    if evidence < -3.5:
+    if evidence < -DEPTH_EVIDENCE:
         message = "It falls with rain or rises with pumping. Is it a depth? Send it as one, with `reference_level`."
         yield Mistake(history.site.target, message)
 
@@ -196,13 +204,9 @@ def _best_shift(ours: Floats, theirs: Floats) -> float:
     """The delay in hours at which the changes over three hours agree most, or 0 if they hardly agree at any."""
     ours, theirs = (np.nan_to_num(values[3:] - values[:-3]) for values in (ours, theirs))
     shifts = np.arange(-MAX_SHIFT_HOURS, MAX_SHIFT_HOURS + 1)
-    agreement = np.array([ours @ np.roll(theirs, shift) for shift in shifts]) / (
-        np.linalg.norm(ours) * np.linalg.norm(theirs) + 1e-12
-    )
+    sizes = np.linalg.norm(ours) * np.linalg.norm(theirs) + 1e-12
+    agreement = np.array([ours @ np.roll(theirs, shift) for shift in shifts]) / sizes
     best = int(agreement[1:-1].argmax()) + 1
     before, peak, after = agreement[best - 1 : best + 2]
-    return (
-        float(shifts[best] + np.clip(0.5 * (before - after) / (before - 2 * peak + after - 1e-12), -1, 1))
-        if peak > 0.15
-        else 0.0
-    )
+    top_of_parabola = 0.5 * (before - after) / (before - 2 * peak + after - 1e-12)
+    return float(shifts[best] + np.clip(top_of_parabola, -1, 1)) if peak > MIN_AGREEMENT else 0.0

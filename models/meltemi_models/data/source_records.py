@@ -35,8 +35,8 @@ def record_seconds(step: int) -> int:
 
 def weighting_of(offers: Offers, measured: Mapping[str, Floats], target: Floats, period: Period) -> Weighting:
     step = period.grid.step.length
-    least, day = max(MIN_SECONDS // step, MIN_STEPS), max(DAY // step, 1)
-    records = {name: _Record.of(each, least) for name, each in offers.items()}
+    min_rows, day = max(MIN_SECONDS // step, MIN_STEPS), max(DAY // step, 1)
+    records = {name: _Record.of(each, min_rows) for name, each in offers.items()}
     proven = tuple(sorted({source for record in records.values() for source in record.sources}))
     mixes = {name: each.even_mix(name, day) for name, each in records.items() if len(each.sources) > 1}
     if not mixes:
@@ -46,11 +46,11 @@ def weighting_of(offers: Offers, measured: Mapping[str, Floats], target: Floats,
         for name, mix in mixes.items()
         if name in measured
         and not _is_direction(name)
-        and np.isfinite(measured[name][records[name].rows]).sum() >= least
+        and np.isfinite(measured[name][records[name].rows]).sum() >= min_rows
     }
-    model = _TargetModel(offers, records, target, period, least)
+    model = _TargetModel(offers, records, target, period, min_rows)
     weighting = Weighting(proven, model.weighed(mixes | judged, fixed=judged))
-    corrections = (_correction(source, weighting.mixes, offers, least, day) for source in proven)
+    corrections = (_correction(source, weighting.mixes, offers, min_rows, day) for source in proven)
     weighting = replace(weighting, corrections=tuple(filter(None, corrections)))
     weighting = replace(weighting, errors=model.errors_alone(weighting))
     return replace(weighting, usual_error=float(mean_of_known(weighting.squared_errors(offers, len(period)))))
@@ -69,14 +69,14 @@ class _Record:
     rows: Mask
 
     @staticmethod
-    def of(offers: Mapping[str, Offer], least: int) -> "_Record":
+    def of(offers: Mapping[str, Offer], min_rows: int) -> "_Record":
         fresh = {source: late == 0 for source, late in days_late(offers).items()}
         ends = {source: known_length(each.values) for source, each in offers.items()}
         sources, rows = [], np.any(list(fresh.values()), axis=0)
         for source in sorted(fresh, key=lambda source: (-fresh[source].sum(), source)):
             shared = offers[source].values[rows & fresh[source]]
             # One that never varies may be stuck, and could not be put on another's scale.
-            if ends[source] > max(ends.values()) - least and len(shared) >= least and np.ptp(shared) > 0:
+            if ends[source] > max(ends.values()) - min_rows and len(shared) >= min_rows and np.ptp(shared) > 0:
                 sources.append(source)
                 rows = rows & fresh[source]
         return _Record(tuple(sources), np.array([offers[source].values for source in sources]), rows)
@@ -110,7 +110,7 @@ def _by_readings(mix: Mix, record: _Record, measured: Floats) -> Mix:
     return replace(mix, weights=best_weights(errors @ errors.T))
 
 
-def _correction(source: str, mixes: Mapping[str, Mix], offers: Offers, least: int, day: int) -> Correction | None:
+def _correction(source: str, mixes: Mapping[str, Mix], offers: Offers, min_rows: int, day: int) -> Correction | None:
     """A ridge regression. Rain is left to its factor, which keeps its total."""
     own = [
         mix
@@ -122,7 +122,7 @@ def _correction(source: str, mixes: Mapping[str, Mix], offers: Offers, least: in
     values = np.array([offers[mix.name][source].values for mix in own])
     misses = np.array([mix.of(offers[mix.name]) - mix.of({source: offers[mix.name][source]}) for mix in own])
     rows = np.isfinite([offers[mix.name][other].values for mix in own for other in mix.sources]).all(axis=0)
-    if rows.sum() < least:
+    if rows.sum() < min_rows:
         return None
     values, misses = values[:, rows], np.nan_to_num(misses[:, rows])
     means, deviations = values.mean(axis=1), np.array([spread(each) for each in values])
@@ -140,7 +140,7 @@ class _TargetModel:
     records: Mapping[str, _Record]
     target: Floats
     period: Period
-    least: int
+    min_rows: int
 
     def weighed(self, mixes: dict[str, Mix], fixed: Mapping[str, Mix]) -> dict[str, Mix]:
         """Variables that have the same sources get the same weights. A model favours what it was fitted on, so it is
@@ -160,7 +160,7 @@ class _TargetModel:
     def _weights(self, mixes: dict[str, Mix], names: list[str], sources: tuple[str, ...], expected: Floats) -> Floats:
         inputs = {name: mix.of(self.offers[name]) for name, mix in mixes.items()}
         rows = np.any([self.records[name].rows for name in names], axis=0) & np.isfinite(self.target)
-        if rows.sum() < self.least:
+        if rows.sum() < self.min_rows:
             return expected
         alone = {
             name: dict(zip(mixes[name].sources, self.records[name].alone(mixes[name]), strict=True)) for name in names
@@ -175,7 +175,7 @@ class _TargetModel:
     def errors_alone(self, weighting: Weighting) -> Floats:
         inputs = {name: mix.of(self.offers[name]) for name, mix in weighting.mixes.items()}
         rows = np.any([self.records[name].rows for name in inputs], axis=0) & np.isfinite(self.target)
-        if rows.sum() < self.least:
+        if rows.sum() < self.min_rows:
             return np.zeros((len(weighting.proven),) * 2)
 
         def from_one(source: str) -> dict[str, Floats]:

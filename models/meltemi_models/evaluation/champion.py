@@ -8,6 +8,8 @@ from scipy.special import stdtrit
 from meltemi_models.basics.arrays import Floats
 
 BASELINE = "baseline"
+# A smaller gain is not worth a change of model, and one that is less sure would make models come and go.
+MIN_GAIN, CONFIDENCE = 0.02, 0.975
 Losses = Mapping[int, tuple[float, float]]
 """By the issue time of each validation fold: a model's loss, and the baseline's."""
 
@@ -41,9 +43,9 @@ def choose(candidates: Mapping[str, Losses], incumbent: str | None) -> str:
 
 
 def _clearly_lower(losses: Floats, others: Floats) -> bool:
-    """Lower by more than 2 %, and by more than chance in a paired test at the 2.5 % level, or lower by half."""
-    if losses.sum() >= 0.98 * others.sum():
+    """Lower by more than `MIN_GAIN`, and either by more than chance in a paired test, or by half."""
+    if losses.sum() >= (1 - MIN_GAIN) * others.sum():
         return False
     gain, count = others - losses, len(losses)
-    beyond_chance = count >= 3 and gain.mean() > stdtrit(count - 1, 0.975) * gain.std(ddof=1) / np.sqrt(count)
+    beyond_chance = count >= 3 and gain.mean() > stdtrit(count - 1, CONFIDENCE) * gain.std(ddof=1) / np.sqrt(count)
     return bool(beyond_chance or (losses.sum() < others.sum() / 2 and np.median(gain) > 0))

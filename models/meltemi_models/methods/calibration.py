@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from meltemi_models.forecasts.forecast import LEVELS, MASSES, MEDIAN, Forecast, 
 from meltemi_models.kinds.defaults import baseline_of
 from meltemi_models.site import Site
 
+# Of so many origins, one in six is forecast to the longest horizon, which costs most.
 ORIGINS, FAR_EVERY = 72, 6
 MIN_ORIGINS, MAX_LEVELS, ERRORS_PER_LEVEL = 3, 8, 250
 
@@ -56,6 +57,15 @@ def _around(values: Floats, offsets: Floats, model: ErrorModel) -> Floats:
     return np.maximum(values, 1e-12) * (np.exp(offsets) if model.lognormal else factors(offsets))
 
 
+class HeldOut(NamedTuple):
+    """Estimates of intervals that were not learnt, each from one of some numbered origins."""
+
+    origin: Floats
+    lead: Floats
+    level: Floats
+    error: Floats
+
+
 @dataclass(frozen=True)
 class ErrorDistribution:
     """Errors as a size that grows with the lead, times a shape that depends on the level forecast."""
@@ -67,11 +77,10 @@ class ErrorDistribution:
     shapes: Floats
 
     @staticmethod
-    def of(trials: Floats, error_model: ErrorModel) -> "ErrorDistribution | None":
-        """From rows of origin, lead, level and error."""
+    def of(held_out: HeldOut, error_model: ErrorModel) -> "ErrorDistribution | None":
         from scipy.optimize import isotonic_regression  # slow to import
 
-        origin, lead, level, error = trials.T
+        origin, lead, level, error = held_out
         if (origins := len(np.unique(origin))) < MIN_ORIGINS:
             return None
         _, octave, counts = np.unique(np.log2(lead).astype(int), return_inverse=True, return_counts=True)
@@ -130,11 +139,11 @@ class Calibrated(Method):
     def fit(self, history: History) -> Self:
         self.learn(history)
         self.error_model = error_model_of(history)
-        trials = np.vstack([np.empty((0, 5)), *self._trials(history)])
-        self.tried = len(np.unique(trials[:, 0]))
-        self.blind, self.informed = (
-            ErrorDistribution.of(trials[trials[:, -1] == kind, :-1], self.error_model) for kind in (0, 1)
-        )
+        rows = np.vstack([np.empty((0, 5)), *self._held_out(history)])
+        table, informed = rows[:, :-1], rows[:, -1] == 1
+        self.origin_count = len(np.unique(HeldOut(*table.T).origin))
+        self.blind = ErrorDistribution.of(HeldOut(*table[~informed].T), self.error_model)
+        self.informed = ErrorDistribution.of(HeldOut(*table[informed].T), self.error_model)
         if self.weather == "measured" and self.informed and self.blind:
             sizes, blind = self.informed.sizes, self.blind.size(self.informed.leads)
             weather_error = self.error_model.weather_error_share * np.maximum(blind**2 - sizes**2, 0)
@@ -146,11 +155,10 @@ class Calibrated(Method):
         quantiles, levels = np.empty((len(period), len(LEVELS))), _transform(made.value, self.error_model)
         for rows, spread in ((made.informed, self.informed or self.blind), (~made.informed, self.blind)):
             if spread:
-                quantiles[rows] = _around(
-                    made.value[rows, None], spread.offsets(leads[rows], levels[rows]), self.error_model
-                )
+                offsets = spread.offsets(leads[rows], levels[rows])
+                quantiles[rows] = _around(made.value[rows, None], offsets, self.error_model)
             elif rows.any():
-                # The history was too short for trials, and the baseline's bands are the best guess.
+                # The history was too short to hold any out, and the baseline's bands are the best guess.
                 plain = baseline_of(history.site).predict(history, period).quantiles[rows]
                 quantiles[rows] = made.value[rows, None] + plain - plain[:, [MEDIAN]]
         value = quantiles @ MASSES if self.error_model.skewed else made.value
@@ -164,10 +172,10 @@ class Calibrated(Method):
         return forecast
 
     def details(self) -> dict[str, Any]:
-        return self.learnt() | {"calibration_origins": self.tried}
+        return self.learnt() | {"calibration_origins": self.origin_count}
 
-    def _trials(self, history: History) -> Iterator[Floats]:
-        """Rows of origin, lead, level, error, and whether the inputs were known."""
+    def _held_out(self, history: History) -> Iterator[Floats]:
+        """Rows with the columns of `HeldOut`, and then whether the inputs were known."""
         site, span, calibration_model = history.site, history.span, self.calibration_model()
         moments = np.minimum(site.grid.start(_origins(history)) + site.delay, history.now).tolist()
         try:
@@ -186,9 +194,8 @@ class Calibrated(Method):
                     made, leads = calibration_model.estimate(known, period), np.arange(len(period)) + 1
                     level = _transform(made.value, self.error_model)
                     error = _transform(history.target_in(period), self.error_model) - level
-                    yield np.column_stack([np.full_like(leads, n), leads, level, error, made.informed])[
-                        ~np.isnan(error)
-                    ]
+                    rows = np.column_stack([np.full_like(leads, n), leads, level, error, made.informed])
+                    yield rows[~np.isnan(error)]
 
 
 def _usual_reach(site: Site) -> int:
@@ -196,7 +203,7 @@ def _usual_reach(site: Site) -> int:
 
 
 def _origins(history: History) -> Ints:
-    """The first interval of each trial. Each follows a reading, and together they fall at every time of day."""
+    """The first interval of each fold. Each follows a reading, and together they fall at every time of day."""
     site = history.site
     known = history.span.numbers[np.isfinite(history.target)]
     longest = YEAR if site.step < DAY else 6 * YEAR if site.step < MONTH else 40 * YEAR

@@ -63,8 +63,8 @@ class Chronos(Method):
             if (name in has_forecast or not has_forecast) and variable(name).quantity.name != "pressure"
         }
         useful = [name for name, strength in strengths.items() if strength >= MIN_CORRELATION]
-        self.chosen = {name: strengths[name] for name in sorted(useful, key=lambda name: -strengths[name])}
-        self.chosen = dict(list(self.chosen.items())[: self.covariates])
+        useful.sort(key=lambda name: -strengths[name])
+        self.chosen = {name: strengths[name] for name in useful[: self.covariates]}
         self.weather = "none" if not self.chosen else "forecast" if has_forecast else "measured"
         return self
 

@@ -9,6 +9,8 @@ from meltemi_models.features.filters import ewma
 from meltemi_models.forecasts.bands import error_quantiles
 
 SLOW_DAYS, LASTING_DAYS = 120, 120
+# In days: the ages of the last head at which a rate of fading is judged. They span a month's forecast.
+JUDGED_AGES = (4, 11, 18, 25)
 
 
 class ResidualCorrection:
@@ -31,7 +33,7 @@ class ResidualCorrection:
 
         def loss(memory: float) -> float:
             self.memory = memory
-            return sum(float(np.sum(errors(age) ** 2)) for age in np.maximum([4, 11, 18, 25], gap))
+            return sum(float(np.sum(errors(age) ** 2)) for age in np.maximum(JUDGED_AGES, gap))
 
         self.memory = 1.3 * min(np.geomspace(3, 1000, 16), key=loss)
         samples = [errors(age) for age in self.ages]

@@ -1,5 +1,6 @@
 """The default model for wells."""
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -37,6 +38,15 @@ RESUME_DAYS = 370
 MIN_HEADS = 5
 # The years of heads over which the ensemble takes over from the response to changes.
 MATURING_YEARS = 0.5, 1.5
+# A stress is learnt from if it is known beside this share of the heads.
+MIN_KNOWN_SHARE = 0.25
+# Errors out of fold understate those to come. Bands widen by the first always, by the second over the root of the
+# record's years, and by the third where it is too short to show a level that the head returns to.
+WIDENING, WIDENING_OF_A_YEAR, WIDENING_WITHOUT_LEVEL = 1.05, 0.1, 0.25
+# Held-out years lie between known ones. Coming years may also bring changes that the record never showed.
+WIDENING_FAR_AHEAD = 0.15
+# The error in the effect of pumping beyond any in the training, as a share of that effect.
+UNTRIED_PUMPING_ERROR = 0.5
 
 
 @dataclass
@@ -51,8 +61,8 @@ class AquiferAuto(Method):
         days = _daily(history).covering(start - WARM_UP_YEARS * YEAR, span.end)
         known = known_stresses(history, days)
         times, heads = _heads(history, start)
-        rows = np.floor(times).astype(int) - days.first
-        known = {name: values for name, values in known.items() if np.isfinite(values[rows]).mean() >= 0.25}
+        rows = _rows_of(times, days)
+        known = {name: values for name, values in known.items() if np.isfinite(values[rows]).mean() >= MIN_KNOWN_SHARE}
         skipped = min(
             (int(np.isfinite(values).argmax()) for name, values in known.items() if not is_pumping(name)),
             default=rows[0],
@@ -75,14 +85,14 @@ class AquiferAuto(Method):
 
     def _fit_heads(self, stresses: Stresses, days: Period, times: Floats, heads: Floats, unit: str) -> None:
         years, picked = (times[-1] - times[0]) * DAY / YEAR, _thinned(times)
-        rows, pumps = np.floor(times).astype(int) - days.first, sum(map(is_pumping, stresses))
+        rows, pumps = _rows_of(times, days), sum(map(is_pumping, stresses))
         maturity = float(np.interp(years, MATURING_YEARS, [0, 1]))
 
         self.soils = Soils.sample(SOIL, SOILS_TRIED if maturity else SOILS_KEPT, self.seed)
         if maturity:
             candidates = Responses(stresses, days.numbers, self.soils, {}).run().linear(rows[picked])[:, 0]
-            tried = LinearResponse(pumps).fit(candidates, heads[picked], times[picked])
-            self.soils = self.soils[np.argsort(tried.losses, kind="stable")[:SOILS_KEPT]]
+            losses = LinearResponse(pumps).fit(candidates, heads[picked], times[picked]).losses
+            self.soils = self.soils[np.argsort(losses, kind="stable")[:SOILS_KEPT]]
         self.seasonal = bool(years >= 1.5)
         columns, inputs = self._fit_responses(stresses, days, rows)
 
@@ -99,7 +109,8 @@ class AquiferAuto(Method):
             model = fitted(others if len(others) > 2 else picked, networks=1)
             out_of_fold[:, fold == n] = model.predict(columns[fold == n], inputs[fold == n])
         self._fit_corrections(times, heads, Simulated(*out_of_fold), fold)
-        self.widening = 1.05 + 0.1 / max(years, 0.1) ** 0.5 + 0.25 * self.anchoring.held
+        for_few_years = WIDENING_OF_A_YEAR / max(years, 0.1) ** 0.5
+        self.widening = WIDENING + for_few_years + WIDENING_WITHOUT_LEVEL * self.anchoring.held
 
     def _fit_responses(self, stresses: Stresses, days: Period, rows: Ints) -> tuple[Floats, Floats]:
         """The linear columns and the learners' inputs, on the days of the heads."""
@@ -145,29 +156,36 @@ class AquiferAuto(Method):
         known = known_stresses(history, days)
         stresses = self.past_years.completed(known, days, history)
         traces = self._simulate(stresses, days)
+        mean, ahead = self._mean_of(traces, known, days), _in_days(history, period.middles)
+        times, heads = _heads(history, history.span.start)
+        value = self._anchored(mean, days, times, heads, ahead)
+        forecast = Forecast(period, value, value[:, None] + self._offsets(traces, mean, days, times[-1], ahead))
+        return noting_past_years(forecast, history, days, {name: known.get(name, np.empty(0)) for name in stresses})
+
+    def _mean_of(self, traces: Simulated, known: Stresses, days: Period) -> Simulated:
+        """Over the weather years, with the drift."""
         mean = Simulated(*(each.mean(axis=1) for each in traces))
         mean = mean.damped(np.where(np.isfinite(known.get("precipitation", np.nan)), 1, self.past_trust))
-        middles, ahead = days.numbers + 0.5, _in_days(history, period.middles)
-        mean = mean._replace(natural=mean.natural + np.interp(middles, *self.heads.drift))
+        return mean._replace(natural=mean.natural + np.interp(days.numbers + 0.5, *self.heads.drift))
 
-        times, heads = _heads(history, history.span.start)
-        rows = np.floor(times).astype(int) - days.first
+    def _anchored(self, mean: Simulated, days: Period, times: Floats, heads: Floats, ahead: Floats) -> Floats:
+        """The simulated head at the times `ahead`, corrected by the measured heads."""
+        middles, rows = days.numbers + 0.5, _rows_of(times, days)
         short_term = self.short_term.correction(mean_by(rows[rows >= 0], heads[rows >= 0], len(days)), mean)
         recent = times >= min(days.first, times[-1])
-        times, residuals = times[recent], heads[recent] - np.interp(times[recent], middles, mean.head)
-        value = np.interp(ahead, middles, mean.head + short_term) + self.anchoring.correction(times, residuals, ahead)
+        residuals = heads[recent] - np.interp(times[recent], middles, mean.head)
+        anchoring = self.anchoring.correction(times[recent], residuals, ahead)
+        return np.asarray(np.interp(ahead, middles, mean.head + short_term) + anchoring)
 
-        ages = ahead - times[-1]
-        # Held-out years lie between known ones. Coming years may also bring changes that the record never showed.
-        widening = self.widening + 0.15 * (1 - np.exp(-ages / 365))
+    def _offsets(self, traces: Simulated, mean: Simulated, days: Period, last_time: float, ahead: Floats) -> Floats:
+        """Of each quantile from the value: the model's own error, with those of the weather and the pumping."""
+        middles, ages, last = days.numbers + 0.5, ahead - last_time, max(math.floor(last_time) - days.first, 0)
+        widening = self.widening + WIDENING_FAR_AHEAD * (1 - np.exp(-ages / 365))
         own = (widening * self.short_term.share_left(ages) * self.anchoring.size(ages))[:, None] * self.anchoring.shape
-        last = max(rows[-1], 0)
         weather, lean = self._weather_error(traces.head, last)
         others = np.interp(ahead, middles, np.hypot(weather, self._pumping_error(mean, last)))[:, None] * NORMAL
         # A wet year lifts the head further than a dry one lets it fall.
-        offsets = skewed(np.sign(NORMAL) * np.hypot(own, others), np.interp(ahead, middles, lean))
-        forecast = Forecast(period, value, value[:, None] + offsets)
-        return noting_past_years(forecast, history, days, {name: known.get(name, np.empty(0)) for name in stresses})
+        return skewed(np.sign(NORMAL) * np.hypot(own, others), np.interp(ahead, middles, lean))
 
     def _weather_error(self, heads: Floats, last: int) -> tuple[Floats, Floats]:
         """The spread and third moment of past years' weather, from heads [day, year] and the last measured row."""
@@ -181,7 +199,7 @@ class AquiferAuto(Method):
         """For pumping unlike any in the training, and for as far as the two opinions of its effect differ."""
         untried = np.abs(simulated.pumping - np.clip(simulated.pumping, *self.pumping_seen))
         dissent = simulated.pumping_dissent
-        return np.asarray(np.hypot(0.5 * (untried - untried[last]), dissent - dissent[last]))
+        return np.asarray(np.hypot(UNTRIED_PUMPING_ERROR * (untried - untried[last]), dissent - dissent[last]))
 
     def _simulate(self, stresses: Stresses, days: Period) -> Simulated:
         """As [day, weather year]. The years part where the weather is unknown."""
@@ -205,6 +223,10 @@ def _thinned(times: Floats) -> Ints:
     spacing = np.clip(years * 365 / 150, 1, 7)
     picked = np.unique((times - times[-1]) // spacing, return_index=True)[1]
     return picked if len(picked) >= MIN_HEADS else np.arange(len(times))
+
+
+def _rows_of(times: Floats, days: Period) -> Ints:
+    return np.asarray(np.floor(times).astype(int) - days.first)
 
 
 def _daily(history: History) -> Grid:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from meltemi_models.basics.arrays import Floats
-from meltemi_models.kinds.aquifer.heads import non_negative_weights, parts_of, pumping_columns
+from meltemi_models.kinds.aquifer.heads import MIN_BUCKET_SPREAD, non_negative_weights, parts_of, pumping_columns
 from meltemi_models.kinds.aquifer.responses import BUCKET_COLUMNS, USUAL_WEIGHTS
 
 ERROR_MEMORY_DAYS = 200
@@ -32,7 +32,7 @@ class ChangeResponse:
         usual = np.zeros(columns.shape[-1])
         usual[:BUCKET_COLUMNS] = USUAL_WEIGHTS * METRE_IN.get(self.unit.casefold(), 1)
         sizes = np.maximum(columns.std(axis=0), 0.1 * np.abs(self.centre) + 1e-3)
-        sizes[:, :BUCKET_COLUMNS] = np.maximum(sizes[:, :BUCKET_COLUMNS], 0.3)
+        sizes[:, :BUCKET_COLUMNS] = np.maximum(sizes[:, :BUCKET_COLUMNS], MIN_BUCKET_SPREAD)
         doubt = np.maximum(USUAL_DOUBT * usual, OTHER_DOUBT * heads.std() / sizes) + 1e-12
 
         inputs = _innovations((columns - self.centre) * doubt, days).transpose(1, 0, 2)

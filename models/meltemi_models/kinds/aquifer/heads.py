@@ -11,6 +11,8 @@ from meltemi_models.kinds.aquifer.responses import BUCKET_COLUMNS, PUMPING_DAYS
 from meltemi_models.learners.kernel_ridge import KernelRidge
 
 DRIFT_KNOT_DAYS, DRIFT_PENALTY = 180, 30
+# The least spread that a column from the soil is taken to have, so that a nearly constant one gets no huge weight.
+MIN_BUCKET_SPREAD = 0.3
 MEMBER_WEIGHTS = {"linear": 1, "kernel on levels": 3, "kernel on changes": 1, "networks": 4}
 
 
@@ -50,19 +52,15 @@ class LinearResponse:
         """`columns` are [head, soil, column]."""
         self.pumping = pumping_columns(columns, self.pumps)
         self.centre, self.level = columns.mean(axis=0), heads.mean()
-        # The floor keeps a nearly constant column from getting a huge weight.
-        scale = np.maximum(columns.std(axis=0), np.where(np.arange(columns.shape[-1]) < BUCKET_COLUMNS, 0.3, 1e-3))
+        floors = np.where(np.arange(columns.shape[-1]) < BUCKET_COLUMNS, MIN_BUCKET_SPREAD, 1e-3)
+        scale = np.maximum(columns.std(axis=0), floors)
         scale[:, self.pumping] = np.maximum(scale, 0.1 * np.abs(self.centre))[:, self.pumping]
         scaled, centred = ((columns - self.centre) / scale).transpose(1, 0, 2), heads - self.level
         penalties = np.full(columns.shape[-1], max(1e-3, 0.3 / len(heads)))
         # The slower a response to pumping, the less a record can tell it from drift.
         penalties[self.pumping] += np.tile(PUMPING_DAYS, self.pumps) * 5e-4
-        ramps = np.clip(
-            (days[:, None] - np.arange(days[0], days[-1] if self.pumps else days[0], DRIFT_KNOT_DAYS))
-            / DRIFT_KNOT_DAYS,
-            0,
-            1,
-        )
+        knots = np.arange(days[0], days[-1] if self.pumps else days[0], DRIFT_KNOT_DAYS)
+        ramps = np.clip((days[:, None] - knots) / DRIFT_KNOT_DAYS, 0, 1)
         ramps -= ramps.mean(axis=0)
         to_drift = np.linalg.solve(ramps.T @ ramps + DRIFT_PENALTY * np.eye(ramps.shape[1]), ramps.T)
         undrifted = (scaled - ramps @ (to_drift @ scaled)).transpose(0, 2, 1) / len(heads)

@@ -8,6 +8,7 @@ from meltemi_models.basics.arrays import Floats, interpolate_gaps, spread
 from meltemi_models.features.filters import ewma
 from meltemi_models.kinds.aquifer.anchoring import ResidualCorrection, slow_means
 from meltemi_models.kinds.aquifer.simulation import Simulated
+from meltemi_models.learners.robust_ridge import robust_ridge
 
 AGES, FORGOTTEN_AFTER = (2, 7, 15, 30, 60), 180
 # In independent errors: a record of so many is believed by half.
@@ -41,7 +42,7 @@ class ShortTermCorrection:
                 missed = residuals[end] - anchoring.faded(residuals[start], slow[pairs], end - start)
                 missed -= DISSENT_WEIGHT * (dissent[end] - dissent[start])
                 inputs = np.hstack([state[start], course[end] - course[start]])
-                found[apart] = _robust_ridge(inputs, missed, SHRINKAGE / (len(start) * min(gap / apart, 1)))
+                found[apart] = _slopes(inputs, missed, SHRINKAGE / (len(start) * min(gap / apart, 1)))
                 left[apart] = spread(missed - inputs @ found[apart]) / spread(missed)
         found[FORGOTTEN_AFTER], left[FORGOTTEN_AFTER] = found[0], 1
         self.shares_left = np.array(list(left.values()))
@@ -78,11 +79,9 @@ def _course(simulated: Simulated) -> Floats:
     return np.column_stack([natural, simulated.other_natural - natural, natural - ewma(natural, 3)])
 
 
-def _robust_ridge(inputs: Floats, target: Floats, penalty: float) -> Floats:
-    weights = np.ones(len(target))
-    for _ in range(3):
-        weighted = inputs.T * (weights / weights.sum())
-        gram = weighted @ inputs
-        slopes = np.linalg.solve(gram + np.diag(penalty * gram.diagonal() + 1e-12), weighted @ target)
-        weights = 1 / np.maximum(np.abs(target - inputs @ slopes), target.std() + 1e-12)
-    return slopes
+def _slopes(inputs: Floats, missed: Floats, penalty: float) -> Floats:
+    """Huber's weights: an error beyond the usual size counts by its size, and not by its square."""
+    usual = missed.std() + 1e-12
+    return robust_ridge(
+        inputs, missed, lambda errors: 1 / np.maximum(np.abs(errors), usual), rounds=3, relative_penalty=penalty
+    )

@@ -38,9 +38,10 @@ class InflowAuto(Method):
         needed = min(MIN_FLOWS.at(step), MIN_FLOWS.daily * DAY // step)
         if np.isfinite(history.target_in(period)).sum() < needed:
             return self
-        weather, gauges = RiverWeather().fit(history, period), Gauges.of(history, period)
+        weather, gauges = RiverWeather(), Gauges.of(history, period)
+        past = weather.fit_transform(history, period)
         if weather.learnt[RAIN] or gauges.scales:
-            self.runoff = RainfallRunoff(self.seasonal, self.seed).fit(history, period, weather, gauges)
+            self.runoff = RainfallRunoff(self.seasonal, weather, gauges, self.seed).fit(history, period, past)
             self.inputs = {*gauges.scales, *np.compress(weather.learnt, WATER_WEATHER).tolist()}
             self.weather = "measured"
         return self

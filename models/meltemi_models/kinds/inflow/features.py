@@ -19,6 +19,7 @@ GAUGE_LAGS = ByStep(daily=(0, 1, 2, 3, 5), hourly=(0, 1, 2, 3, 4, 5, 6, 8, 10, 1
 
 
 def _lagged(values: Floats, steps: int) -> Floats:
+    """The first row stands in for those before it."""
     return values[np.maximum(np.arange(len(values)) - steps, 0)]
 
 
@@ -54,8 +55,8 @@ def course_of(simulation: Simulation, weather: Floats, instants: Ints) -> Column
 def record_of(roots: Floats, level: Floats, weather: Floats, gauges: Floats, step: int) -> Columns:
     """What is known at each step that has a flow: the flows, the simulation's errors, and the weather before."""
     errors, day = roots - level, DAY // step
-    bridged = np.nan_to_num(interpolate_gaps(errors))
-    flow = np.maximum(level + bridged, 0)
+    filled_errors = np.nan_to_num(interpolate_gaps(errors))
+    flow = np.maximum(level + filled_errors, 0)
     rain, _, temperature = weather.T
     # A gauge that is silent has not changed.
     held = np.array([interpolate_gaps(forward_fill(each)) for each in gauges.T]).reshape(-1, len(roots)).T
@@ -67,7 +68,7 @@ def record_of(roots: Floats, level: Floats, weather: Floats, gauges: Floats, ste
         "flows before": np.column_stack([_lagged(flow, lag) for lag in (1, 2, 7)]),
         "base flows": np.column_stack([_least_of_last(flow, days * day) for days in (5, 30)]),
         "mean errors": np.nan_to_num(np.column_stack([ewma(errors, steps) for steps in (2.5, 10 * pace, 60 * pace)])),
-        "unrest": ewma(np.abs(bridged - _lagged(bridged, 1)), 5 * pace),
+        "unrest": ewma(np.abs(filled_errors - _lagged(filled_errors, 1)), 5 * pace),
         "past rain": np.sqrt(np.column_stack([ewma(rain, steps) for steps in (0.3, 1, 3.5 * pace, 20 * pace)])),
         "past warmth": np.column_stack([ewma(temperature, days * day) for days in (0.3, 1.5, 7)]),
         "upstream changes": -np.diff(lagged, axis=-1).reshape(len(roots), -1),

@@ -36,6 +36,8 @@ class RainfallRunoff:
     """
 
     seasonal: SeasonalFlow
+    weather: RiverWeather
+    gauges: Gauges
     seed: int
 
     @staticmethod
@@ -48,19 +50,20 @@ class RainfallRunoff:
         skipped = min((int(np.isfinite(each).argmax()) for each in rains), default=span.first - period.first)
         return period.between(period.first + max(skipped, 0), period.stop)
 
-    def fit(self, history: History, period: Period, weather: RiverWeather, gauges: Gauges) -> Self:
-        step, flow, self.weather, self.gauges = history.site.step, history.target_in(period), weather, gauges
+    def fit(self, history: History, period: Period, past_weather: Floats) -> Self:
+        step, flow = history.site.step, history.target_in(period)
         self.lowest = min(float(np.nanmin(flow)), 0)
         self.mean = float(np.nanmean(flow)) - self.lowest + 1e-12
-        past, shares = weather.of_past(history, period)[:, None], self._shares(flow)
-        self.catchments = calibrate(past, shares, step, self.seed) if weather.learnt[RAIN] else None
+        past, shares = past_weather[:, None], self._shares(flow)
+        self.catchments = calibrate(past, shares, step, self.seed) if self.weather.learnt[RAIN] else None
         start = self.catchments.usual_stores(past) if self.catchments else np.empty(0)
         # The stores are kept as they stood some months before the end, and each forecast goes on from there.
         look_back = LOOK_BACK_SECONDS.at(step) // step
-        resumed = period.between(period.first, max(period.stop - look_back, period.first))
-        self.resume, self.stores = resumed.stop, self._simulated(past[: len(resumed)], start, resumed)[1]
-
-        simulated = self._simulated(past, start, period)[0]
+        self.resume = max(period.stop - look_back, period.first)
+        early, late = period.between(period.first, self.resume), period.between(self.resume, period.stop)
+        before, self.stores = self._simulated(past[: len(early)], start, early)
+        since = self._simulated(past[len(early) :], self.stores, late)[0]
+        simulated = Simulation(*map(np.concatenate, zip(before, since, strict=True)))
         course = {name: values[:, 0] for name, values in course_of(simulated, past, period.starts).items()}
         record = self._record(history, period, simulated, past)
         settled = first_settled(shares, step)

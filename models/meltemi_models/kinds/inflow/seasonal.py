@@ -17,6 +17,8 @@ HALF_LIFE_YEARS = 20
 MAX_ROWS = 40_000
 # As shares of the mean flow.
 SHIFTS, MAX_EXCESS = (0.02, 0.05, 0.12, 0.3, 0.8, 2), 0.08
+# In rows that count as showing no need for a slope: of all seasons together, and of one season beyond that.
+SHARED_RIDGE, SEASON_RIDGE = 15, 25
 
 
 @dataclass
@@ -43,10 +45,8 @@ class SeasonalFlow(Method):
 
     def predict(self, history: History, period: Period) -> Forecast:
         span = history.span
-        state, season = (
-            self._state(self._departure(span, history.target), history.site.step)[-1],
-            self._season(span)[-1],
-        )
+        state = self._state(self._departure(span, history.target), history.site.step)[-1]
+        season = self._season(span)[-1]
         leads = period.numbers - span.stop + 1
         beyond = np.maximum(leads / self.leads[-1], 1)
         expected = np.interp(leads, self.leads, self.slopes[:, season] @ state) / beyond
@@ -56,12 +56,9 @@ class SeasonalFlow(Method):
         # Over years, the normals drift too.
         size = size * np.interp(leads * history.site.step / YEAR, [1, 5], [1, 1.1])
         mean, deviation = self._normals(period)
-        logs = mean[:, None] + deviation[:, None] * (
-            expected[:, None] + size[:, None] * student_quantiles(12 * self.years + 4)
-        )
-        return Forecast.of_quantiles(
-            period, np.maximum(np.exp(np.minimum(logs, mean[:, None] + 8)) - self.shift, self.lowest)
-        )
+        departures = expected[:, None] + size[:, None] * student_quantiles(12 * self.years + 4)
+        logs = np.minimum(mean[:, None] + deviation[:, None] * departures, mean[:, None] + 8)
+        return Forecast.of_quantiles(period, np.maximum(np.exp(logs) - self.shift, self.lowest))
 
     def usual_flow(self, period: Period) -> Floats:
         """The median of the season."""
@@ -87,27 +84,23 @@ class SeasonalFlow(Method):
     def _fit_seasons(self, span: Period, logs: Floats, weights: Floats) -> None:
         season, weights, logs = self._season(span), weights * np.isfinite(logs), np.nan_to_num(logs)
         counts = np.bincount(season, weights, self.seasons)
-        self.means = (np.bincount(season, weights * logs, self.seasons) + 1e-6 * np.average(logs, weights=weights)) / (
-            counts + 1e-6
-        )
+        totals = np.bincount(season, weights * logs, self.seasons)
+        self.means = (totals + 1e-6 * np.average(logs, weights=weights)) / (counts + 1e-6)
         self.deviations = np.ones(self.seasons)
         squares = weights * (logs - self._normals(span)[0]) ** 2
         # Two years' worth of the spread of all seasons steadies each one's own.
         prior = 2 * max(YEAR / span.grid.step.length / self.seasons, 1)
-        overall = (
-            squares.sum() / weights.sum() * (1 + self.seasons * prior / 2 / weights.sum() if self.seasons > 1 else 1)
-        )
-        self.deviations = (
-            np.sqrt((np.bincount(season, squares, self.seasons) + prior * overall) / (counts + prior)) + 1e-6
-        )
+        for_fitted_means = 1 + self.seasons * prior / 2 / weights.sum() if self.seasons > 1 else 1
+        overall = squares.sum() / weights.sum() * for_fitted_means
+        variances = (np.bincount(season, squares, self.seasons) + prior * overall) / (counts + prior)
+        self.deviations = np.sqrt(variances) + 1e-6
 
     def _normals(self, period: Period) -> tuple[Floats, Floats]:
         if period.grid.step.length >= MONTH:
             return self.means[self._season(period)], self.deviations[self._season(period)]
         place, middles = period.middles % YEAR / YEAR * self.seasons, np.arange(self.seasons) + 0.5
-        return np.interp(place, middles, self.means, period=self.seasons), np.interp(
-            place, middles, self.deviations, period=self.seasons
-        )
+        mean = np.interp(place, middles, self.means, period=self.seasons)
+        return mean, np.interp(place, middles, self.deviations, period=self.seasons)
 
     def _departure(self, period: Period, flow: Floats) -> Floats:
         mean, deviation = self._normals(period)
@@ -124,17 +117,15 @@ class SeasonalFlow(Method):
         slopes = np.eye(state.shape[1])[0] * np.exp(-lead * step / (2 * MONTH))
         inputs, missed = state[rows], departure[rows + lead] - state[rows] @ slopes
         # Rows closer than a lead apart tell much the same, so they count for less.
-        ridge = np.eye(len(slopes)) * (
-            1 if step >= MONTH else lead * min(np.mean(missed**2), 1) if len(rows) else 1
-        ) + 1e-9 * np.eye(len(slopes))
-        slopes = slopes + (shared := np.linalg.solve(inputs.T @ inputs + 15 * ridge, inputs.T @ missed))
+        overlap = lead * min(np.mean(missed**2), 1) if step < MONTH and len(rows) else 1
+        ridge = np.eye(len(slopes)) * (overlap + 1e-9)
+        slopes = slopes + (shared := np.linalg.solve(inputs.T @ inputs + SHARED_RIDGE * ridge, inputs.T @ missed))
         missed = missed - inputs @ shared
-        distance = np.abs(
-            (season[rows] - np.arange(self.seasons)[:, None] + self.seasons / 2) % self.seasons - self.seasons / 2
-        )
+        later_by, half_year = season[rows] - np.arange(self.seasons)[:, None], self.seasons / 2
+        distance = np.abs((later_by + half_year) % self.seasons - half_year)
         own, sizes = [], []
         for near, apart in zip(np.exp(-(distance**2) / 2), distance, strict=True):
-            own.append(np.linalg.solve((inputs.T * near) @ inputs + 25 * ridge, (inputs.T * near) @ missed))
+            own.append(np.linalg.solve((inputs.T * near) @ inputs + SEASON_RIDGE * ridge, (inputs.T * near) @ missed))
             weights = (apart == 0) + 0.3 * near + 1e-9
             sizes.append(np.sqrt(np.average((missed - inputs @ own[-1]) ** 2, weights=weights)) if len(rows) else 1.0)
         return slopes + np.array(own), np.array(sizes)

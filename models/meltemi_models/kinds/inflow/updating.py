@@ -14,6 +14,7 @@ from meltemi_models.forecasts.forecast import MEDIAN, NORMAL
 from meltemi_models.kinds.inflow.by_step import ByStep
 from meltemi_models.kinds.inflow.features import Columns, Pairs
 from meltemi_models.learners.quantile_network import QuantileNetworks
+from meltemi_models.learners.robust_ridge import robust_ridge
 
 # Leads are spread evenly in logarithms. Past the longest, the last flow says nothing any more.
 LEAD_COUNT, LONGEST_LEAD, ORIGINS_EACH = 20, 90 * DAY, 3000
@@ -24,6 +25,10 @@ RIDGE, NETWORK_STEPS, AMPLE_DAYS = 1e-3, 1200, 2000
 NETWORKS, BLOCKS_EACH = 6, 4
 # Errors go with the root flow plus this much, so that a dry river has some too.
 SIZE_FLOOR = 0.2
+# Under about this, an error of the root flow counts by its square. Less would let a few exact rows take all the weight.
+SMALL_ERROR = 0.05
+# The shares of the simulated change and of the usual one that a new record adds to its bands. They fade over such days.
+UNLEARNT_OF_SIMULATED, UNLEARNT_OF_USUAL, UNLEARNT_DAYS = 0.65, 0.55, 500
 # Of each network alone. Their mean does a little better, and so holds 80 %.
 HELD_OUT_COVERAGE = 0.78
 
@@ -53,7 +58,7 @@ class Updating:
         self.days = len(known) * (step / DAY) ** 0.45
         missed, penalty = actual - pairs.carried_on(), RIDGE / min(self.days / AMPLE_DAYS, 1) ** 1.5
         self.slopes = np.array(
-            [_robust_ridge(linear[rows], missed[rows], actual[rows], penalty) for rows in leads == self.leads[:, None]]
+            [_slopes(linear[rows], missed[rows], actual[rows], penalty) for rows in leads == self.leads[:, None]]
         )
         self._fit_networks(pairs, linear, actual, known.searchsorted(starts + leads) / len(known))
         return self
@@ -101,27 +106,23 @@ class Updating:
     def _unlearnt(self, pairs: Pairs, centre: Floats) -> Floats:
         """The error that a short record cannot show: the stores were fitted to it, and it holds few storms."""
         change = np.abs(pairs.end["level"] - pairs.start["level"])
-        drift = (
-            (centre + SIZE_FLOOR)
-            * np.interp(pairs.leads, self.leads, self.changes)
-            * (pairs.steps / pairs.leads) ** 0.25
-        )
-        return np.asarray(np.hypot(0.65 * change, 0.55 * drift) / (1 + self.days / 500) ** 1.5)
+        usual = (centre + SIZE_FLOOR) * np.interp(pairs.leads, self.leads, self.changes)
+        drift = usual * (pairs.steps / pairs.leads) ** 0.25
+        at_first = np.hypot(UNLEARNT_OF_SIMULATED * change, UNLEARNT_OF_USUAL * drift)
+        return np.asarray(at_first / (1 + self.days / UNLEARNT_DAYS) ** 1.5)
 
 
 def _rows(columns: Columns, rows: Ints) -> Columns:
     return {name: values[rows] for name, values in columns.items()}
 
 
-def _robust_ridge(inputs: Floats, target: Floats, roots: Floats, penalty: float) -> Floats:
+def _slopes(inputs: Floats, missed: Floats, roots: Floats, penalty: float) -> Floats:
     """Reweighted towards the least absolute error in the flow itself."""
-    weights = np.ones(len(target))
-    for _ in range(4):
-        weighted = inputs.T * (weights / weights.sum())
-        slopes = np.linalg.solve(weighted @ inputs + penalty * np.eye(inputs.shape[1]), weighted @ target)
-        missed = target - inputs @ slopes
-        weights = (np.maximum(roots - missed, 0) + SIZE_FLOOR) / (np.abs(missed) + 0.05)
-    return slopes
+
+    def weigh(errors: Floats) -> Floats:
+        return np.asarray((np.maximum(roots - errors, 0) + SIZE_FLOOR) / (np.abs(errors) + SMALL_ERROR))
+
+    return robust_ridge(inputs, missed, weigh, rounds=4, penalty=penalty)
 
 
 def _widening(quantiles: Floats, actual: Floats, dry: Floats) -> float:

@@ -1,7 +1,6 @@
 """The weather that a river may get: what is measured, then forecasts that fade into past years' weather."""
 
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -84,30 +83,31 @@ class ForecastRecord:
 class RiverWeather:
     """Weather is [step, (rain, evaporation, temperature)], with an axis between the two where it has traces."""
 
-    def fit(self, history: History, period: Period) -> Self:
-        measured = _table(history.measured_inputs(period, weather_of), period, history)
+    def fit_transform(self, history: History, period: Period) -> Floats:
+        """Also gives the weather of that period, without gaps."""
+        measured = _measured(history, period)
         predicted = _forecast(replace(history, runs=history.runs[history.runs.issued <= history.runs.times]), period)
         self.record = ForecastRecord.of(measured, predicted, period)
         self.is_forecast = bool(np.isfinite(predicted[-7 * DAY // history.site.step :, RAIN]).any())
         known = np.isfinite(coalesce(measured, predicted)[np.isfinite(history.target_in(period))])
         self.learnt = known.mean(axis=0) >= MIN_KNOWN_SHARE
-        self.stop, past = period.stop, self.of_past(history, period)
+        given = coalesce(*self._with_forecast(measured, history, period))
+        past = np.column_stack(
+            [without_gaps(*each, period.starts) for each in zip(WATER_WEATHER, given.T, strict=True)]
+        )
+        self.stop = period.stop
         self.past_years = past[-whole_years(period, YEARS_KEPT.at(history.site.step)) :].astype(np.float32)
-        return self
+        return past
 
     def known(self, history: History, period: Period) -> tuple[Floats, Floats]:
         """As measured and as forecast, with gaps. What the fit did not have takes its usual value in both."""
-        measured = _table(history.measured_inputs(period, weather_of), period, history)
+        return self._with_forecast(_measured(history, period), history, period)
+
+    def _with_forecast(self, measured: Floats, history: History, period: Period) -> tuple[Floats, Floats]:
         mild = oudin(np.full(len(period), MILD), period, history.site.latitude)
         usual = np.column_stack([np.zeros(len(period)), mild, np.full(len(period), NEVER_FREEZING)])
         forecast = self.record.corrected(_forecast(history, period))
         return np.where(self.learnt, measured, usual), np.where(self.learnt, forecast, usual)
-
-    def of_past(self, history: History, period: Period) -> Floats:
-        known = coalesce(*self.known(history, period))
-        return np.column_stack(
-            [without_gaps(*each, period.starts) for each in zip(WATER_WEATHER, known.T, strict=True)]
-        )
 
     def _past_years(self, period: Period) -> Floats:
         return self.past_years[past_rows(period, self.stop, len(self.past_years), TRACES)]
@@ -150,6 +150,10 @@ class RiverWeather:
             forecast = forecast.lacking({"precipitation": is_known | ~is_due})
         learnt = {name: known[:, n] for n, name in enumerate(WATER_WEATHER) if self.learnt[n]}
         return noting_past_years(forecast, history, period, learnt)
+
+
+def _measured(history: History, period: Period) -> Floats:
+    return _table(history.measured_inputs(period, weather_of), period, history)
 
 
 def _forecast(history: History, period: Period) -> Floats:

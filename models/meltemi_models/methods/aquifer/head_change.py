@@ -85,7 +85,7 @@ class HeadChangeNetwork(Calibrated):
         self.lags, self.seasonal = _chosen_lags(known, change), bool(rows.sum() >= 2 * 365)
         self.weather = "measured" if self.lags else "none"
         filled = {name: without_gaps(stress_of(name) or name, known[name], days.numbers * DAY) for name in self.lags}
-        self.past_years, inputs = PastYears.of(filled, days), self._lagged(filled, days)
+        self.past_years, inputs = PastYears.of(filled, days), self._inputs(filled, days)
         network = Network(self.hidden, trainer=self.trainer, penalty=3)
         self.networks = Committee(network, runs=self.runs, random_state=self.seed).fit(inputs[rows], change[rows])
         summed = np.cumsum(self.networks.predict_each(inputs[LONGEST_LAG:][-365:]), axis=1)
@@ -97,7 +97,7 @@ class HeadChangeNetwork(Calibrated):
         days = span.between(span.stop - LONGEST_LAG, max(span.grid.number(period.end - 1), span.stop) + 1)
         known = known_inputs(daily, days)
         completed = self.past_years.completed(known, days, replace(daily, scales={}))
-        inputs = self._lagged({name: scaled(daily, days, name, each.T) for name, each in completed.items()}, days)
+        inputs = self._inputs({name: scaled(daily, days, name, each.T) for name, each in completed.items()}, days)
         heads = np.append(
             interpolate_gaps(daily.target), daily.target[-1] + np.cumsum(self._changes(inputs)[LONGEST_LAG:])
         )
@@ -119,9 +119,9 @@ class HeadChangeNetwork(Calibrated):
         limits = [{"days": n + 1, "low": low[n], "high": high[n]} for n in thinned(len(low), 13)]
         return {"lags": lags, "monte_carlo": self.networks.details([]) | {"limits95": limits}}
 
-    def _lagged(self, inputs: dict[str, Floats], days: Period) -> Floats:
+    def _inputs(self, stresses: dict[str, Floats], days: Period) -> Floats:
         """[..., day, column]. The first rows wrap around, and are not to be used."""
-        columns = [np.roll(inputs[name], lag, axis=-1) for name, lags in self.lags.items() for lag in lags]
+        columns = [np.roll(stresses[name], lag, axis=-1) for name, lags in self.lags.items() for lag in lags]
         seasons = [wave * self.seasonal for wave in harmonics(year_angle(days.middles), 1)]
         return np.stack(np.broadcast_arrays(*columns, *seasons), axis=-1)
 

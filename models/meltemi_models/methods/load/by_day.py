@@ -107,9 +107,8 @@ class ByDay(Calibrated):
         if len(days) < MIN_DAYS:
             raise NotEnoughHistoryError(f"this method needs {MIN_DAYS + 2} days that have most of their readings")
         days = np.repeat(days, int(np.clip(round(TRAINING_VIEWS / len(days)), 1, 12)))
-        wanted = (days - self._days_ahead(len(days), random)) * table.slots + random.integers(
-            table.slots, size=len(days)
-        )
+        origin_days = days - self._days_ahead(len(days), random)
+        wanted = origin_days * table.slots + random.integers(table.slots, size=len(days))
         readings = np.flatnonzero(known)
         return OriginView.of(table, days, readings[np.maximum(readings.searchsorted(wanted) - 1, 0)])
 

@@ -93,26 +93,20 @@ class ByYear(Calibrated):
             and np.isfinite(values).sum() >= 2 * season
         }
         self.weather = "measured" if self.normals else "none"
-        temperature_anomaly = np.nan_to_num(self._temperature_anomaly(history, span))
-        self.learn_years(
-            Years(self._load(history, span, season), season, span.first, origins, rows, temperature_anomaly)
-        )
+        anomaly = np.nan_to_num(self._temperature_anomaly(history, span))
+        self.learn_years(Years(self._load(history, span, season), season, span.first, origins, rows, anomaly))
 
     def estimate(self, history: History, period: Period) -> Estimate:
         span, season = settled(history), round(YEAR / history.site.step)
         whole = span.between(min(span.first, span.stop - season), period.stop)
-        load, temperature_anomaly = (
-            self._load(history, whole.between(whole.first, span.stop), season),
-            self._temperature_anomaly(history, whole),
-        )
+        load = self._load(history, whole.between(whole.first, span.stop), season)
+        anomaly = self._temperature_anomaly(history, whole)
         rows, growth = np.arange(len(load), min(len(load) + 2 * season, len(whole))), yearly_growth(load, season)[-1:]
-        years = Years(
-            load, season, whole.first, np.full_like(rows, len(load) - 1), rows, np.nan_to_num(temperature_anomaly)
-        )
+        years = Years(load, season, whole.first, np.full_like(rows, len(load) - 1), rows, np.nan_to_num(anomaly))
         load = np.append(load, self.ahead(years))
         further, place = np.divmod(np.arange(len(whole) - len(load)), season)
         load = np.append(load, load[-season:][place] + damped(growth, further + 1, logarithmic=self.logarithmic))
-        load, known = load[period.rows_in(whole)], np.isfinite(temperature_anomaly[period.rows_in(whole)])
+        load, known = load[period.rows_in(whole)], np.isfinite(anomaly[period.rows_in(whole)])
         return Estimate(
             np.exp(load) if self.logarithmic else load,
             {"temperature": known} if self.normals else {},
@@ -129,16 +123,13 @@ class ByYear(Calibrated):
 
     def _temperature_anomaly(self, history: History, period: Period) -> Floats:
         """A gap where it is not known, unless a scenario scales the normal temperature there."""
-        known, temperature_anomaly = (
-            known_inputs(history, period) if self.normals else {},
-            [np.full(len(period), np.nan)],
-        )
+        known, missing = known_inputs(history, period) if self.normals else {}, np.full(len(period), np.nan)
+        anomalies = [missing]
         for name, normals in self.normals.items():
-            normal, given = normals[period.numbers % len(normals)], known.get(name, temperature_anomaly[0])
-            temperature_anomaly.append(
-                scaled(history, period, name, coalesce(given, normal) if name in history.scales else given) - normal
-            )
-        return mean_of_known(np.array(temperature_anomaly))
+            normal, given = normals[period.numbers % len(normals)], known.get(name, missing)
+            given = coalesce(given, normal) if name in history.scales else given
+            anomalies.append(scaled(history, period, name, given) - normal)
+        return mean_of_known(np.array(anomalies))
 
 
 def _by_year(values: Floats, first: int, season: int) -> Floats:

@@ -34,9 +34,8 @@ class DayTable:
     def day_types(self) -> Ints:
         """A holiday counts as a Sunday."""
         days = self.calendar
-        return np.where(days.weekend & np.roll(days.weekend, -1) & ~days.holiday, FIRST_OF_WEEKEND, REST * days.off)[
-            :-1
-        ]
+        is_first_of_weekend = days.weekend & np.roll(days.weekend, -1) & ~days.holiday
+        return np.where(is_first_of_weekend, FIRST_OF_WEEKEND, REST * days.off)[:-1]
 
     @cached_property
     def usual(self) -> Floats:

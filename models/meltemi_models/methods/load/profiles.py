@@ -68,6 +68,7 @@ class DayTypeNetwork(ByDay):
         return {"networks": {name: network.details([]) for name, network in self.networks.items()}}
 
     def _types(self, view: OriginView) -> Ints:
+        """Each day's place in `DAY_TYPES`."""
         off = view.table.calendar.off
         return np.select([off, np.roll(off, -1), np.roll(off, 1)], [1, 2, 3])
 
@@ -159,9 +160,16 @@ class MultiDayNetwork(ByDay):
         holiday, off, date = calendar.holiday, calendar.off, calendar.month_and_day
         between = np.roll(off, 1) & np.roll(off, -1)
         year_end = (date >= 1224) | (date <= 102)
-        rules = np.select(
-            [holiday, year_end, off, between, np.roll(holiday, -1), np.roll(holiday, 1)], [1, 5, 0, 2, 3, 4]
-        )
+        # The first that applies counts.
+        applying = {
+            "holiday": holiday,
+            "year_end": year_end,
+            "none": off,
+            "bridge_day": between,
+            "before_holiday": np.roll(holiday, -1),
+            "after_holiday": np.roll(holiday, 1),
+        }
+        rules = np.select(list(applying.values()), [RULES.index(name) for name in applying])
         return np.asarray(rules[view.days[:, 0]])
 
     def _inputs(self, view: OriginView) -> Floats:

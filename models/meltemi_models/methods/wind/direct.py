@@ -69,9 +69,8 @@ class Direct(Calibrated):
                 self.place, self.weather = place, "forecast" if wind is forecast.get(place) else "measured"
                 self.seasonal = len(np.unique(period.starts[rows] % YEAR * 12 // YEAR)) == 12
                 speeds = [each.speed for each in measured.values() if np.isfinite(each.speed[rows]).sum() >= enough]
-                self._learn_power(
-                    self._inputs(wind, period), share, speeds[0] if speeds and self.weather == "forecast" else None
-                )
+                measured_speed = speeds[0] if speeds and self.weather == "forecast" else None
+                self._learn_power(self._inputs(wind, period), share, measured_speed)
                 return
 
     def estimate(self, history: History, period: Period) -> Estimate:
@@ -103,10 +102,9 @@ class Direct(Calibrated):
     def _inputs(self, wind: Wind, period: Period) -> Floats:
         """The speed, two columns for the direction, and then the times."""
         direction = np.nan_to_num(harmonics(np.arctan2(wind.east, wind.north), 1))
-        times = harmonics(2 * np.pi * (period.wall % DAY) / DAY, 1) + harmonics(
-            year_angle(period.starts), self.seasonal
-        )
-        return np.column_stack([wind.speed, *direction, *times])
+        hour = harmonics(2 * np.pi * (period.wall % DAY) / DAY, 1)
+        season = harmonics(year_angle(period.starts), self.seasonal)
+        return np.column_stack([wind.speed, *direction, *hour, *season])
 
     def _fitted(self, inputs: Floats, target: Floats) -> "Standardised":
         from meltemi_models.learners import committee, network, support_vectors
