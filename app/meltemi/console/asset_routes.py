@@ -12,9 +12,9 @@ from meltemi.console.accuracy import accuracy_view
 from meltemi.console.backtest import backtest_view
 from meltemi.console.data import data_view
 from meltemi.console.dispatch import LISTED_SUBMISSIONS, Drafted, dispatch_view
-from meltemi.console.explanation import Against
+from meltemi.console.explanation import Comparison
 from meltemi.console.forecast import forecast_view
-from meltemi.console.issues import Chosen, Day, IssueQuery, as_file
+from meltemi.console.issues import Chosen, GivenDay, IssueQuery, as_file
 from meltemi.console.limit import Drawn
 from meltemi.console.log import Filtered, log_view
 from meltemi.console.pumping import Pumping, pumping_view
@@ -69,7 +69,7 @@ def forecast(
     chosen: Chosen,
     limit: Drawn,
     asked: Pumping,
-    against: Against | None = None,
+    against: Comparison | None = None,
 ) -> Response:
     if asset.site.is_station:
         return data(caller, asset, frame, service, now)
@@ -80,7 +80,7 @@ def forecast(
 
 
 @router.get("/dispatch")
-def dispatch(asset: Shown, frame: Frame, service: Service, now: Now, form: Drafted, date: Day = None) -> Response:
+def dispatch(asset: Shown, frame: Frame, service: Service, now: Now, form: Drafted, date: GivenDay = None) -> Response:
     return page("dispatch", form=form, **frame, **dispatch_view(service, asset, IssueQuery(date), form, now))
 
 
@@ -153,7 +153,7 @@ def forecast_file(asset: Shown, service: Service, now: Now, chosen: Chosen, whol
 
 
 @router.get("/submission.csv")
-def submission_file(asset: Shown, service: Service, now: Now, submission: Name, date: Day = None) -> Response:
+def submission_file(asset: Shown, service: Service, now: Now, submission: Name, date: GivenDay = None) -> Response:
     with service.database.read() as connection:
         made = list_submissions(connection, asset, IssueQuery(date).day(asset, now), limit=LISTED_SUBMISSIONS)
     for each in made:

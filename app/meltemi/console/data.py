@@ -41,12 +41,10 @@ def data_view(
 ) -> Document:
     """By default the end of the record, wherever that lies."""
     site, stations = asset.site, stations_of(connection, asset, caller)
-    extent = target_extent(connection, asset, now)
-    lasts = (
-        [extent[1]] if extent else [last_time(connection, key, now) for key in series_keys(connection, asset).values()]
-    )
-    view: Document = {"outages": list_entries(connection, asset)[::-1], "extent": extent}
-    view |= {"variables": list(series_keys(connection, asset))} | _runs(connection, asset, first_run)
+    extent, keys = target_extent(connection, asset, now), series_keys(connection, asset)
+    lasts = [extent[1]] if extent else [last_time(connection, key, now) for key in keys.values()]
+    view: Document = {"outages": list_entries(connection, asset)[::-1], "extent": extent, "variables": list(keys)}
+    view |= _runs(connection, asset, first_run)
     if (newest := max((last for last in lasts if last is not None), default=None)) is None:
         return view
     stop = instant("end", end, site.clock) + DAY if end else newest + 1

@@ -21,7 +21,7 @@ from meltemi_models.explaining.wording import words
 from meltemi_models.site import Site
 
 log = logging.getLogger(__name__)
-Against = Literal["before", "previous", "gate", "submitted"]
+Comparison = Literal["before", "previous", "gate", "submitted"]
 # Each member is forecast several times over, so a larger portfolio is explained only when that is asked for.
 MAX_PARTS_UNASKED = 4
 # A cause is drawn if it ever reaches this share of the greatest.
@@ -30,7 +30,7 @@ COLOURS = (BLUE, ORANGE, GREEN, PINK, "#d9b400", "#7e6bd9", "#8c5a3c", "#56c4d6"
 
 
 def explanation_view(
-    deployment: Deployment, asset: Asset, caller: Caller, shown: Document, day: int, against: Against | None
+    deployment: Deployment, asset: Asset, caller: Caller, shown: Document, day: int, against: Comparison | None
 ) -> Document:
     """Of a stored forecast, for the period that is shown of it."""
     with deployment.database.read() as connection:
@@ -49,10 +49,10 @@ def explanation_view(
     return view | {"summary": found.summary, "notes": found.notes, "charts": _charts(asset.site, found.model_dump())}
 
 
-def _other_issues(connection: sa.Connection, asset: Asset, shown: Document, day: int) -> dict[Against, str]:
+def _other_issues(connection: sa.Connection, asset: Asset, shown: Document, day: int) -> dict[Comparison, str]:
     """The ids of the day's other issues that are worth comparing with."""
     period, issued = asset.site.delivery_day(day), asset.site.clock.parse(shown["issued_at"])
-    moments: dict[Against, int] = {"previous": issued - 1, "gate": min(asset.gate_of(day), issued)}
+    moments: dict[Comparison, int] = {"previous": issued - 1, "gate": min(asset.gate_of(day), issued)}
     found = {name: each.id for name, at in moments.items() if (each := newest_covering(connection, asset, period, at))}
     if submitted := list_submissions(connection, asset, day, limit=1):
         found["submitted"] = submitted[0]["forecast_id"]

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,23 +26,31 @@ ASIDES = ("credit", "adjusted")
 MINIATURE_WIDTH, MINIATURE_HEIGHT, MINIATURE_POINTS = 120, 32, 48
 
 
+class Badge(NamedTuple):
+    rank: int
+    """The worst comes first."""
+    tone: str
+    word: str
+
+
 @dataclass(frozen=True)
 class FleetRow:
     state: State
     alerts: list[Alert]
 
     @property
-    def standing(self) -> tuple[int, str, str]:
-        """A rank, with the worst first; a tone; and a word."""
+    def badge(self) -> Badge:
         site, forecast = self.state.asset.site, self.state.forecast
         if self.alerts:
-            critical = self.alerts[0].severity == "critical"
-            return (0 if critical else 1, self.alerts[0].severity, self.alerts[0].kind.replace("_", " "))
+            worst = self.alerts[0]
+            return Badge(0 if worst.severity == "critical" else 1, worst.severity, worst.kind.replace("_", " "))
         if site.is_station:
-            return 5, "quiet", "station"
+            return Badge(5, "quiet", "station")
         if forecast is None:
-            return 3, "quiet", "no data" if self.state.last_reading is None and not site.members else "not issued"
-        return (4, "good", "ready") if forecast.status == "ok" else (2, "warning", forecast.status)
+            return Badge(
+                3, "quiet", "no data" if self.state.last_reading is None and not site.members else "not issued"
+            )
+        return Badge(4, "good", "ready") if forecast.status == "ok" else Badge(2, "warning", forecast.status)
 
     @property
     def is_impaired(self) -> bool:
@@ -65,7 +74,7 @@ def fleet_view(
         alerts, by_asset = alerts_of(connection, states, now), defaultdict(list)
     for alert in alerts:
         by_asset[alert.asset].append(alert)
-    rows = sorted((FleetRow(state, by_asset[state.asset.id]) for state in states), key=lambda row: row.standing[0])
+    rows = sorted((FleetRow(state, by_asset[state.asset.id]) for state in states), key=lambda row: row.badge.rank)
     found = [row for row in rows if _matches(row, search.casefold().split())]
     shown = found[(number - 1) * ROWS_A_PAGE : number * ROWS_A_PAGE]
     due = [state for state in states if not state.asset.site.is_station]
@@ -109,7 +118,7 @@ def _matches(row: FleetRow, words: list[str]) -> bool:
     asset = row.state.asset
     kinds = (alert.kind.replace("_", " ") for alert in row.alerts)
     text = " ".join(
-        [asset.id, asset.site.kind, asset.site.description or "", *asset.site.tags, row.standing[2], *kinds]
+        [asset.id, asset.site.kind, asset.site.description or "", *asset.site.tags, row.badge.word, *kinds]
     ).casefold()
     return all(word in text for word in words)
 

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from meltemi.access.keys import Caller
 from meltemi.assets.store import Asset
-from meltemi.console.explanation import Against, explanation_view
+from meltemi.console.explanation import Comparison, explanation_view
 from meltemi.console.forecast_chart import drawn
 from meltemi.console.issues import REFUSALS, IssueQuery, decimals_of
 from meltemi.console.limit import Limit
@@ -31,7 +31,7 @@ def forecast_view(
     caller: Caller,
     chosen: IssueQuery,
     limit: Limit,
-    against: Against | None,
+    against: Comparison | None,
     now: int,
 ) -> Document:
     site, day = asset.site, chosen.day(asset, now)

@@ -81,10 +81,8 @@ def _earlier_issues(connection: sa.Connection, asset: Asset, record: IssuedForec
     style: Document = {"line": {"width": 1, "dash": "dot", "color": GREY}, "legendgroup": "earlier"}
     traces: list[Document] = []
     for each in (records.load(connection, asset, earlier[pick]) for pick in picks):
-        x, issued = (
-            wall_times(site, each.forecast.period.starts),
-            site.clock.text(each.issued_at)[:16].replace("T", " "),
-        )
+        x = wall_times(site, each.forecast.period.starts)
+        issued = site.clock.text(each.issued_at)[:16].replace("T", " ")
         hover = f"%{{y}}<extra>issued {issued}</extra>"
         traces.append(
             line(x, each.forecast.value, "earlier issues", hovertemplate=hover, showlegend=not traces, **style)

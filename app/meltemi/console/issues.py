@@ -29,7 +29,7 @@ from meltemi_models.basics.periods import DAY, date_of, day_number
 from meltemi_models.forecasts.adjustments import Adjustment
 from meltemi_models.forecasts.forecast import QUANTILES
 
-Day = Annotated[DeliveryDate | None, Given]
+GivenDay = Annotated[DeliveryDate | None, Given]
 
 # What a page says in place of an answer, while it shows the rest.
 REFUSALS = (NotEnoughHistoryError, BadRequestError, ValidationError, Conflict, Invalid, NotFound)
@@ -39,7 +39,7 @@ REFUSALS = (NotEnoughHistoryError, BadRequestError, ValidationError, Conflict, I
 class IssueQuery:
     """A replay; or a day's latest issue, or the one that stood at its gate. By default the day is tomorrow."""
 
-    date: Day = None
+    date: GivenDay = None
     issue: Literal["latest", "gate"] = "latest"
     replay: Name | None = None
 

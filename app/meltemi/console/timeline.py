@@ -15,7 +15,7 @@ from meltemi_models.data.history import History
 from meltemi_models.data.winds import winds_of
 from meltemi_models.site import Site
 
-MAX_MARKS, MAX_INPUT_CHARTS, MAX_LINES = 1000, 6, 5
+MAX_MARKS, MAX_OUTAGES, MAX_INPUT_CHARTS, MAX_LINES = 1000, 20, 6, 5
 UNITS = {"degC": "°C", "percent": "%", "W/m**2": "W/m²", "m**3/s": "m³/s", "degree": "°"}
 
 
@@ -38,14 +38,13 @@ def flag_marks(history: History, period: Period, drawn: Floats) -> list[Document
 
 
 def outage_shapes(connection: sa.Connection, asset: Asset, period: Period) -> list[Document]:
-    local = asset.site.clock
-    return [
-        {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "x0": entry["start"][:19], "x1": entry["end"][:19]}
-        | {"fillcolor": GREY, "opacity": 0.22, "line": {"width": 0}, "layer": "below"}
-        | {"name": plain(f"outage: {entry['reason'][:40]}"), "showlegend": True}
-        for entry in list_entries(connection, asset)
-        if local.parse(entry["start"]) < period.end and local.parse(entry["end"]) > period.start
-    ][-MAX_LINES * 4 :]
+    site, shapes = asset.site, []
+    for entry in list_entries(connection, asset):
+        start, end = site.clock.parse(entry["start"]), site.clock.parse(entry["end"])
+        if start < period.end and end > period.start:
+            name = plain(f"outage: {entry['reason'][:40]}")
+            shapes.append(shade(site, start, end) | {"opacity": 0.22, "name": name, "showlegend": True})
+    return shapes[-MAX_OUTAGES:]
 
 
 def unadjusted_line(x: list[str], value: Floats, unadjusted: Floats | None) -> list[Document]:
@@ -96,14 +95,8 @@ def input_charts(history: History, period: Period) -> list[Document]:
             group = name if name in site.inputs else "temperature" if quantity.unit == "degC" else quantity.name
             style = {"dash": "dot" if basis == "forecast" else "solid", "width": 1.5}
             traces.setdefault((group, quantity.unit), []).append(line(x, values, f"{name}, {basis}", line=style))
-    return [
-        chart(
-            title,
-            lines[:MAX_LINES],
-            time_axis(site, range=extent_of(site, period)),
-            axis(f"{title} ({shown})"),
-            showlegend=True,
-        )
-        for (group, unit), lines in list(traces.items())[:MAX_INPUT_CHARTS]
-        for title, shown in [(group.replace("_", " ").capitalize(), UNITS.get(unit or "", unit) or "as sent")]
-    ]
+    along, charts = time_axis(site, range=extent_of(site, period)), []
+    for (group, unit), lines in list(traces.items())[:MAX_INPUT_CHARTS]:
+        title, shown = group.replace("_", " ").capitalize(), UNITS.get(unit or "", unit) or "as sent"
+        charts.append(chart(title, lines[:MAX_LINES], along, axis(f"{title} ({shown})"), showlegend=True))
+    return charts

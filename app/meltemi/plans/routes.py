@@ -19,7 +19,10 @@ def _plan(request: Request, document: Document, numbers: list[Document]) -> Resp
     """As CSV, a row for each cut of each of `numbers`."""
     if not wants_csv(request):
         return answer(document)
-    rows = [{k: v for k, v in number.items() if k != "cuts"} | cut for number in numbers for cut in number["cuts"]]
+    rows: list[Document] = []
+    for number in numbers:
+        labels = {name: value for name, value in number.items() if name != "cuts"}
+        rows += [labels | cut for cut in number["cuts"]]
     return table(request, {"rows": rows}, "rows")
 
 
@@ -43,11 +46,10 @@ def plan_consumption(_: Reader, body: ConsumptionRequest, request: Request) -> R
         }
         for year, parts in enumerate(zip(*paths, strict=True), 1)
     ]
-    numbers = [
-        {"year": year["year"], "is_total": "name" not in number, "name": "total"} | number
-        for year in years
-        for number in (year["total"], *year["sectors"])
-    ]
+    numbers: list[Document] = []
+    for each in years:
+        numbers.append({"year": each["year"], "is_total": True, "name": "total"} | each["total"])
+        numbers += [{"year": each["year"], "is_total": False} | sector for sector in each["sectors"]]
     return _plan(request, {"years": years}, numbers)
 
 

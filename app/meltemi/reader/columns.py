@@ -11,7 +11,7 @@ from meltemi.reader.options import ReadOptions
 from meltemi.reader.questions import asking, choices, which_column
 from meltemi.reader.table import Table
 from meltemi.reader.time_columns import with_times
-from meltemi.reader.units import AS_IS, DAILY_RATE, is_depth, is_pumping, measure_of, time_power, unit_of
+from meltemi.reader.units import AS_IS, DAILY_RATE, is_depth, is_head, is_pumping, measure_of, time_power, unit_of
 from meltemi_models.site import Site
 
 _UNIT_COLUMN = re.compile(rf"(?:(?:measure(?:ment)?|value|eng)_|(.+)[_.])?(?:{UNIT_NAMES})(?:_\d+|\.\d+)?")
@@ -75,14 +75,13 @@ def _renamed(header: str, ours: str, site: Site) -> Column:
     ):
         own_unit = word
     says_depth = is_depth(own_unit or "") or bool(re.search(r"(?i)depth|\bdtw\b", header))
-    is_head = site.traits.is_pumped and renamed.name == site.target
     overruled = stated == AS_IS or "above" in (stated or "")
     return replace(
         renamed,
         header=header,
         unit=stated or own_unit,
         wanted=renamed.role == "value",
-        is_depth=renamed.is_depth or to_depth or (is_head and says_depth and not overruled),
+        is_depth=renamed.is_depth or to_depth or (is_head(renamed.name, site) and says_depth and not overruled),
         chosen=True,
     )
 
@@ -136,9 +135,7 @@ def _with_second_guesses(columns: list[Column], notes: Notes, site: Site) -> lis
             targets = [each for text in described if (each := column_for(text, site)).name == site.target]
             guess = next((each for each in (of_tag, *targets) if each.wanted and each.name not in taken), None)
             if guess:
-                downwards = guess.is_depth or (
-                    site.traits.is_pumped and guess.name == site.target and is_depth(unit or "")
-                )
+                downwards = guess.is_depth or (is_head(guess.name, site) and is_depth(unit or ""))
                 guesses[n] = replace(guess, header=column.header, unit=guess.unit or unit, is_depth=downwards)
     counts = Counter(guess.name for guess in guesses.values())
     return [guesses[n] if n in guesses and counts[guesses[n].name] == 1 else each for n, each in enumerate(columns)]
@@ -148,24 +145,20 @@ def _without_clashes(columns: list[Column], site: Site, options: ReadOptions) ->
     """Of columns that would share a name, a renamed one wins, then one of that very name, then a level over depths."""
     result = list(columns)
     for name, count in Counter(column.name for column in columns if column.role == "value").items():
-        rivals = (
-            [n for n, column in enumerate(columns) if column.name == name and column.role == "value"]
-            if count > 1
-            else []
-        )
-        if not rivals:
+        if count == 1:
             continue
-        exact = [n for n in rivals if slug(split_unit(columns[n].header)[0]) == name]
-        levels = [n for n in rivals if not columns[n].is_depth]
-        winners = [n for n in rivals if columns[n].chosen] or exact or levels
-        if not any(columns[n].wanted for n in rivals):
+        clashing = [n for n, column in enumerate(columns) if column.name == name and column.role == "value"]
+        exact = [n for n in clashing if slug(split_unit(columns[n].header)[0]) == name]
+        levels = [n for n in clashing if not columns[n].is_depth]
+        winners = [n for n in clashing if columns[n].chosen] or exact or levels
+        if not any(columns[n].wanted for n in clashing):
             winners = winners[:1]
         if len(winners) != 1:
-            headers = [columns[n].header for n in rivals]
+            headers = [columns[n].header for n in clashing]
             listed = " and ".join(map(repr, headers[:3]))
             message = f"the columns {listed} could each be this; choose with column=THEIRS:{name}"
             raise which_column(name, message, headers, options, site)
-        for n in set(rivals) - set(winners):
+        for n in set(clashing) - set(winners):
             own = slug(columns[n].header)
             result[n] = Column(columns[n].header, "ignored" if own == name else "value", own)
     return result
@@ -181,15 +174,14 @@ def _with_notes(column: Column, place: int, notes: Notes, site: Site) -> Column:
     if column.unit or not ours:
         return column
     unit = notes.unit(column.header, place, ours, is_target=column.name == site.target)
-    is_head = site.traits.is_pumped and column.name == site.target
-    downwards = is_head and (is_depth(unit or "") or legend.casefold().startswith("depth"))
+    downwards = is_head(column.name, site) and (is_depth(unit or "") or legend.casefold().startswith("depth"))
     return replace(column, unit=unit, is_depth=column.is_depth or downwards)
 
 
 def _without_water_temperature(columns: list[Column], notes: Notes, site: Site) -> list[Column]:
     """A logger that gives the head hangs in the well, and its temperature says nothing of evaporation or snow."""
     names = {column.name for column in columns}
-    is_logger = notes.are_a_logger_s or any("S/N" in column.header for column in columns)
+    is_logger = notes.are_from_a_logger or any("S/N" in column.header for column in columns)
     if not is_logger or site.target not in names or "water_temperature" in names:
         return columns
     return [

@@ -18,6 +18,7 @@ from meltemi.reader.units import (
     UnknownLengthError,
     converted,
     is_depth,
+    is_head,
     is_pumping,
     time_power,
     unit_of,
@@ -34,7 +35,9 @@ _AMOUNTS = {"w": "Wh", "kw": "kWh", "mw": "MWh", "gw": "GWh", "m3/s": "m3", "m³
 
 def keeping_codes(values: Floats, result: Floats) -> Floats:
     """A logger's code for no data must still look like one after a conversion, even if it is the largest float."""
-    for part in slices(len(values)) if result is not values else ():
+    if result is values:
+        return result
+    for part in slices(len(values)):
         known = part.start + np.flatnonzero(np.isfinite(values[part]))
         coded = known[~np.isfinite(result[known]) | no_data(values[known])]
         result[coded] = values[coded]
@@ -68,8 +71,8 @@ class Conversion:
     @property
     def turns_depth(self) -> bool:
         """An asset whose own unit is a depth keeps depths."""
-        is_head = self.site.traits.is_pumped and self.column.name == self.site.target
-        return is_head and (self.column.is_depth or is_depth(self.theirs or "")) and not is_depth(self.site.unit)
+        counts_down = self.column.is_depth or is_depth(self.theirs or "")
+        return is_head(self.column.name, self.site) and counts_down and not is_depth(self.site.unit)
 
     @np.errstate(over="ignore", invalid="ignore")
     def apply(self, values: Floats, times: Ints, lengths: Lengths) -> Floats:

@@ -6,6 +6,9 @@ import pyarrow as pa
 from meltemi.problems import MAX_ERRORS, Fault
 from meltemi_models.basics.arrays import Ints, Mask
 
+# More than are shown, since the earliest rows are chosen from those of all columns and causes.
+MAX_WORDED = 50 * MAX_ERRORS
+
 
 class Faults:
     """It knows every faulty row, and has words for the first few."""
@@ -20,7 +23,8 @@ class Faults:
     def add(self, rows: Ints, bad: Mask, field: str, message: str, cells: pa.Array | None = None) -> None:
         if bad.any():
             self.rows.append(rows[bad])
-            for place in np.flatnonzero(bad)[: MAX_ERRORS if len(self.listed) < 50 * MAX_ERRORS else 0]:
+            room = MAX_ERRORS if len(self.listed) < MAX_WORDED else 0
+            for place in np.flatnonzero(bad)[:room]:
                 cell = "" if cells is None else f"{str(cells[place].as_py() or '')[:40]!r} "
                 self.listed.append(Fault(row=int(rows[place]), field=field, message=cell + message))
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Literal
 
 from meltemi.problems import Invalid
-from meltemi.reader.units import is_depth, unit_of
+from meltemi.reader.units import is_depth, is_head, unit_of
 from meltemi_models.basics.kinds import TARGETS
 from meltemi_models.basics.quantities import OTHER
 from meltemi_models.basics.variables import variable
@@ -147,7 +147,7 @@ def column_for(header: str, site: Site) -> Column:
         return Column(header, "value", site.target, unit, wanted=True, is_depth=True)
     known = next((ours for ours, pattern in aliases.items() if re.fullmatch(pattern, plain)), None)
     if known and name not in site.inputs:
-        downwards = known == site.target and site.traits.is_pumped and is_depth(unit or "")
+        downwards = is_head(known, site) and is_depth(unit or "")
         return Column(header, "value", known, unit, wanted=True, is_depth=downwards)
     quantity = variable(name).quantity
     if quantity is not OTHER and name != quantity.name and _OTHER_STATISTIC.fullmatch(name):

@@ -42,8 +42,9 @@ class StampColumn:
                 fault = Fault(row=int(rows[(moves != 0).argmax()]), field=field, message=message)
                 answers = {"true": "The day comes first", "false": "The month comes first"}
                 raise Invalid.doubt(fault, f"In {field}, {cause}. Which comes first?", "dayfirst", answers)
-        for part in slices(len(seconds)) if dayfirst is False else ():
-            seconds[part] += np.where(moves[part] < _ONLY_DAY_FIRST, moves[part], 0).astype(np.int64) * DAY
+        if dayfirst is False:
+            for part in slices(len(seconds)):
+                seconds[part] += np.where(moves[part] < _ONLY_DAY_FIRST, moves[part], 0).astype(np.int64) * DAY
         contrary = moves == (_ONLY_MONTH_FIRST if dayfirst else _ONLY_DAY_FIRST)
         seconds[contrary] = UNREADABLE
         return seconds, kinds, contrary

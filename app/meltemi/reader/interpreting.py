@@ -42,10 +42,8 @@ def _read_long(
     sample = sample + [sampled(part)[1][values - (values > names)] for part in parts.values()]
     wide = replace(table, header=[*table.header, *parts])
     columns = columns_of(wide, sample, site, options.model_copy(update={"column": options.column + own}))
-    for clash in (each for each in columns[width:] if each.role not in ("value", "ignored")):
-        raise Invalid.field(
-            "long", f"{clash.header!r} is no name for a variable; leave it out with column={clash.header}:"
-        )
+    if clash := next((each.header for each in columns[width:] if each.role not in ("value", "ignored")), None):
+        raise Invalid.field("long", f"{clash!r} is no name for a variable; leave it out with column={clash}:")
     warnings = check_target(columns, sample, site, options, is_file=table.is_file, forecasts=window.is_of_forecasts)
     batches = []
     for part, column in zip(parts.values(), columns[width:], strict=True):

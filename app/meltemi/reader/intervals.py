@@ -16,13 +16,15 @@ ROWS_JUDGED = 1_000_000
 def one_spacing(times: Ints, local: Clock) -> Duration | None:
     """Refuses a file whose step changes, since one length would be wrong for part of it."""
     spacing = usual_spacing(times[:ROWS_JUDGED])
-    for part in slices(len(times)) if spacing and spacing.seconds else ():
+    if not (spacing and spacing.seconds):
+        return spacing
+    for part in slices(len(times)):
         ordered = np.sort(times[part])
         ordered = ordered[np.diff(ordered, prepend=ordered[0] - 1) > 0]
         gaps = np.diff(ordered)
         starts = np.flatnonzero(np.diff(gaps, prepend=0))
         steady = starts[np.diff(starts, append=len(gaps)) >= STEADY_GAPS]
-        if spacing and len(odd := steady[gaps[steady] != spacing.seconds]):
+        if len(odd := steady[gaps[steady] != spacing.seconds]):
             other, when = Duration(seconds=int(gaps[odd[0]])), local.text(int(ordered[odd[0]]))
             message = f"rows are mostly {spacing} apart, but {other} from {when}; send each step as a file of its own"
             raise Invalid.field("time", message)

@@ -25,6 +25,8 @@ _NUMBERED = re.compile(
 )
 _SUMMARY = re.compile(r"total|sum|mean|average|avg|annual|m[aá]x|m[ií]n|m[eé]di")
 MIN_TIMES_ACROSS = 12
+# Half-hours and quarter-hours, also with room for the day of 25 hours; ten minutes; and five.
+PERIODS_A_DAY = (48, 50, 96, 100, 144, 288)
 
 
 @dataclass(frozen=True)
@@ -122,9 +124,9 @@ def _what_is_numbered(numbers: list[int], prefix: str, slugs: list[str]) -> str 
         return "day"
     if len(numbers) == 12 and any(map(YEAR_NAMES.fullmatch, slugs)) and not prefix:
         return "month"
-    return {24: "hour ending", 25: "hour ending"}.get(
-        len(numbers), "period" if len(numbers) in (48, 50, 96, 100, 144, 288) else None
-    )
+    if len(numbers) in (24, 25):
+        return "hour ending"
+    return "period" if len(numbers) in PERIODS_A_DAY else None
 
 
 def filtered(table: Table, filters: list[str]) -> Table:

@@ -81,7 +81,7 @@ class Notes:
         return any(_ON_ENDS.search(line) and not _A_MOMENT.search(line) for line in self.lines)
 
     @property
-    def are_a_logger_s(self) -> bool:
+    def are_from_a_logger(self) -> bool:
         return any(re.search(r"(?i)serial[ _]?(number|no\b)|\bs/n\b", line) for line in self.lines)
 
     def unit(self, header: str, place: int, ours: str, *, is_target: bool) -> str | None:

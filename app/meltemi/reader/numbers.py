@@ -72,8 +72,9 @@ class Numbers:
             return np.array(plain, dtype=float), np.zeros(len(cells), bool)
         cells = pc.utf8_lower(pc.utf8_trim(cells.fill_null(""), " \t\r\n\xa0\u202f'"))
         if matches(cells, r"[^\w.,+-]").any():
-            cells = pc.replace_substring_regex(cells, "(\\d)[ \xa0\u202f'\u2019](\\d{3})", r"\1\2")
-            cells = pc.replace_substring_regex(cells, "(\\d)[ \xa0\u202f'\u2019](\\d{3})", r"\1\2")
+            # Twice, since one match takes the digit that the next would start with.
+            for _ in range(2):
+                cells = pc.replace_substring_regex(cells, "(\\d)[ \xa0\u202f'\u2019](\\d{3})", r"\1\2")
             cells = pc.replace_substring(cells, "\u2212", "-")
         point, comma, either = (matches(cells, pattern) for pattern in (_WITH_POINT, _WITH_COMMA, _EITHER))
         has_comma = np.asarray(pc.match_substring(cells, ","))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from meltemi.problems import Choice, Fault, Invalid
 from meltemi.reader.headers import Column, slug
 from meltemi.reader.options import SCRIPTS, ReadOptions
-from meltemi.reader.units import AS_IS, OF_CAPACITY, measure_of
+from meltemi.reader.units import AS_IS, OF_CAPACITY, is_head, measure_of
 from meltemi.reader.zones import offset_of, offset_text
 from meltemi_models.site import Site
 
@@ -40,7 +40,7 @@ def which_column(ours: str, message: str, headers: Sequence[str], options: ReadO
         advice = "If the names look garbled, give the option encoding, such as cp1253"
         return asking(ours, f"{message}. {advice}", "Which of these reads right?", choices("encoding", answers))
     answers = {f"{header}:{ours}": header for header in headers}
-    if ours == site.target and site.traits.is_pumped:
+    if is_head(ours, site):
         answers |= {f"{header}:depth": f"{header}, as a depth below the reference level" for header in headers[:10]}
     return asking(ours, message, f"Which column is the {ours.replace('_', ' ')}?", choices("column", answers))
 

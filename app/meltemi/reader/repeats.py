@@ -90,14 +90,14 @@ def _latest(values: dict[str, Floats], is_last: Mask) -> tuple[dict[str, Floats]
 
 def _refuse_several_meters(rows_per_time: float, repeated: int, values: dict[str, Floats], others: Others) -> None:
     # A correction or two in a short file is no sign of several meters.
-    is_habit = repeated > 2 or rows_per_time > 3
+    is_pattern = repeated > 2 or rows_per_time > 3
     held = {header: list(filter(None, texts)) for header, (texts, _) in others.labels.items()}
-    for name, header in others.unused.items() if is_habit or repeated == 2 else ():
+    for name, header in others.unused.items() if is_pattern or repeated == 2 else ():
         if len(numbers := np.unique(values[name])) <= 2 * rows_per_time:
             held.setdefault(header, [f"{number:.15g}" for number in numbers])
     if telling := [header for header, texts in held.items() if 2 <= len(texts) <= 2 * rows_per_time]:
         header = min(telling, key=lambda each: (each not in others.labels, abs(len(held[each]) - rows_per_time)))
         raise which_rows(header, held[header], others.sole, "most times repeat, and this column tells the rows apart")
-    if is_habit:
+    if is_pattern:
         advice = "send one turbine or meter at a time, with full times"
         raise Invalid.field("time", f"most times repeat with different values; {advice}")

@@ -224,15 +224,12 @@ def _from_numbers(numbers: Floats, context: Context) -> Stamps:
     kinds[excel] = np.where(numbers[excel] % 1 == 0, BARE_DATE, LOCAL)
     for length in (4, 8, 10, 12, 14) if context.yearly else (6, 8, 10, 12, 14):
         rows = np.flatnonzero((numbers >= 1850 * 10.0 ** (length - 4)) & (numbers < 2100 * 10.0 ** (length - 4)))
-        read = np.array([_read_digits(f"{number:.0f}", context.yearly) for number in numbers[rows]], np.int64).reshape(
-            -1, 2
-        )
+        if not len(rows):
+            continue
+        read = np.array([_read_digits(f"{number:.0f}", context.yearly) for number in numbers[rows]], np.int64)
         # Ten digits are Unix time too, from 2028 on. Few of those look like an hour of a date, and none lies far ahead.
-        is_unix = (
-            (read[:, 0] == UNREADABLE).mean() > 0.5 or numbers[rows].min() < context.now + YEAR
-            if length == 10 and len(rows)
-            else False
-        )
+        mostly_no_dates = (read[:, 0] == UNREADABLE).mean() > 0.5
+        is_unix = length == 10 and (mostly_no_dates or numbers[rows].min() < context.now + YEAR)
         if not is_unix:
             seconds[rows], kinds[rows] = read.T
     return Stamps(seconds, seconds, kinds)

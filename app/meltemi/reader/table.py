@@ -94,8 +94,10 @@ def column_of(cells: Sequence[Any]) -> pa.Array:
 
 
 def _text(cell: object) -> str:
-    # The exponent keeps 1.234 from being read as a thousand later on.
-    return f"{cell!r}e0" if isinstance(cell, float) and "." in repr(cell)[-4:-3] else "" if cell is None else str(cell)
+    if isinstance(cell, float) and repr(cell)[-4:-3] == ".":
+        # The exponent keeps 1.234 from being read as a thousand later on.
+        return f"{cell!r}e0"
+    return "" if cell is None else str(cell)
 
 
 def is_dated(cell: str) -> bool:

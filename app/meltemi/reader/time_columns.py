@@ -38,14 +38,10 @@ def with_times(columns: list[Column], sample: list[list[str]], site: Site, optio
         raise which_column("time", message, dated or [each.header for each in columns if each.header], options, site)
     others: dict[ColumnRole, int | None] = {"issued_at": search.issue(), "zone": search.zone()}
     kept = {place: role for role, place in (others | roles).items() if place is not None}
-    return [
-        replace(column, role=kept[n], name="", wanted=False, at_end=_marks_ends(column))
-        if n in kept
-        else column
-        if column.role == "value"
-        else Column(column.header, "ignored")
-        for n, column in enumerate(columns)
-    ]
+    result = [column if column.role == "value" else Column(column.header, "ignored") for column in columns]
+    for n, role in kept.items():
+        result[n] = replace(columns[n], role=role, name="", wanted=False, at_end=_marks_ends(columns[n]))
+    return result
 
 
 def _marks_ends(column: Column) -> bool:
@@ -53,6 +49,8 @@ def _marks_ends(column: Column) -> bool:
 
 
 class _Search:
+    """Finds the places of columns by their headers and their first cells."""
+
     def __init__(self, columns: list[Column], sample: list[list[str]]) -> None:
         self.columns, self.sample = columns, sample
 

@@ -102,6 +102,10 @@ def is_pumping(name: str) -> bool:
     return variable(name).quantity.name == "pumping"
 
 
+def is_head(name: str, site: Site) -> bool:
+    return site.traits.is_pumped and name == site.target
+
+
 def unit_of(name: str, site: Site) -> str | None:
     """The unit that a variable is kept in. Pumping has that of its own record, which is not known here."""
     if site.traits.bounds == "capacity" and name in ("setpoint", "available"):
@@ -109,9 +113,13 @@ def unit_of(name: str, site: Site) -> str | None:
     return site.unit if name == site.target else variable(name).quantity.unit
 
 
+def _are_same(theirs: str, ours: str) -> bool:
+    return theirs == AS_IS or _spelled(theirs) == _spelled(ours) or theirs.casefold() == ours.casefold()
+
+
 def time_power(theirs: str, ours: str) -> int | None:
     """The power of time that turns one into the other: -1 from energy to power. None if nothing does."""
-    if theirs == AS_IS or _spelled(theirs) == _spelled(ours) or theirs.casefold() == ours.casefold():
+    if _are_same(theirs, ours):
         return 0
     source, wanted = measure_of(theirs), measure_of(ours)
     if source is None or wanted is None:
@@ -124,7 +132,7 @@ def time_power(theirs: str, ours: str) -> int | None:
 @np.errstate(over="ignore", invalid="ignore")
 def converted(values: Floats, theirs: str, ours: str, lengths: Callable[[], Ints | None] = lambda: None) -> Floats:
     """The units must have a `time_power`. `lengths` gives each row's seconds."""
-    if theirs == AS_IS or _spelled(theirs) == _spelled(ours) or theirs.casefold() == ours.casefold():
+    if _are_same(theirs, ours):
         return values
     source, wanted, power = measure_of(theirs), measure_of(ours), time_power(theirs, ours)
     assert source and wanted and power is not None  # noqa: PT018

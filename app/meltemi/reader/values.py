@@ -44,8 +44,8 @@ class ValueColumns:
 
     def settle(self, decimal: str | None, faults: Faults) -> dict[int, Floats]:
         self.labels = {n: found for n, labels in sorted(self._labels.items()) if (found := labels.take())}
-        for n in set(self.units.values()) - self.labels.keys():
-            raise Invalid.field(self.columns[n].header, f"holds over {MAX_LABELS} different units")
+        if overfull := set(self.units.values()) - self.labels.keys():
+            raise Invalid.field(self.columns[min(overfull)].header, f"holds over {MAX_LABELS} different units")
         self._leave_out_text()
         in_file = set().union(*(numbers.marks_seen for numbers in self.numbers.values()))
         values = {n: numbers.settle(decimal or self._decimal(n, in_file)) for n, numbers in self.numbers.items()}

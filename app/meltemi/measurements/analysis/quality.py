@@ -123,7 +123,7 @@ def _variable(history: History, name: str, start: int, end: int, *, used: bool) 
     )
 
 
-def _longest(stretches: list[Episode]) -> list[Episode]:
+def _longest(episodes: list[Episode]) -> list[Episode]:
     """In the order of time."""
-    kept = sorted(stretches, key=lambda each: each.start - each.end)[:MAX_LISTED]
+    kept = sorted(episodes, key=lambda each: each.start - each.end)[:MAX_LISTED]
     return sorted(kept, key=lambda each: each.start)

@@ -44,11 +44,9 @@ def points_of(
 ) -> PointTable:
     if asset.parts:
         return _summed_points(connection, asset, start, end, resolution, now=now, as_of=as_of)
-    return (
-        _clean_points(connection, asset, start, end, resolution, as_of)
-        if resolution
-        else _raw_points(connection, asset, start, end, as_of)
-    )
+    if resolution:
+        return _clean_points(connection, asset, start, end, resolution, as_of)
+    return _raw_points(connection, asset, start, end, as_of)
 
 
 def _raw_points(connection: sa.Connection, asset: Asset, start: int, end: int, as_of: int | None) -> PointTable:

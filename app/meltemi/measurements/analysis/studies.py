@@ -34,13 +34,15 @@ def studied(
     until = min(now, end + max(margin, HABIT_SECONDS))
     history = load_history(connection, asset, until, start - margin, live=True, stations=stations, step=step)
     history = history.resampled(resolution or asset.site.resolution)
-    grid, each = history.site.grid, history.readings.items()
-    first = min((int(series.times[0]) for _, series in each), default=end)
-    last = max((int(ends_of(series.times, variable(name).quantity, grid)[-1]) for name, series in each), default=start)
+    grid, readings = history.site.grid, history.readings.items()
+    first = min((int(series.times[0]) for _, series in readings), default=end)
+    last = max(
+        (int(ends_of(series.times, variable(name).quantity, grid)[-1]) for name, series in readings), default=start
+    )
     period = grid.covering(max(start, first), min(end, last))
-    if len(period) * len(each) > 10 * MAX_CELLS:
+    if len(period) * len(readings) > 10 * MAX_CELLS:
         raise too_long()
-    make_room(len(period) * (INTERVAL_BYTES + 32 * (len(each) + len(history.runs.names))))
+    make_room(len(period) * (INTERVAL_BYTES + 32 * (len(readings) + len(history.runs.names))))
     return history, period
 
 

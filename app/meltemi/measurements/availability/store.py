@@ -89,6 +89,7 @@ def load_outages(connection: sa.Connection, asset: Asset) -> list[Outage]:
 
 
 def delete_entry(connection: sa.Connection, asset: Asset, entry_id: str, *, actor: Actor, now: int) -> None:
+    lock_assets(connection, [asset])
     deletion = availability.delete().filter_by(asset_key=asset.key, id=entry_id).returning(availability)
     if (row := connection.execute(deletion).first()) is None:
         raise NotFound(f"{asset.id} has no availability entry with that id")

@@ -1,6 +1,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, Field
 
 from meltemi.access.guards import Admin
 from meltemi.assets.guards import ManagedAsset, ReadableAsset, WritableAsset
@@ -11,13 +12,21 @@ from meltemi.measurements.rivals.store import RivalOptions, delete_rival, read_r
 from meltemi.web import Listing, NameInPath, Now, Paging, Service, answer
 
 router = APIRouter(tags=["Metrics"])
-Options = Annotated[RivalOptions, Query()]
 ROW: dict[str, object] = {"issued_at": "2026-07-14T09:00:00+03:00", "time": "2026-07-15T10:00:00+03:00", "value": 415}
+
+
+class RivalName(BaseModel):
+    name: str = Field(examples=["vendor"])
 
 
 @router.post("/assets/{id}/rival-forecasts/{name}", response_model=Receipt, openapi_extra=body_docs([ROW]))
 def push_rival(
-    asset: WritableAsset, name: NameInPath, upload: Uploaded, options: Options, service: Service, now: Now
+    asset: WritableAsset,
+    name: NameInPath,
+    upload: Uploaded,
+    options: Annotated[RivalOptions, Query()],
+    service: Service,
+    now: Now,
 ) -> Response:
     """Someone else's forecast, which `/metrics` and backtests score beside ours on what each had issued by the gate."""
     asset.require_forecasts()
@@ -30,7 +39,7 @@ def push_rival(
     return answer(delivery.receipt(None) | {"would_change": changed} if options.dry_run else delivery.receipt(changed))
 
 
-@router.get("/assets/{id}/rival-forecasts", response_model=Listing[dict[str, str]])
+@router.get("/assets/{id}/rival-forecasts", response_model=Listing[RivalName])
 def show_rivals(asset: ReadableAsset, page: Paging, service: Service) -> Response:
     with service.database.read() as connection:
         names = rival_names(connection, asset)
