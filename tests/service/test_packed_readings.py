@@ -14,7 +14,7 @@ from meltemi.assets.tables import assets
 from meltemi.database import Database
 from meltemi.deployment import upgrade
 from meltemi.measurements.histories import load_corrections, load_history
-from meltemi.measurements.readings import condensed, encoding, packing, store
+from meltemi.measurements.readings import chunks, condensed, encoding, packing, store
 from meltemi.measurements.readings.tables import BY_SERIES, condensed_days, series
 from meltemi_models.backtest import Fold, backtest
 from meltemi_models.basics.periods import DAY, LATEST
@@ -50,8 +50,11 @@ def database(new_database, tmp_path_factory):
 @pytest.fixture
 def small_chunks(monkeypatch):
     monkeypatch.setattr(encoding, "CHUNK_VALUES", 3)
-    for name, value in {"ROWS_KEPT": 2, "MIN_PACKED": 1, "ROWS_AT_ONCE": 10}.items():
-        monkeypatch.setattr(packing, name, value)
+    for module in (packing, store):
+        monkeypatch.setattr(module, "ROWS_KEPT", 2)
+    for module in (packing, chunks):
+        monkeypatch.setattr(module, "ROWS_AT_ONCE", 10)
+    monkeypatch.setattr(packing, "MIN_PACKED", 1)
     monkeypatch.setattr(packing.time, "sleep", lambda _: None)
 
 
@@ -89,10 +92,17 @@ def held_at(versions, moment):
 
 
 @settings(max_examples=60)
-@given(steps=st.lists(STEP, min_size=4, max_size=14), start=TIMES, end=TIMES, most=st.integers(1, 20))
+@given(
+    steps=st.lists(STEP, min_size=4, max_size=14),
+    start=TIMES,
+    end=TIMES,
+    most=st.integers(1, 20),
+    long_batch=st.integers(3, 12),
+)
 def test_pushes_corrections_deletions_and_packings_read_back_as_a_dictionary_would(
-    database, small_chunks, steps, start, end, most
+    database, small_chunks, monkeypatch, steps, start, end, most, long_batch
 ):
+    monkeypatch.setattr(store, "MIN_PACKED_ON_ARRIVAL", long_batch)
     asset, versions, now = new_asset(database), {}, DAY
     for action, *arguments in steps:
         if action == "push":

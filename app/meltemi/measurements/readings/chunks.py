@@ -17,10 +17,17 @@ from meltemi.measurements.readings.encoding import (
     outside,
     within,
 )
-from meltemi.measurements.readings.tables import condensed_days
+from meltemi.measurements.readings.rows import delete_rows, load_rows
+from meltemi.measurements.readings.tables import condensed_days, series
 from meltemi.measurements.readings.tables import reading_chunks as chunks
 from meltemi_models.basics.periods import DAY
 from meltemi_models.data.series import Series
+
+# The newest stay rows: they are the likeliest to be sent again, and tell how a feed is doing.
+ROWS_KEPT = 16
+# What one transaction takes on, so that a push waits some hundredths of a second at most.
+CHUNKS_AT_ONCE = 8
+ROWS_AT_ONCE = CHUNKS_AT_ONCE * CHUNK_VALUES
 
 _OF_SERIES = chunks.c.series_key == sa.bindparam("series")
 _BEFORE = _OF_SERIES & (chunks.c.first_time < sa.bindparam("end"))
@@ -57,10 +64,16 @@ def last_packed(connection: sa.Connection, key: int, before: int) -> Readings:
     return within(decode(chunk), chunk.first_time, before) if chunk else joined([])
 
 
-def append_packed(connection: sa.Connection, key: int, later: Readings) -> None:
-    """They fill up the last chunk first."""
-    last = last_packed(connection, key, int(later["time"][0]))
-    _rewrite(connection, key, last, joined([last, later]))
+def pack_rows(connection: sa.Connection, key: int, packed_until: int, end: int) -> int:
+    """Move the oldest rows before `end` into chunks, filling up the last one first. It gives the new `packed_until`."""
+    rows = load_rows(connection, key, packed_until, end, ROWS_AT_ONCE)
+    until = int(rows["time"][-1]) + 1 if len(rows) == ROWS_AT_ONCE else end
+    if len(rows):
+        last = last_packed(connection, key, until)
+        _rewrite(connection, key, last, joined([last, rows]))
+        delete_rows(connection, key, packed_until, until)
+    connection.execute(series.update().filter_by(key=key).values(packed_until=until))
+    return until
 
 
 def write_packed(connection: sa.Connection, key: int, sent: Series, now: int) -> tuple[int, Readings]:

@@ -13,22 +13,17 @@ import sqlalchemy as sa
 from meltemi.assets.store import Asset, asset_by_key
 from meltemi.assets.tables import assets
 from meltemi.database import Database, among
-from meltemi.measurements.readings.chunks import append_packed
+from meltemi.measurements.readings.chunks import CHUNKS_AT_ONCE, ROWS_AT_ONCE, ROWS_KEPT, pack_rows
 from meltemi.measurements.readings.condensed import condense_day, days_to_condense
-from meltemi.measurements.readings.encoding import CHUNK_VALUES
-from meltemi.measurements.readings.rows import delete_rows, last_row_time, load_rows
+from meltemi.measurements.readings.rows import last_row_time
 from meltemi.measurements.readings.tables import BY_SERIES, dropped_series, reading_chunks, readings, series
 from meltemi.problems import NotFound
 from meltemi_models.basics.periods import DAY, EARLIEST
 from meltemi_models.data.condensing import LONGEST_MEAN, MIN_CONDENSED
 
-# The newest stay rows: they are the likeliest to be sent again, and tell how a feed is doing.
-ROWS_KEPT = 16
 # Fewer would rewrite the last chunk more often, and more would leave more in rows, at twenty times the size.
 MIN_PACKED = 64
-# What one transaction takes on, so that a push waits some hundredths of a second at most.
-CHUNKS_AT_ONCE = 8
-ROWS_AT_ONCE = CHUNKS_AT_ONCE * CHUNK_VALUES
+
 # SQLite's writers in other processes look for their turn at least this often. Clearing away can wait for that.
 LONGEST_POLL = 0.1
 # A change of older readings counts among an asset's `values_revised`.
@@ -105,12 +100,7 @@ def pack(connection: sa.Connection, asset_key: int, key: int, now: int) -> bool:
     last = last_row_time(connection, key, now, skipped=ROWS_KEPT)
     if stored is None or last is None:
         return False
-    rows = load_rows(connection, key, stored.packed_until, last + 1, ROWS_AT_ONCE)
-    start, end = int(rows["time"][0]), int(rows["time"][-1]) + 1
-    append_packed(connection, key, rows)
-    delete_rows(connection, key, start, end)
-    connection.execute(series.update().filter_by(key=key).values(packed_until=end))
-    return end <= last
+    return pack_rows(connection, key, stored.packed_until, last + 1) <= last
 
 
 def clear_away(connection: sa.Connection, key: int) -> bool:

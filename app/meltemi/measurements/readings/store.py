@@ -10,7 +10,14 @@ import sqlalchemy as sa
 
 from meltemi.allowance import hold, rows_within
 from meltemi.assets.store import Asset, lock_assets, record_readings, record_write
-from meltemi.measurements.readings.chunks import delete_packed, last_packed, load_packed, write_packed
+from meltemi.measurements.readings.chunks import (
+    ROWS_KEPT,
+    delete_packed,
+    last_packed,
+    load_packed,
+    pack_rows,
+    write_packed,
+)
 from meltemi.measurements.readings.corrections import as_held, delete_replaced, keep_replaced
 from meltemi.measurements.readings.encoding import Readings, as_series, joined, within
 from meltemi.measurements.readings.rows import delete_rows, last_row_time, load_rows, write_rows
@@ -22,6 +29,8 @@ from meltemi_models.data.series import Series
 
 MAX_VARIABLES = 500
 ALL = 2**62
+# So many values are quicker to store in chunks than in rows, though the last chunk is written again for them.
+MIN_PACKED_ON_ARRIVAL = 4000
 # The memory that a reading takes in a history, and while it is cleaned.
 HELD_BYTES, CLEANING_BYTES = 40, 150
 StoredSeries = sa.Row[*tuple[Any, ...]]
@@ -92,16 +101,27 @@ def _with_series(connection: sa.Connection, wanted: list[tuple[Asset, str]]) -> 
 
 def _write(connection: sa.Connection, parts: list[tuple[StoredSeries, Series]], now: int) -> list[int]:
     """Into rows or, in a period that has been packed, into its chunks. It counts each part's changes."""
-    recent = [(stored.key, sent[sent.times >= stored.packed_until]) for stored, sent in parts]
+    packed_until = _packed_ahead_of(connection, parts, now)
+    recent = [(stored.key, sent[sent.times >= packed_until[stored.key]]) for stored, sent in parts]
     counts, replaced_rows = write_rows(connection, recent, now)
     replaced = list(replaced_rows.items())
     for n, (stored, sent) in enumerate(parts):
         if len(recent[n][1]) < len(sent):
-            count, former = write_packed(connection, stored.key, sent[sent.times < stored.packed_until], now)
+            count, former = write_packed(connection, stored.key, sent[sent.times < packed_until[stored.key]], now)
             counts[n] += count
             replaced.append((stored.key, former))
     keep_replaced(connection, replaced, now)
     return counts
+
+
+def _packed_ahead_of(connection: sa.Connection, parts: list[tuple[StoredSeries, Series]], now: int) -> dict[int, int]:
+    """Each series' `packed_until`, which is moved past a long part's values so that they never become rows."""
+    until = {stored.key: stored.packed_until for stored, _ in parts}
+    for key, times in ((stored.key, sent.times) for stored, sent in parts if len(sent) >= MIN_PACKED_ON_ARRIVAL):
+        past = np.sort(times[times < now])
+        if len(past) - past.searchsorted(until[key]) >= MIN_PACKED_ON_ARRIVAL:
+            until[key] = pack_rows(connection, key, until[key], int(past[-ROWS_KEPT]))
+    return until
 
 
 def load_readings(
