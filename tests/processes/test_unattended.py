@@ -3,8 +3,10 @@
 import csv
 import io
 
+import psutil
 import pytest
 
+from meltemi.schedule.forecast_pool import MIN_BACKLOG, PROCESSES
 from meltemi_models.basics.periods import DAY, HOUR, MINUTE
 from meltemi_models.synthetic import SITES, synthetic
 from support.processes import kill, name_of, ok, wait_for
@@ -95,6 +97,25 @@ def test_workers_that_were_down_over_gates_catch_up_once_and_none_does_anothers_
     wait_for(lambda: succeeded(api, fleet[-1], "forecast"))
     assert installation.query("SELECT count(*), count(DISTINCT asset_key), max(attempts) FROM jobs") == [(14, 14, 1)]
     assert installation.query("SELECT count(*) FROM forecasts") == [(12 + 14,)]
+
+
+@pytest.mark.skipif(PROCESSES == 1, reason="one core has no use for processes")
+def test_a_fleets_round_is_shared_among_processes_and_outlasts_their_death(installation):
+    installation.set_clock(START)
+    api, row = installation.serve("serve", "--no-worker"), {"time": SITE.clock.text(START - HOUR)}
+    loads = {name_of(api.new_asset(SITE, forecast_every="PT1H")): 100 + n for n in range(2 * MIN_BACKLOG)}
+    ok(api.post("/readings", json=[row | {"asset": name, "load": load} for name, load in loads.items()]))
+    worker = psutil.Process(installation.start("worker").pid)
+    outcomes = "SELECT status, count(*) FROM jobs GROUP BY status"
+    wait_for(lambda: installation.query(outcomes) == [("succeeded", len(loads))])
+    pool = [each for forkserver in worker.children() for each in forkserver.children()]
+    assert pool
+    pool[0].kill()
+    installation.set_clock(installation.now + 61 * MINUTE)
+    wait_for(lambda: installation.query(outcomes) == [("succeeded", 2 * len(loads))])
+    assert installation.query("SELECT count(*) FROM forecasts") == [(2 * len(loads),)]
+    for name, load in loads.items():
+        assert stood(api, name, installation)["points"][0]["value"] == pytest.approx(load, abs=0.4)
 
 
 @pytest.mark.parametrize(

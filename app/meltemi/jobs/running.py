@@ -1,15 +1,10 @@
 """A job as the worker runs it."""
 
 import logging
-import logging.config
-import multiprocessing
-import multiprocessing.forkserver
-import os
-import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import Connection
 from typing import NoReturn, TypeVar
 
 import psutil
@@ -19,6 +14,7 @@ from meltemi import clock, logs
 from meltemi.assets.store import Asset, asset_by_key
 from meltemi.database import DATABASE_AWAY
 from meltemi.deployment import Deployment
+from meltemi.jobs.children import forkserver, start_as_child
 from meltemi.jobs.queue import UNFINISHED, Queue, enqueue, finish
 from meltemi.jobs.tables import jobs
 from meltemi.problems import Problem
@@ -29,19 +25,6 @@ log = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 3
 Result = TypeVar("Result")
-
-# Children fork from a clean process that has the library loaded, and none of the worker's threads.
-_processes = multiprocessing.get_context("forkserver")
-_processes.set_forkserver_preload(
-    [
-        __name__,
-        "meltemi_models.backtest",
-        "holidays.countries",
-        "scipy.stats",
-        "sklearn.ensemble",
-        "sklearn.neural_network",
-    ]
-)
 
 
 class JobFailed(Exception):
@@ -89,8 +72,8 @@ class Job:
 
     def isolated(self, work: Callable[[], Result]) -> Result:
         """Run in a child process, which is ended if it takes too long or too much memory, or the job is cancelled."""
-        receiver, sender = _processes.Pipe(duplex=False)
-        child = _processes.Process(target=_child, args=(work, sender, logs.context.get()), daemon=True)
+        receiver, sender = forkserver.Pipe(duplex=False)
+        child = forkserver.Process(target=_child, args=(work, sender, logs.context.get()), daemon=True)
         limit, megabytes = self.deployment.settings.fit_seconds, self.deployment.settings.fit_megabytes
         deadline = time.monotonic() + limit
         with receiver:
@@ -129,14 +112,8 @@ def _resident_bytes(pid: int | None) -> int:
 
 
 def _child(work: Callable[[], object], sender: Connection, context: dict[str, str] | None) -> None:
-    def end_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            wait([parent.sentinel])
-            os._exit(1)
-
-    logging.config.dictConfig(logs.configuration("WARNING"))
+    start_as_child("WARNING")
     logs.context.set(context)
-    threading.Thread(target=end_with_parent, daemon=True).start()
     try:
         sender.send((work(), None))
     except Exception as error:
@@ -191,8 +168,3 @@ def _run(deployment: Deployment, job_id: str, handlers: Handlers, *, counted: bo
         log.warning("%s of %s failed: %s", row.kind, job.asset.id, error)
     with deployment.database.write() as connection:
         finish(connection, job_id, now=clock.now(), result=result, error=error)
-
-
-def warm_up() -> None:
-    """Load the library in the process that children fork from, ahead of the first job."""
-    multiprocessing.forkserver.ensure_running()

@@ -7,17 +7,15 @@ import signal
 import threading
 import uuid
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
 from functools import partial
 
-import joblib
 import sqlalchemy as sa
 from dbos import DBOS, DBOSPortableJSONSerializer
 
 from meltemi import clock, logs
 from meltemi.deployment import Deployment
-from meltemi.forecasts.serving import run_forecast
 from meltemi.jobs import running
+from meltemi.jobs.children import CORES, warm_up
 from meltemi.jobs.queue import APPLICATION_VERSION, SILENT_SECONDS, WORKFLOW
 from meltemi.jobs.running import Job
 from meltemi.jobs.tables import workers
@@ -25,6 +23,7 @@ from meltemi.measurements.readings.packing import Packer
 from meltemi.measurements.weather.feed import fetch_weather
 from meltemi.metrics.scorecards import refresh_scorecards
 from meltemi.schedule.alert_watch import AlertWatch
+from meltemi.schedule.forecast_pool import PROCESSES, ForecastPool, forecast_in_turn
 from meltemi.schedule.housekeeping import keep_house
 from meltemi.schedule.planner import ASSETS_AT_ONCE, Planner
 from meltemi.training.backtests import run_backtest
@@ -36,27 +35,25 @@ from meltemi_models.basics.periods import HOUR
 
 log = logging.getLogger(__name__)
 
-_turn = threading.Lock()
-
-
-def _forecast_in_turn(job: Job) -> Document:
-    """Threads that compute at once only slow each other down. None waits long, so a slow model stops no other group."""
-    with ExitStack() as stack:
-        if _turn.acquire(timeout=2):
-            stack.callback(_turn.release)
-        return run_forecast(job)
-
 
 HANDLERS: Mapping[str, Callable[[Job], Document]] = {
     "train": train_models,
     "refit": refit_versions,
-    "forecast": _forecast_in_turn,
+    "forecast": forecast_in_turn,
     "backtest": run_backtest,
     "weather": fetch_weather,
 }
-# Within a container's CPU limit.
-CORES = joblib.cpu_count()
-AT_ONCE = {"train": CORES, "refit": CORES, "forecast": 3, "backtest": 1, "weather": 1, "backfill": 1}
+# For each queue, how many workflows run at once, and the seconds between looks at it. Each look costs a millisecond.
+QUEUES = {
+    "train": (CORES, 0.25),
+    "refit": (CORES, 0.5),
+    # So many that each process has its next group waiting.
+    "forecast": (2 * PROCESSES + 1, 0.2),
+    "backtest": (1, 0.5),
+    "weather": (1, 0.2),
+    "backfill": (1, 1),
+    delivering.QUEUE: (None, 0.5),
+}
 HEARTBEAT_SECONDS = 5
 
 
@@ -66,9 +63,10 @@ def work(deployment: Deployment, *, parent: int | None = None) -> None:
     worker_id, stopping = uuid.uuid4().hex, threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
-    running.warm_up()
+    warm_up([ForecastPool.__module__])
     _beat(deployment, worker_id, clock.now())
-    _launch(deployment, worker_id)
+    pool = ForecastPool(deployment)
+    _launch(deployment, worker_id, pool)
     chores: list[tuple[float, Callable[[int], None]]] = [
         (HEARTBEAT_SECONDS, partial(_beat, deployment, worker_id)),
         (HEARTBEAT_SECONDS, partial(_take_over, deployment, worker_id)),
@@ -77,6 +75,7 @@ def work(deployment: Deployment, *, parent: int | None = None) -> None:
         (HEARTBEAT_SECONDS, Packer(deployment.database).tick),
         (0.5, partial(delivering.queue_deliveries, deployment.database)),
         (2, AlertWatch(deployment.database).tick),
+        (HEARTBEAT_SECONDS, pool.end_if_idle),
         (HOUR, partial(keep_house, deployment)),
     ]
     for seconds, chore in chores:
@@ -92,12 +91,15 @@ def work(deployment: Deployment, *, parent: int | None = None) -> None:
     os._exit(0)
 
 
-def _launch(deployment: Deployment, worker_id: str) -> None:
+def _launch(deployment: Deployment, worker_id: str, pool: ForecastPool) -> None:
     @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=(running.MAX_ATTEMPTS + 1) * ASSETS_AT_ONCE)
     def run_jobs(*job_ids: str) -> None:
-        # A job is safe to repeat, so it needs no step of DBOS's to record that it ran.
-        for job_id in job_ids:
-            running.run(deployment, job_id, HANDLERS)
+        # A job is safe to repeat, so it needs no step of DBOS's to record that it ran. Only forecasts come in groups.
+        if len(job_ids) > 1 and pool.is_worthwhile():
+            pool.run(job_ids)
+        else:
+            for job_id in job_ids:
+                running.run(deployment, job_id, HANDLERS)
 
     @DBOS.workflow(name=delivering.WORKFLOW)
     def deliver(webhook_key: int) -> None:
@@ -115,9 +117,8 @@ def _launch(deployment: Deployment, worker_id: str) -> None:
         }
     )
     DBOS.launch()
-    for kind, count in AT_ONCE.items():
-        DBOS.register_queue(kind, worker_concurrency=count, polling_interval_sec=0.2, on_conflict="always_update")
-    DBOS.register_queue(delivering.QUEUE, polling_interval_sec=0.3, on_conflict="always_update")
+    for name, (count, pause) in QUEUES.items():
+        DBOS.register_queue(name, worker_concurrency=count, polling_interval_sec=pause, on_conflict="always_update")
 
 
 def _repeat(chore: Callable[[int], None], seconds: float, stopping: threading.Event) -> None:
