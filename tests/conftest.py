@@ -1,6 +1,7 @@
 import os
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
 # Or each of some hundred processes would compile the whole project anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
@@ -18,6 +19,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+Installation.forks = True
 
 
 def lacking(tool):

@@ -55,7 +55,7 @@ def test_another_secret_is_refused_until_it_is_rotated(sqlite_installation):
 
 def test_a_first_start_makes_private_secrets_and_a_stop_leaves_no_process(sqlite_installation):
     del sqlite_installation.environment["MELTEMI_ADMIN_KEY"]
-    api, folder = sqlite_installation.serve(), sqlite_installation.folder / "data"
+    api, folder = sqlite_installation.serve(command=COMMAND), sqlite_installation.folder / "data"
     assert {stat.S_IMODE((folder / name).stat().st_mode) for name in ("admin.key", "secret", "meltemi.sqlite")} == {
         0o600
     }
@@ -105,7 +105,7 @@ def test_the_compose_file_s_commands_make_a_working_service(tmp_path, postgres):
         Installation(tmp_path, url, MELTEMI_SECRET="shared") as one,
         Installation(tmp_path / "worker", url, MELTEMI_SECRET="shared") as other,
     ):
-        other.start(*services["worker"]["command"][1:])
+        other.start(*services["worker"]["command"][1:], command=COMMAND)
         api = one.serve(*(word.replace("0.0.0.0", "127.0.0.1") for word in services["api"]["command"][1:]))
         check = json.loads(re.search(r"HEALTHCHECK[^\[]*(\[.*\])", (ROOT / "Dockerfile").read_text())[1])
         subprocess.run([sys.executable, "-c", check[2].replace("8000", str(api.base_url.port))], check=True)
@@ -129,7 +129,7 @@ def test_the_wheel_serves_outside_the_checkout(sqlite_installation, tmp_path):
 def test_the_demo_prints_a_link_and_a_curl_line_that_work_and_has_scores_for_each_kind(sqlite_installation):
     del sqlite_installation.environment["MELTEMI_ADMIN_KEY"]
     sqlite_installation.environment["TMPDIR"] = str(sqlite_installation.folder)
-    port = sqlite_installation.serve("demo").base_url.port
+    port = sqlite_installation.serve("demo", command=COMMAND).base_url.port
     _, _, header, url = shlex.split(wait_for(lambda: re.search("curl.*", sqlite_installation.log))[0])
     api = Api(port, key=header.split()[-1])
     assert ok(api.get(url))["status"] == "ok"
@@ -164,5 +164,5 @@ def test_the_url_that_the_job_queue_gets_has_our_keepalives_and_a_direct_connect
 
 def test_a_worker_runs_no_more_fits_at_once_than_it_may_use_cores():
     script = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); "
-    script += "from meltemi.schedule.worker import AT_ONCE; print(AT_ONCE['train'])"
+    script += "from meltemi.schedule.worker import QUEUES; print(QUEUES['train'][0])"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "1\n"

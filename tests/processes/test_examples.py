@@ -16,7 +16,7 @@ from influxdb_client import InfluxDBClient
 from influxdb_client.client.write_api import SYNCHRONOUS
 
 from meltemi_models.synthetic import SITES, synthetic
-from support.processes import Installation, free_port, ok, wait_for
+from support.processes import COMMAND, Installation, free_port, ok, wait_for
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
@@ -27,7 +27,7 @@ def readme(tmp_path_factory):
     """A first start with two API processes, and what the README's commands printed."""
     home = tmp_path_factory.mktemp("home")
     with Installation(home, MELTEMI_ADMIN_KEY="", MELTEMI_DATA_DIR=str(home / ".meltemi"), HOME=str(home)) as made:
-        api = made.serve("serve", "--workers", 2, "--no-worker")
+        api = made.serve("serve", "--workers", 2, "--no-worker", command=COMMAND)
         api.headers["Authorization"] = f"Bearer {(home / '.meltemi/admin.key').read_text()}"
         history = synthetic(SITES["load"], made.now, 8)
         rows = zip(history.site.clock.texts(history.span.starts), history.target, strict=True)

@@ -14,7 +14,7 @@ import pytest
 from meltemi_models.synthetic import SITES, synthetic
 from support.crashing import crash_under_load
 from support.postgres import Postgres
-from support.processes import ADMIN_KEY, Api, Installation, ok, refused, wait_for
+from support.processes import ADMIN_KEY, COMMAND, Api, Installation, ok, refused, wait_for
 
 SITE = SITES["load"]
 ROW = b'{"time": "2026-01-01T00:00:00Z", "load": 7}'
@@ -33,7 +33,7 @@ def test_a_killed_api_loses_nothing_that_it_acknowledged_and_stores_no_half_batc
 
 
 def test_a_stop_finishes_the_requests_in_flight(installation):
-    api = installation.serve("serve", "--no-worker")
+    api = installation.serve("serve", "--no-worker", command=COMMAND)
     push = half_sent(api, f"{api.new_asset(SITE)}/readings")
     ok(api.get("/ready"))
     api.process.send_signal(signal.SIGTERM)

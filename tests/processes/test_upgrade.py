@@ -10,7 +10,7 @@ import pytest
 
 from meltemi_models.basics.periods import DAY
 from meltemi_models.synthetic import SITES, synthetic
-from support.processes import Api, Installation, kill, name_of, ok, wait_for
+from support.processes import COMMAND, Api, Installation, kill, name_of, ok, wait_for
 
 # The last commit of each released format: schema 0004, fitted format 1 and the first backups.
 RELEASES = ["c392e52"]
@@ -99,7 +99,7 @@ def test_a_released_database_and_its_backup_open_whole_and_every_version_serves_
     todays = installation.environment
     packages = [str(release / part) for part in ("app", "models", "migrations")]
     installation.environment = todays | {"PYTHONPATH": os.pathsep.join([*packages, todays["PYTHONPATH"]])}
-    api = installation.serve()
+    api = installation.serve(command=COMMAND)
     assets, key = fill(api)
     for asset in assets.values():
         assert "reasons" not in ok(api.day_ahead(asset)), "today's code ran in place of the release's"

@@ -13,6 +13,8 @@ from pathlib import Path
 import httpx
 import sqlalchemy as sa
 
+from support.forking import SHIFTED_CLOCK, Forked
+
 ADMIN_KEY = "admin-key-for-tests"
 COMMAND = [sys.executable, "-m", "meltemi"]
 
@@ -33,6 +35,9 @@ def wait_for(check, seconds=90):
 
 class Installation:
     """The settings that some processes share. Leaving it ends them."""
+
+    forks = False
+    """Whether Meltemi's processes are forked by default. Benchmarks measure those that users get."""
 
     def __init__(self, folder, database_url=None, **settings):
         self.folder, self.processes = Path(folder), []
@@ -57,8 +62,7 @@ class Installation:
         draft = self.folder / "clock.new"
         draft.write_text(str(self.shift))
         draft.replace(self.folder / "clock")
-        shifted = Path(__file__).parent / "shifted_clock"
-        self.environment |= {"CLOCK_SHIFT_FILE": str(self.folder / "clock"), "PYTHONPATH": str(shifted)}
+        self.environment |= {"CLOCK_SHIFT_FILE": str(self.folder / "clock"), "PYTHONPATH": str(SHIFTED_CLOCK)}
 
     @property
     def now(self):
@@ -81,20 +85,24 @@ class Installation:
         command = [*COMMAND, *map(str, arguments)]
         return subprocess.run(command, env=self.environment | settings, capture_output=True, text=True, timeout=200)
 
-    def start(self, *arguments, command=COMMAND):
+    def start(self, *arguments, command=None):
+        arguments = list(map(str, arguments))
         with (self.folder / "log").open("a") as log:
-            process = subprocess.Popen(
-                [*command, *map(str, arguments)],
-                env=self.environment,
-                cwd=self.folder,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+            if self.forks and not command:
+                process = Forked(arguments, self.environment, self.folder)
+            else:
+                process = subprocess.Popen(
+                    [*(command or COMMAND), *arguments],
+                    env=self.environment,
+                    cwd=self.folder,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                )
         self.processes.append(process)
         return process
 
-    def serve(self, *arguments, command=COMMAND):
+    def serve(self, *arguments, command=None):
         port = free_port()
         process = self.start(*(arguments or ["serve"]), "--port", port, command=command)
         api = Api(port, process)
