@@ -164,5 +164,5 @@ def test_the_url_that_the_job_queue_gets_has_our_keepalives_and_a_direct_connect
 
 def test_a_worker_runs_no_more_fits_at_once_than_it_may_use_cores():
     script = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); "
-    script += "from meltemi.schedule.worker import QUEUES; print(QUEUES['train'][0])"
+    script += "from meltemi.schedule.worker import AT_ONCE; print(AT_ONCE['train'])"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "1\n"

@@ -78,12 +78,12 @@ def enqueue(
     _client(connection.engine).enqueue_in_transaction(connection, options, *job_ids)
 
 
+_DEPTHS = sa.select(jobs.c.kind, jobs.c.status, sa.func.count()).where(UNFINISHED).group_by(jobs.c.kind, jobs.c.status)
+
+
 def queue_depths(connection: sa.Connection) -> dict[tuple[str, str], int]:
     """By kind and status."""
-    query = (
-        sa.select(jobs.c.kind, jobs.c.status, sa.func.count()).where(UNFINISHED).group_by(jobs.c.kind, jobs.c.status)
-    )
-    return {(kind, status): count for kind, status, count in connection.execute(query)}
+    return {(kind, status): count for kind, status, count in connection.execute(_DEPTHS)}
 
 
 def live_workers(connection: sa.Connection, now: int) -> int:

@@ -16,7 +16,7 @@ from meltemi import clock, logs
 from meltemi.deployment import Deployment
 from meltemi.jobs import running
 from meltemi.jobs.children import CORES, warm_up
-from meltemi.jobs.queue import APPLICATION_VERSION, SILENT_SECONDS, WORKFLOW
+from meltemi.jobs.queue import APPLICATION_VERSION, SILENT_SECONDS, WORKFLOW, queue_depths
 from meltemi.jobs.running import Job
 from meltemi.jobs.tables import workers
 from meltemi.measurements.readings.packing import Packer
@@ -43,17 +43,10 @@ HANDLERS: Mapping[str, Callable[[Job], Document]] = {
     "backtest": run_backtest,
     "weather": fetch_weather,
 }
-# For each queue, how many workflows run at once, and the seconds between looks at it. Each look costs a millisecond.
-QUEUES = {
-    "train": (CORES, 0.25),
-    "refit": (CORES, 0.5),
-    # So many that each process has its next group waiting.
-    "forecast": (2 * PROCESSES + 1, 0.2),
-    "backtest": (1, 0.5),
-    "weather": (1, 0.2),
-    "backfill": (1, 1),
-    delivering.QUEUE: (None, 0.5),
-}
+# For each queue, how many workflows run at once. There are so many forecasts that each process has its next waiting.
+AT_ONCE = {"train": CORES, "refit": CORES, "forecast": 2 * PROCESSES + 1, "backtest": 1, "weather": 1, "backfill": 1}
+# DBOS's own look at a queue is costly, so it is woken for new work. Only what was taken over waits this long.
+POLLING_SECONDS = 3
 HEARTBEAT_SECONDS = 5
 
 
@@ -70,6 +63,7 @@ def work(deployment: Deployment, *, parent: int | None = None) -> None:
     chores: list[tuple[float, Callable[[int], None]]] = [
         (HEARTBEAT_SECONDS, partial(_beat, deployment, worker_id)),
         (HEARTBEAT_SECONDS, partial(_take_over, deployment, worker_id)),
+        (0.2, partial(_wake_queues, deployment)),
         (0.5, Planner(deployment).tick),
         (HEARTBEAT_SECONDS, partial(refresh_scorecards, deployment)),
         (HEARTBEAT_SECONDS, Packer(deployment.database).tick),
@@ -117,8 +111,20 @@ def _launch(deployment: Deployment, worker_id: str, pool: ForecastPool) -> None:
         }
     )
     DBOS.launch()
-    for name, (count, pause) in QUEUES.items():
-        DBOS.register_queue(name, worker_concurrency=count, polling_interval_sec=pause, on_conflict="always_update")
+    for name in (*AT_ONCE, delivering.QUEUE):
+        DBOS.register_queue(
+            name,
+            worker_concurrency=AT_ONCE.get(name),
+            polling_interval_sec=POLLING_SECONDS,
+            on_conflict="always_update",
+        )
+
+
+def _wake_queues(deployment: Deployment, _now: int) -> None:
+    with deployment.database.read() as connection:
+        waiting = {kind for kind, status in queue_depths(connection) if status == "queued"}
+    for name in waiting | ({"backfill"} if "weather" in waiting else set()):
+        DBOS.wake_queue(name)
 
 
 def _repeat(chore: Callable[[int], None], seconds: float, stopping: threading.Event) -> None:

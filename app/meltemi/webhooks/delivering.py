@@ -56,6 +56,8 @@ def queue_deliveries(database: Database, now: int) -> None:
             "duplication_policy": "return-existing",
         }
         DBOS.enqueue_workflow_with_options(options, key)
+    if due:
+        DBOS.wake_queue(QUEUE)
 
 
 def deliver(deployment: Deployment, key: int) -> None:
