@@ -64,21 +64,26 @@ def browser():
     """Real Chromium. Playwright holds the thread's event loop, so it is not kept for the whole session."""
     from playwright.sync_api import sync_playwright
 
-    path = shutil.which("chromium") or shutil.which("chromium-browser") or lacking("Chromium")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as launched:
-        yield launched
+    # The shell has no window to draw, and is the quickest.
+    paths = map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser"))
+    path = next(filter(None, paths), None) or lacking("Chromium")
+    flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-gpu"]
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path, args=flags) as launched:
+        # One context, so that Plotly's script is fetched and compiled once.
+        yield launched.new_context()
 
 
 @pytest.fixture
 def page(browser):
-    """With no cookies. `page.faults` lists script errors, and requests for anything outside this machine."""
-    with browser.new_context() as context:
-        opened = context.new_page()
+    """With no cookies. `page.faults` lists script errors, and requests for other hosts, which cannot be reached."""
+    browser.clear_cookies()
+    browser.set_offline(False)
+    with browser.new_page() as opened:
         opened.faults = []
         opened.on("pageerror", lambda error: opened.faults.append(str(error)))
         opened.on("console", lambda line: "Content Security Policy" in line.text and opened.faults.append(line.text))
         outside = re.compile(r"https?://(?!127\.0\.0\.1[:/])")
-        opened.route(outside, lambda route: (opened.faults.append(route.request.url), route.abort()))
+        opened.on("request", lambda request: outside.match(request.url) and opened.faults.append(request.url))
         yield opened
 
 

@@ -157,6 +157,15 @@ def test_an_outage_that_has_just_ended_is_forgotten():
     assert made.forecast.value.mean() == pytest.approx(usual().forecast.value.mean(), rel=0.04)
 
 
+def level_of(history):
+    return tomorrow(history, trained(history, 2)).forecast.value.mean()
+
+
+@cache
+def open_level():
+    return level_of(synthetic(LOAD, NOW, 450))
+
+
 @pytest.mark.parametrize(("remaining", "tolerance"), [(0.45, 0.045), (0.1, 0.08)])
 @pytest.mark.parametrize("days_in", [-0.5, 3.5, 14.5])
 def test_a_declared_break_that_was_seen_twice_is_forecast(days_in, remaining, tolerance):
@@ -171,11 +180,7 @@ def test_a_declared_break_that_was_seen_twice_is_forecast(days_in, remaining, to
     )
     times, ahead = history.readings["load"].times, NOW + HOUR * np.arange(60)
     history = with_plan(with_readings(history, closed=Series(times, closed(times))), "closed", ahead, closed(ahead))
-    open_history = synthetic(LOAD, NOW, 450)
-    closed_level, open_level = (
-        tomorrow(each, trained(each, 2)).forecast.value.mean() for each in (history, open_history)
-    )
-    assert closed_level / open_level == pytest.approx(remaining, abs=tolerance)
+    assert level_of(history) / open_level() == pytest.approx(remaining, abs=tolerance)
 
 
 def test_the_baseline_is_the_same_beside_any_model():

@@ -10,7 +10,7 @@ import pytest
 from meltemi.cli.backtesting import Study
 from meltemi.cli.folders import Folder
 from meltemi_models.synthetic import SITES, synthetic
-from support.processes import name_of, ok
+from support.processes import COMMAND, name_of, ok
 
 SITE = SITES["load"].changed(unit="<b>MW</b>", resolution="PT1H")
 
@@ -39,7 +39,7 @@ def test_files_are_checked_whole_then_imported_into_a_running_service(installati
     assert "would store 960 values" in installation.run("import", name_of(asset), readings, "--dry-run").stdout
     assert ok(api.get(f"{asset}/readings"))["points"] == []
 
-    told = installation.run("import", name_of(asset), readings, readings).stdout
+    told = installation.run("import", name_of(asset), readings, readings, command=COMMAND).stdout
     assert ("960 changed" in told, " 0 changed" in told, len(ok(api.get(f"{asset}/readings"))["points"])) == (
         True,
         True,
@@ -53,7 +53,9 @@ def test_files_are_checked_whole_then_imported_into_a_running_service(installati
 
 def test_a_folder_is_backtested_alike_on_one_core_and_two_with_its_csv_and_plots(sqlite_installation, folder, page):
     run = sqlite_installation.run
-    table = run("backtest", folder, "--cores", 2, "--csv", folder / "out.csv", "--plots", folder / "plots.html")
+    table = run(
+        "backtest", folder, "--cores", 2, "--csv", folder / "out.csv", "--plots", folder / "plots.html", command=COMMAND
+    )
     ours, baseline = json.loads(run("backtest", folder, "--cores", 1, "--json").stdout)["models"]
     assert ours["pinball"] < baseline["pinball"]
     assert f"{ours['pinball']:.4g}" in table.stdout, table.stderr

@@ -12,7 +12,7 @@ from meltemi.database import Database, metadata
 from meltemi.deployment import upgrade
 from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.synthetic import SITES, synthetic
-from support.processes import Api, Installation, kill, name_of, ok, wait_for
+from support.processes import COMMAND, Api, Installation, kill, name_of, ok, wait_for
 from support.receivers import Receiver
 
 SITE = SITES["load"].changed(resolution="PT1H")
@@ -86,12 +86,12 @@ def test_a_backup_moves_everything_from_sqlite_to_postgres_and_back(tmp_path, po
 def test_a_damaged_backup_or_another_secret_restores_nothing(sqlite_installation, tmp_path):
     run, file, new = sqlite_installation.run, tmp_path / "backup.zip", {"MELTEMI_DATA_DIR": str(tmp_path / "new")}
     run("migrate")
-    run("backup", file)
+    run("backup", file, command=COMMAND)
     assert "is no backup" in run("backup", tmp_path / "data" / "meltemi.sqlite").stderr
     (tmp_path / "cut.zip").write_bytes(file.read_bytes()[:-50])
     assert "not a whole backup" in run("restore", tmp_path / "cut.zip", **new).stderr
     assert "not the backup's" in run("restore", file, MELTEMI_SECRET="another", **new).stderr
-    assert run("restore", file, **new).returncode == 0
+    assert run("restore", file, command=COMMAND, **new).returncode == 0
 
 
 def test_pg_dump_and_the_secret_bring_back_a_working_service(tmp_path, postgres):

@@ -105,7 +105,7 @@ def test_a_released_database_and_its_backup_open_whole_and_every_version_serves_
         assert "reasons" not in ok(api.day_ahead(asset)), "today's code ran in place of the release's"
     moment = SITES["load"].clock.text(installation.now)
     stored, trained, forecasts = facts(api, assets, moment), versions(api, assets), replays(api, assets, moment)
-    assert installation.run("backup", tmp_path / "backup.zip").returncode == 0
+    assert installation.run("backup", tmp_path / "backup.zip", command=COMMAND).returncode == 0
     kill(api.process)
 
     installation.environment = todays

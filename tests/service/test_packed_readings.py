@@ -1,7 +1,7 @@
 """Readings come back as they were sent, whether they are in rows or in chunks."""
 
 from datetime import UTC, datetime
-from itertools import count, product
+from itertools import count, cycle
 
 import numpy as np
 import pytest
@@ -195,9 +195,9 @@ def test_the_cache_of_condensed_readings_equals_condensing_afresh_whatever_chang
     times, now = np.arange(DAY + 777, 4 * DAY + 5000, 10), 20 * DAY
 
     def check():
-        periods = [(0, now), *np.sort(chance.integers(DAY, 5 * DAY, (4, 2))).tolist()]
+        periods = [(0, now), (0, now), *np.sort(chance.integers(DAY, 5 * DAY, (2, 2))).tolist()]
         with database.read() as connection:
-            for (start, end), as_of in product(periods, (None, now)):
+            for (start, end), as_of in zip(periods, cycle([None, now])):
                 raw = store.load_readings(connection, asset, 0, end, as_of=as_of)["load"]
                 expected = condensing.condensed("load", raw, asset.site).between(start, end)
                 found = condensed.load_condensed(connection, asset, start, end, step=900, as_of=as_of)

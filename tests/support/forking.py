@@ -1,6 +1,6 @@
 """Meltemi's processes, forked from one that has done the imports, which would otherwise take a third of the suite.
 
-They are real processes all the same. A test of how the service starts passes `command=COMMAND` and gets a new Python.
+They are real processes all the same. A test of how a command starts passes `command=COMMAND` and gets a new Python.
 """
 
 import multiprocessing
@@ -20,10 +20,10 @@ _context = multiprocessing.get_context("forkserver")
 class Forked:
     """As much of `Popen` as tests use, for the leader of a new process group."""
 
-    def __init__(self, arguments, environment, folder):
+    def __init__(self, arguments, environment, folder, streams):
         _start_forkserver()
         heard, told = _context.Pipe(duplex=False)
-        self._process = _context.Process(target=_run, args=(arguments, environment, folder, told))
+        self._process = _context.Process(target=_run, args=(arguments, environment, folder, streams, told))
         with heard, told:
             self._process.start()
             self.pid = heard.recv()
@@ -46,16 +46,15 @@ def _start_forkserver():
         forkserver.ensure_running()
 
 
-def _run(arguments, environment, folder, told):
+def _run(arguments, environment, folder, streams, told):
     assert "support.preloaded" in sys.modules, "the forkserver passes over a module that it cannot import"
     os.setsid()
     told.send(os.getpid())
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
-    log = os.open("log", os.O_WRONLY | os.O_APPEND)
-    for stream in (sys.stdout, sys.stderr):
-        os.dup2(log, stream.fileno())
+    for descriptor, path in enumerate(streams, start=1):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND), descriptor)
     runpy.run_path(SHIFTED_CLOCK / "sitecustomize.py")
     if arguments[0] == "serve" and "--no-worker" not in arguments:
         arguments = [*arguments, "--no-worker"] if os.fork() else ["worker"]

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 import time
@@ -17,6 +18,8 @@ from support.forking import SHIFTED_CLOCK, Forked
 
 ADMIN_KEY = "admin-key-for-tests"
 COMMAND = [sys.executable, "-m", "meltemi"]
+# Each client would otherwise load every root certificate.
+_NO_ROOTS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def free_port():
@@ -26,10 +29,12 @@ def free_port():
 
 def wait_for(check, seconds=90):
     """The first true result of `check`."""
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     while not (result := check()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
+        waited = time.monotonic() - started
+        assert waited < seconds, "waited in vain"
+        # Ever more seldom, since asking takes the time of the process that is waited for.
+        time.sleep(min(0.03 + waited / 8, 0.3))
     return result
 
 
@@ -81,24 +86,22 @@ class Installation:
             result = connection.exec_driver_sql(statement)
             return [tuple(row) for row in result] if result.returns_rows else None
 
-    def run(self, *arguments, **settings):
-        command = [*COMMAND, *map(str, arguments)]
-        return subprocess.run(command, env=self.environment | settings, capture_output=True, text=True, timeout=200)
+    def run(self, *arguments, command=None, **settings):
+        streams = [self.folder / f"{name}-{uuid.uuid4().hex}" for name in ("out", "err")]
+        status = self._launch(arguments, command, self.environment | settings, streams).wait(200)
+        return subprocess.CompletedProcess(arguments, status, *(each.read_text() for each in streams))
 
     def start(self, *arguments, command=None):
+        return self._launch(arguments, command, self.environment, [self.folder / "log"] * 2)
+
+    def _launch(self, arguments, command, environment, streams):
         arguments = list(map(str, arguments))
-        with (self.folder / "log").open("a") as log:
+        with streams[0].open("a") as stdout, streams[1].open("a") as stderr:
             if self.forks and not command:
-                process = Forked(arguments, self.environment, self.folder)
+                process = Forked(arguments, environment, self.folder, streams)
             else:
-                process = subprocess.Popen(
-                    [*(command or COMMAND), *arguments],
-                    env=self.environment,
-                    cwd=self.folder,
-                    stdout=log,
-                    stderr=log,
-                    start_new_session=True,
-                )
+                place = {"env": environment, "cwd": self.folder, "start_new_session": True}
+                process = subprocess.Popen([*(command or COMMAND), *arguments], stdout=stdout, stderr=stderr, **place)
         self.processes.append(process)
         return process
 
@@ -137,7 +140,9 @@ def refused(response, status):
 class Api(httpx.Client):
     def __init__(self, port, process=None, key=ADMIN_KEY):
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        super().__init__(base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=120, trust_env=False)
+        super().__init__(
+            base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=120, trust_env=False, verify=_NO_ROOTS
+        )
         self.process = process
 
     def with_key(self, **request):
