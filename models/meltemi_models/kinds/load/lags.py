@@ -18,6 +18,8 @@ from meltemi_models.learners.pooled_ridge import apply, moments, pooling, robust
 # For the residuals of the flexible fit and for those of the stiff one.
 PENALTIES, HALF_LIVES = (20, 3), (1500, 600)
 BY_LEAD_HOURS = 3
+# For the slot right after the origin, whose small errors leave less noise to guard against.
+FIRST_PENALTY = 8
 ADAPTING_PENALTIES, ADAPTING_HALF_LIFE = (60, 25), 30
 
 
@@ -72,6 +74,8 @@ class Hindcast(NamedTuple):
     latest: Floats
     changes: Floats
     errors: Floats
+    first_errors: Floats | None
+    """[origin, member] in the slot right after the origin, if that is in this day and the rule was stored."""
 
 
 def hindcast(lags: LagFeatures, ahead: int, stored: LagRule | None) -> Hindcast:
@@ -83,15 +87,36 @@ def hindcast(lags: LagFeatures, ahead: int, stored: LagRule | None) -> Hindcast:
     changes = np.array([apply(each[hourly], table) for each, table in zip(coefficients, tables, strict=True)])
     errors = tables[:, :, -1] = (tables[:, :, -1] - changes) * known
     for n, table in enumerate(tables if stored else ()):
-        added = _adaptation(table[::-2], known[n, ::-2], ADAPTING_PENALTIES[n % 2])
+        added = _adaptation(table[::-2], known[n, ::-2], ADAPTING_PENALTIES[n % 2], ADAPTING_HALF_LIFE)
         coefficients[n] += added
         # The adaptation has seen these errors, so only half of what it takes off them is believed.
         errors[n] -= apply(added, table) / 2
+    first_errors = _adapt_first_hour(coefficients, lags, ahead, features, target) if stored else None
     latest = np.empty((len(features), lags.members, lags.slots), np.float32)
     for row, feature in zip(latest, features.values(), strict=True):
         row[:] = feature[-1]
-    by_origin = (each.transpose(2, 0, 1) for each in (changes, np.where(known, errors, np.nan)))
-    return Hindcast(np.einsum("fms,msf->ms", latest, coefficients), *by_origin)
+    changes, errors = (each.transpose(2, 0, 1) for each in (changes, np.where(known, errors, np.nan)))
+    return Hindcast(np.einsum("fms,msf->ms", latest, coefficients), changes, errors, first_errors)
+
+
+def _adapt_first_hour(
+    coefficients: Floats, lags: LagFeatures, ahead: int, features: dict[str, Floats], target: Floats
+) -> Floats | None:
+    """What follows the last reading turns on its very time of day, which a stored rule knows only roughly.
+
+    It changes the coefficients, and gives the errors that are left in the first slot.
+    """
+    leads = lags.leads_to(ahead)
+    if not len(first := np.flatnonzero(leads == 1)):
+        return None
+    tables, known = _tables(features, target, first)
+    hours_on = np.abs(leads - 1) * 24 / lags.slots
+    for own, table, is_known in zip(coefficients, tables, known, strict=True):
+        table[:, -1] = (table[:, -1] - apply(own[first], table)) * is_known
+        added = _adaptation(table, is_known, FIRST_PENALTY, 2 * ADAPTING_HALF_LIFE)
+        own += np.exp(-hours_on)[:, None] * added
+        table[:, -1] -= apply(added, table) / 2
+    return np.where(known, tables[:, :, -1], np.nan)[:, 0].T
 
 
 def hourly_slots(count: int) -> slice:
@@ -100,9 +125,9 @@ def hourly_slots(count: int) -> slice:
     return slice((count - 1) % apart, None, apart)
 
 
-def _adaptation(table: Floats, known: Mask, penalty: float) -> Floats:
+def _adaptation(table: Floats, known: Mask, penalty: float, half_life: float) -> Floats:
     """What to add to the coefficients of all slots alike."""
-    weights = robust_weights(table[:, -1], known * age_weights(known.shape[1], ADAPTING_HALF_LIFE))
+    weights = robust_weights(table[:, -1], known * age_weights(known.shape[1], half_life))
     return solve(moments(table, weights, np.full((1, len(table)), 1 / len(table), np.float32)), penalty)
 
 

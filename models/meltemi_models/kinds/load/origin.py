@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Floats, Ints, Mask, coalesce
-from meltemi_models.features.filters import ewma
+from meltemi_models.basics.arrays import Floats, Ints, Mask, coalesce, mean_of_known
+from meltemi_models.features.filters import age_weights, ewma
 from meltemi_models.forecasts.forecast import LEVELS
 from meltemi_models.kinds.load.decomposition import Decomposition
 from meltemi_models.kinds.load.ensemble import bands, member_shares, strength
@@ -18,6 +18,8 @@ from meltemi_models.kinds.load.rulebook import NearRule
 FARTHEST_FITTED_DAY = 49
 # A second opinion knows less of the next hours than the lags do.
 OPINION_FROM_HOURS = 4
+# With errors of so many days, the first slot's band is narrowed half as much as they say.
+DAYS_TO_NARROW = 5
 
 
 @dataclass
@@ -72,12 +74,24 @@ class Origin:
         sizes, shape = bands(shares @ errors, predictors, ahead, guess=float(lags.scale[0, 0]))
         median = shares @ (effects[-1] + lags.scale * (lags.anchor[-1] + made.latest))
         sizes = np.interp(slots, slots[hourly], sizes)
+        if made.first_errors is not None:
+            sizes *= self._first_narrowing(ahead, (lags.scale[:, 0] * made.first_errors) @ shares, shares @ errors)
         if self.opinion:
             hours = lags.leads_to(ahead) * 24 / lags.slots
             day = np.where(hours > 0, median, coalesce(self.today, median))
             trust = np.clip(hours / OPINION_FROM_HOURS, 0, 1)
             median = median + trust * self.opinion.shift(ahead, day, sizes)
         return median, sizes[:, None] * shape, shares
+
+    def _first_narrowing(self, ahead: int, first_errors: Floats, errors: Floats) -> Floats:
+        """Sizes are means over two hours, and the next slot is known better than that."""
+        leads, slots_an_hour = self.lags.leads_to(ahead), self.lags.slots / 24
+        is_near = (leads[self.hourly] > 0) & (leads[self.hourly] <= 2 * slots_an_hour)
+        pairs = np.column_stack([np.abs(first_errors), mean_of_known(np.abs(errors[:, is_near]), axis=1)])
+        weights = np.isfinite(pairs).all(axis=1) * age_weights(len(pairs), 60)
+        first, near = weights @ np.nan_to_num(pairs) + 1e-9
+        measured = weights.sum() / (weights.sum() + DAYS_TO_NARROW)
+        return np.asarray(np.interp(leads, [1, 1 + slots_an_hour], [(first / near) ** measured, 1]))
 
     def _error_predictors(self, ahead: int) -> list[Floats | Mask]:
         """What may foretell a large error: strong effects, unsettled last hours, and days off."""
