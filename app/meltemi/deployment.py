@@ -72,15 +72,17 @@ def alone(database: Database) -> Iterator[None]:
             yield
         return
     # The lock is a transaction's, since behind a pooler a session is not ours to keep.
-    with database.write() as connection:
-        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
-        # Polled and in plain text, since a blocked or prepared statement keeps a snapshot, which would hold up the
-        # indexes that the lock's owner builds concurrently.
-        session = connection.connection.driver_connection
-        attempt = f"SELECT pg_try_advisory_xact_lock({MIGRATION_LOCK})"
-        while session and session.execute(attempt, prepare=False).fetchone() != (True,):
-            time.sleep(0.1)
-        yield
+    # The lock's owner builds indexes concurrently, which waits for the end of any transaction that it has seen with a
+    # snapshot. So each attempt is a transaction of its own, and in plain text, which keeps no snapshot.
+    attempt = f"SELECT pg_try_advisory_xact_lock({MIGRATION_LOCK})"
+    while True:
+        with database.write() as connection:
+            connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+            session = connection.connection.driver_connection
+            if session and session.execute(attempt, prepare=False).fetchone() == (True,):
+                yield
+                return
+        time.sleep(0.1)
 
 
 def _schemas() -> str:

@@ -17,6 +17,7 @@ from alembic.migration import MigrationContext
 
 import meltemi.server  # noqa: F401 (it defines every table)
 from meltemi.database import Database, database_url, metadata
+from meltemi.deployment import MIGRATION_LOCK
 from meltemi.problems import CannotStart
 from meltemi.settings import Settings
 from meltemi_models.synthetic import SITES, synthetic
@@ -36,6 +37,18 @@ def test_processes_that_start_at_once_migrate_to_the_tables_that_the_code_expect
         )
         assert compare_metadata(ours, metadata) == []
         assert set(metadata.tables) <= set(sa.inspect(connection).get_table_names())
+
+
+def test_a_process_that_waits_for_anothers_migration_keeps_no_transaction_open(tmp_path, postgres):
+    """An index that is built concurrently would wait for it, and so for ever."""
+    attempts = "SELECT query_start, state FROM pg_stat_activity WHERE datname = current_database() AND query = 'COMMIT'"
+    with Installation(tmp_path, postgres.new_database()) as installation:
+        with installation.engine().connect() as owner:
+            owner.exec_driver_sql(f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})")
+            waiting, ended = installation.start("migrate"), set()
+            wait_for(lambda: ended.update(installation.query(attempts)) or len(ended) > 3, seconds=30)
+            assert waiting.poll() is None
+        assert waiting.wait(90) == 0
 
 
 def test_a_database_from_a_newer_release_is_refused(installation):
