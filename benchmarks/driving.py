@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from meltemi.measurements.readings.chunks import ROWS_KEPT
-from meltemi.measurements.readings.packing import MIN_PACKED
+from meltemi.measurements.readings.packing import MIN_PACKED, ROWS_KEPT
 from meltemi.measurements.readings.tables import BY_SERIES
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))

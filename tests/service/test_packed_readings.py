@@ -50,8 +50,7 @@ def database(new_database, tmp_path_factory):
 @pytest.fixture
 def small_chunks(monkeypatch):
     monkeypatch.setattr(encoding, "CHUNK_VALUES", 3)
-    for module in (packing, store):
-        monkeypatch.setattr(module, "ROWS_KEPT", 2)
+    monkeypatch.setattr(packing, "ROWS_KEPT", 2)
     for module in (packing, chunks):
         monkeypatch.setattr(module, "ROWS_AT_ONCE", 10)
     monkeypatch.setattr(packing, "MIN_PACKED", 1)
@@ -97,7 +96,7 @@ def held_at(versions, moment):
     start=TIMES,
     end=TIMES,
     most=st.integers(1, 20),
-    long_batch=st.integers(3, 12),
+    long_batch=st.integers(1, 12),
 )
 def test_pushes_corrections_deletions_and_packings_read_back_as_a_dictionary_would(
     database, small_chunks, monkeypatch, steps, start, end, most, long_batch

@@ -14,7 +14,7 @@ from support.processes import Api, kill, ok, wait_for
 
 SITE, START = SITES["load"].changed(timezone="UTC"), 1_000_000_000
 # Rows in each client's batches. Small ones are committed in groups, and the largest is packed as it comes.
-SIZES = (1, 1, 3, 3, 20, 400, 4100)
+SIZES = (1, 1, 3, 3, 20, 400, 800)
 # The worker's chore with no pause, so that a kill is likely to find it at work.
 PACKING = """
 from meltemi import clock, deployment

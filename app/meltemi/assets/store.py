@@ -63,6 +63,10 @@ class Asset:
         return f"{self.site.kind} {self.site.resolution} {self.site.timezone} {self.site.unit}"
 
     @property
+    def may_have_weather(self) -> bool:
+        return bool(self.weather_written or self.site.stations)
+
+    @property
     def weights(self) -> Weights:
         return tuple((part.key, weight) for part, weight in self.parts)
 
@@ -249,7 +253,6 @@ def record_readings(connection: sa.Connection, changes: Iterable[tuple[Asset, in
 
 
 def _record(connection: sa.Connection, written: Sequence[Asset], counts: dict[str, int]) -> None:
-
     connection.execute(_RECORD_OWN_WRITE, counts | {"keys": [asset.key for asset in written]})
     for station in (asset for asset in written if asset.site.is_station):
         connection.execute(_RECORD_WRITE.where(_uses(station)), counts)

@@ -62,7 +62,7 @@ def history_around(
     readings = load(earliest, end + margin, wanted=judges_target) | load(start - margin, end + margin, wanted=is_other)
     if any(len(series.between(start, end)) >= most for series in readings.values()):
         raise too_long()
-    if site.inputs or site.traits.driver:
+    if asset.may_have_weather and (site.inputs or site.traits.driver):
         stations = stations_of(connection, asset)
         runs = load_weather(connection, asset, stations, earliest, min(now, end + margin), until=end + margin)
     outages = load_outages(connection, asset)

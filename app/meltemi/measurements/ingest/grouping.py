@@ -3,8 +3,6 @@
 import asyncio
 from functools import cache
 
-from starlette.concurrency import run_in_threadpool
-
 from meltemi.assets.store import Asset, lock_assets
 from meltemi.deployment import Deployment
 from meltemi.measurements.ingest.intake import Delivery
@@ -44,7 +42,7 @@ class GroupCommit:
     async def _drain(self) -> None:
         while group := self._waiting:
             self._waiting = []
-            results = await run_in_threadpool(self._commit, [delivery for delivery, _ in group])
+            results = await asyncio.to_thread(self._commit, [delivery for delivery, _ in group])
             for (_, outcome), result in zip(group, results, strict=True):
                 if not outcome.cancelled():
                     outcome.set_result(result)

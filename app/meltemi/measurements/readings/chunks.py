@@ -23,8 +23,6 @@ from meltemi.measurements.readings.tables import reading_chunks as chunks
 from meltemi_models.basics.periods import DAY
 from meltemi_models.data.series import Series
 
-# The newest stay rows: they are the likeliest to be sent again, and tell how a feed is doing.
-ROWS_KEPT = 16
 # What one transaction takes on, so that a push waits some hundredths of a second at most.
 CHUNKS_AT_ONCE = 8
 ROWS_AT_ONCE = CHUNKS_AT_ONCE * CHUNK_VALUES
@@ -43,6 +41,8 @@ _FIRST_BETWEEN = _BETWEEN.limit(sa.bindparam("most", type_=sa.BigInteger))
 _FIRSTS = sa.select(chunks.c.first_time).where(_AROUND).order_by(chunks.c.first_time)
 _THE_ONE = _OF_SERIES & (chunks.c.first_time == sa.bindparam("first"))
 _LOAD_ONE, _DELETE_ONE = chunks.select().where(_THE_ONE), chunks.delete().where(_THE_ONE)
+_MARK_PACKED = series.update().filter_by(key=sa.bindparam("series"))
+_INSERT = chunks.insert()
 
 
 def load_packed(connection: sa.Connection, key: int, start: int, end: int, most: int) -> Readings:
@@ -67,20 +67,39 @@ def last_packed(connection: sa.Connection, key: int, before: int) -> Readings:
 def pack_rows(connection: sa.Connection, key: int, packed_until: int, end: int) -> int:
     """Move the oldest rows before `end` into chunks, filling up the last one first. It gives the new `packed_until`."""
     rows = load_rows(connection, key, packed_until, end, ROWS_AT_ONCE)
-    until = int(rows["time"][-1]) + 1 if len(rows) == ROWS_AT_ONCE else end
-    if len(rows):
-        last = last_packed(connection, key, until)
-        _rewrite(connection, key, last, joined([last, rows]))
-        delete_rows(connection, key, packed_until, until)
-    connection.execute(series.update().filter_by(key=key).values(packed_until=until))
+    until = int(rows["time"][-1]) + 1
+    last = last_packed(connection, key, until)
+    _rewrite(connection, key, last, joined([last, rows]))
+    delete_rows(connection, key, packed_until, until)
+    connection.execute(_MARK_PACKED, {"series": key, "packed_until": until})
     return until
+
+
+def pack_on_arrival(connection: sa.Connection, key: int, packed_until: int, sent: Series, now: int) -> int | None:
+    """Make chunks of values from `packed_until` on, and of the rows before them. It gives the new `packed_until`.
+
+    If there are rows among them, or very many before, it does nothing and gives None.
+    """
+    new = _arrived(sent, now)
+    until = int(new["time"][-1]) + 1
+    if len(rows := load_rows(connection, key, packed_until, until, ROWS_AT_ONCE)):
+        if len(rows) == ROWS_AT_ONCE or rows["time"][-1] >= new["time"][0]:
+            return None
+        delete_rows(connection, key, packed_until, until)
+    _rewrite(connection, key, joined([]), joined([rows, new]))
+    connection.execute(_MARK_PACKED, {"series": key, "packed_until": until})
+    return until
+
+
+def _arrived(sent: Series, now: int) -> Readings:
+    new = np.empty(len(sent), READING)
+    new["time"], new["value"], new["arrived_at"] = sent.times, sent.values, now
+    return in_order(new)
 
 
 def write_packed(connection: sa.Connection, key: int, sent: Series, now: int) -> tuple[int, Readings]:
     """How many values were new or different, and the readings that they replaced. Each joins the chunk before it."""
-    new = np.empty(len(sent), READING)
-    new["time"], new["value"], new["arrived_at"] = sent.times, sent.values, now
-    new = in_order(new)
+    new = _arrived(sent, now)
     start, end = int(new["time"][0]), int(new["time"][-1]) + 1
     firsts = connection.scalars(_FIRSTS, {"series": key, "start": start, "end": end}).all()
     changed, replaced = 0, []
@@ -129,4 +148,4 @@ def _rewrite(connection: sa.Connection, key: int, old: Readings, new: Readings) 
     if len(old):
         connection.execute(_DELETE_ONE, {"series": key, "first": int(old["time"][0])})
     if len(new):
-        connection.execute(chunks.insert(), [{"series_key": key} | encode(each) for each in in_chunks(new)])
+        connection.execute(_INSERT, [{"series_key": key} | encode(each) for each in in_chunks(new)])

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from meltemi.assets.store import Asset, asset_by_key
 from meltemi.assets.tables import assets
 from meltemi.database import Database, among
-from meltemi.measurements.readings.chunks import CHUNKS_AT_ONCE, ROWS_AT_ONCE, ROWS_KEPT, pack_rows
+from meltemi.measurements.readings.chunks import CHUNKS_AT_ONCE, ROWS_AT_ONCE, pack_rows
 from meltemi.measurements.readings.condensed import condense_day, days_to_condense
 from meltemi.measurements.readings.rows import last_row_time
 from meltemi.measurements.readings.tables import BY_SERIES, dropped_series, reading_chunks, readings, series
@@ -21,6 +21,8 @@ from meltemi.problems import NotFound
 from meltemi_models.basics.periods import DAY, EARLIEST
 from meltemi_models.data.condensing import LONGEST_MEAN, MIN_CONDENSED
 
+# The newest stay rows: they are the likeliest to be sent again, and tell how a feed is doing.
+ROWS_KEPT = 16
 # Fewer would rewrite the last chunk more often, and more would leave more in rows, at twenty times the size.
 MIN_PACKED = 64
 

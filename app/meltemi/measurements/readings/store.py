@@ -11,16 +11,15 @@ import sqlalchemy as sa
 from meltemi.allowance import hold, rows_within
 from meltemi.assets.store import Asset, lock_assets, record_readings, record_write
 from meltemi.measurements.readings.chunks import (
-    ROWS_KEPT,
     delete_packed,
     last_packed,
     load_packed,
-    pack_rows,
+    pack_on_arrival,
     write_packed,
 )
 from meltemi.measurements.readings.corrections import as_held, delete_replaced, keep_replaced
 from meltemi.measurements.readings.encoding import Readings, as_series, joined, within
-from meltemi.measurements.readings.rows import delete_rows, last_row_time, load_rows, write_rows
+from meltemi.measurements.readings.rows import Part, delete_rows, last_row_time, load_rows, write_rows
 from meltemi.measurements.readings.tables import reading_chunks, readings, series
 from meltemi.problems import Invalid
 from meltemi_models.basics.periods import DAY, EARLIEST, LATEST
@@ -29,8 +28,8 @@ from meltemi_models.data.series import Series
 
 MAX_VARIABLES = 500
 ALL = 2**62
-# So many values are quicker to store in chunks than in rows, though the last chunk is written again for them.
-MIN_PACKED_ON_ARRIVAL = 4000
+# So many values are quicker to store as a chunk than as rows, and enough for a chunk of their own.
+MIN_PACKED_ON_ARRIVAL = 700
 # The memory that a reading takes in a history, and while it is cleaned.
 HELD_BYTES, CLEANING_BYTES = 40, 150
 StoredSeries = sa.Row[*tuple[Any, ...]]
@@ -101,27 +100,38 @@ def _with_series(connection: sa.Connection, wanted: list[tuple[Asset, str]]) -> 
 
 def _write(connection: sa.Connection, parts: list[tuple[StoredSeries, Series]], now: int) -> list[int]:
     """Into rows or, in a period that has been packed, into its chunks. It counts each part's changes."""
-    packed_until = _packed_ahead_of(connection, parts, now)
-    recent = [(stored.key, sent[sent.times >= packed_until[stored.key]]) for stored, sent in parts]
+    packed_until = {stored.key: stored.packed_until for stored, _ in parts}
+    left = _pack_long_parts(connection, [(stored.key, sent) for stored, sent in parts], packed_until, now)
+    recent = [(key, sent[sent.times >= packed_until[key]]) for key, sent in left]
     counts, replaced_rows = write_rows(connection, recent, now)
     replaced = list(replaced_rows.items())
-    for n, (stored, sent) in enumerate(parts):
+    for n, (key, sent) in enumerate(left):
+        counts[n] += len(parts[n][1]) - len(sent)
         if len(recent[n][1]) < len(sent):
-            count, former = write_packed(connection, stored.key, sent[sent.times < packed_until[stored.key]], now)
+            count, former = write_packed(connection, key, sent[sent.times < packed_until[key]], now)
             counts[n] += count
-            replaced.append((stored.key, former))
+            replaced.append((key, former))
     keep_replaced(connection, replaced, now)
     return counts
 
 
-def _packed_ahead_of(connection: sa.Connection, parts: list[tuple[StoredSeries, Series]], now: int) -> dict[int, int]:
-    """Each series' `packed_until`, which is moved past a long part's values so that they never become rows."""
-    until = {stored.key: stored.packed_until for stored, _ in parts}
-    for key, times in ((stored.key, sent.times) for stored, sent in parts if len(sent) >= MIN_PACKED_ON_ARRIVAL):
-        past = np.sort(times[times < now])
-        if len(past) - past.searchsorted(until[key]) >= MIN_PACKED_ON_ARRIVAL:
-            until[key] = pack_rows(connection, key, until[key], int(past[-ROWS_KEPT]))
-    return until
+def _pack_long_parts(
+    connection: sa.Connection, parts: list[Part], packed_until: dict[int, int], now: int
+) -> list[Part]:
+    """It moves `packed_until` on, and gives what is left of each. None overtakes an earlier part of its series."""
+    left, waiting = [], set()
+    for key, sent in parts:
+        rest = sent
+        if len(sent) >= MIN_PACKED_ON_ARRIVAL and key not in waiting:
+            fits = (sent.times >= packed_until[key]) & (sent.times < now)
+            is_long = np.count_nonzero(fits) >= MIN_PACKED_ON_ARRIVAL
+            until = pack_on_arrival(connection, key, packed_until[key], sent[fits], now) if is_long else None
+            if until is not None:
+                packed_until[key], rest = until, sent[~fits]
+        if len(rest):
+            waiting.add(key)
+        left.append((key, rest))
+    return left
 
 
 def load_readings(
