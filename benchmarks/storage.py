@@ -34,7 +34,7 @@ from driving import (
 from meltemi.assets.store import assets_named, lock_assets
 from meltemi.database import Database
 from meltemi.measurements.readings.packing import Packer
-from meltemi.measurements.readings.store import store_readings
+from meltemi.measurements.readings.store import MIN_PACKED_ON_ARRIVAL, store_readings
 from meltemi_models.basics.periods import DAY, HOUR
 from meltemi_models.data.history import History
 from meltemi_models.data.series import Series
@@ -45,14 +45,14 @@ SITE, DAYS, DELETED = SITES["load"], 15, 500_000
 FEEDS, FED, PACKED_EVERY = 20, 5000, 100
 
 
-def fill(installation: Installation, asset: str, readings: dict[str, Series]) -> None:
+def fill(installation: Installation, asset: str, readings: dict[str, Series], at_once: int = 100_000) -> None:
     """As an import does, without the parsing."""
     database = Database(installation.engine().url)
     for name, series in readings.items():
-        for first in range(0, len(series), 100_000):
+        for first in range(0, len(series), at_once):
             with database.write() as connection:
                 lock_assets(connection, found := assets_named(connection, [name_of(asset)]))
-                store_readings(connection, [(found[0], {name: series[first : first + 100_000]})], now=installation.now)
+                store_readings(connection, [(found[0], {name: series[first : first + at_once]})], now=installation.now)
     database.close()
 
 
@@ -92,7 +92,8 @@ def deletion(installation: Installation, api: Api, count: int) -> None:
     """Of readings that are still rows, which is the worst case."""
     doomed, other, call = api.new_asset(SITE), api.new_asset(SITE), Caller(api)
     times = installation.now - count + np.arange(count)
-    fill(installation, doomed, {"load": Series(times, np.random.default_rng(0).normal(400, 20, count).round(2))})
+    load = Series(times, np.random.default_rng(0).normal(400, 20, count).round(2))
+    fill(installation, doomed, {"load": load}, at_once=MIN_PACKED_ON_ARRIVAL - 1)
 
     def push() -> float:
         started = time.perf_counter()

@@ -10,11 +10,11 @@ import numpy as np
 from meltemi_models.basics.arrays import Floats
 from meltemi_models.basics.errors import BadRequestError
 from meltemi_models.basics.periods import Period
+from meltemi_models.basics.variables import is_pumping
 from meltemi_models.data.history import History
 from meltemi_models.forecasts.forecast import Method
 from meltemi_models.forecasts.scenarios import with_scenario
 from meltemi_models.forecasts.trajectories import MAX_LEVEL, MIN_LEVEL, Trajectories
-from meltemi_models.kinds.aquifer.stresses import is_pumping
 
 # The search ends at this many times the greatest rate on record.
 MAX_EXTRAPOLATION = 1000

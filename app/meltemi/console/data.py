@@ -6,7 +6,6 @@ import numpy as np
 import sqlalchemy as sa
 
 from meltemi.access.keys import Caller
-from meltemi.allowance import make_room
 from meltemi.assets.store import Asset, stations_of
 from meltemi.charts import BLUE, axis, band, chart, line, readings_line, target_axis, time_axis, wall_times
 from meltemi.console.timeline import extent_of, flag_marks, input_charts, outage_shapes
@@ -18,6 +17,7 @@ from meltemi.measurements.readings.condensed import is_condensed
 from meltemi.measurements.readings.store import last_time, series_keys, target_extent
 from meltemi.measurements.weather.runs import issued, list_runs
 from meltemi.problems import Conflict, Invalid
+from meltemi.read_budget import make_room
 from meltemi.training.usage import usage_of
 from meltemi.web import Document, instant
 from meltemi_models.basics.periods import DAY, EARLIEST, LATEST, MINUTE, Period

@@ -26,8 +26,8 @@ from meltemi.measurements.readings.store import cleaning_margin
 from meltemi.metrics.scoring import ScoreQuery, Scoring
 from meltemi.web import Document
 from meltemi_models.basics.periods import DAY, Period
+from meltemi_models.basics.variables import is_pumping
 from meltemi_models.forecasts.forecast import QUANTILES, UNADJUSTED, Forecast
-from meltemi_models.kinds.aquifer.stresses import is_pumping
 
 EARLIER_ISSUES = 3
 

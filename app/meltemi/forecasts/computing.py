@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-from meltemi.allowance import make_room
 from meltemi.assets.store import Asset, stations_of
 from meltemi.deployment import Deployment
 from meltemi.forecasts.answering_model import AnsweringModel
@@ -13,6 +12,7 @@ from meltemi.forecasts.records import IssuedForecast, Source
 from meltemi.measurements.histories import load_look_back
 from meltemi.measurements.weather.feed import credits_of
 from meltemi.measurements.weather.store import last_batch, next_issue
+from meltemi.read_budget import make_room
 from meltemi.training.champion import Champion
 from meltemi_models.basics.periods import LATEST, Period
 from meltemi_models.basics.reasons import Reason

@@ -7,7 +7,6 @@ import numpy as np
 import orjson
 from cachetools import LRUCache, cached
 
-from meltemi.allowance import make_room
 from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
 from meltemi.forecasts.figures import Figures
@@ -15,6 +14,7 @@ from meltemi.forecasts.finding import Found
 from meltemi.forecasts.presentation import Presentation
 from meltemi.forecasts.records import IssuedForecast, rounded, significant
 from meltemi.forecasts.serving import loaded
+from meltemi.read_budget import make_room
 from meltemi.web import Document, as_csv
 from meltemi_models.basics.arrays import Floats
 from meltemi_models.basics.periods import date_of

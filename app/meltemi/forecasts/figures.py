@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from meltemi.allowance import make_room
 from meltemi.assets.store import Asset
 from meltemi.forecasts.presentation import Presentation
 from meltemi.forecasts.records import IssuedForecast, rounded
+from meltemi.read_budget import make_room
 from meltemi.web import Document
 from meltemi_models.basics.arrays import Floats
 from meltemi_models.forecasts.adjustments import adjusted_finely, divides

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from meltemi.allowance import make_room
 from meltemi.assets.store import Asset, with_parts
 from meltemi.deployment import Deployment
 from meltemi.forecasts.answers import answer_for_day
@@ -17,6 +16,7 @@ from meltemi.forecasts.serving import loaded
 from meltemi.forecasts.standing import Row, Wanted, standing_rows, with_adjustments
 from meltemi.forecasts.units import OutputConversion, not_convertible
 from meltemi.problems import Conflict, Invalid, NotFound
+from meltemi.read_budget import make_room
 from meltemi_models.basics.errors import BadRequestError, NotEnoughHistoryError
 from meltemi_models.forecasts.totals import adds_up
 from meltemi_models.forecasts.trajectories import MAX_VALUES

@@ -8,7 +8,6 @@ from itertools import pairwise
 import numpy as np
 import sqlalchemy as sa
 
-from meltemi.allowance import make_room
 from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
 from meltemi.forecasts.nested_adjustments import adjusted_inside, sum_with
@@ -17,6 +16,7 @@ from meltemi.forecasts.provenance import of_members
 from meltemi.forecasts.records import IssuedForecast
 from meltemi.measurements.actuals import actuals
 from meltemi.problems import Conflict, Invalid
+from meltemi.read_budget import make_room
 from meltemi.training.findings import errors_of
 from meltemi.training.registry import numbered_version
 from meltemi_models.basics.arrays import Floats, interpolate_gaps, known_length

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from meltemi.access.keys import Caller
-from meltemi.allowance import make_room
 from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
 from meltemi.forecasts.computing import Issuer
@@ -13,6 +12,7 @@ from meltemi.forecasts.supposing import open_to
 from meltemi.insights.schemas import AllowanceDocument, AllowanceRequest, PumpingRange
 from meltemi.measurements.ingest.pumping import kept_units
 from meltemi.problems import Conflict, Invalid
+from meltemi.read_budget import make_room
 from meltemi.web import instant
 from meltemi_models.basics.reasons import Reason
 from meltemi_models.data.history import History

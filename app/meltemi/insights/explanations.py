@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from meltemi.access.keys import Caller
-from meltemi.allowance import make_room
 from meltemi.assets.store import Asset
 from meltemi.deployment import Deployment
 from meltemi.forecasts.computing import INTERVAL_BYTES
@@ -16,6 +15,7 @@ from meltemi.forecasts.serving import stored_record
 from meltemi.insights.reruns import Rerun, provenances
 from meltemi.insights.schemas import ExplainedPoint, ExplanationDocument
 from meltemi.problems import Conflict, Invalid
+from meltemi.read_budget import make_room
 from meltemi.web import instant
 from meltemi_models.basics.errors import NotEnoughHistoryError
 from meltemi_models.basics.periods import Period

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import sqlalchemy as sa
 
 from meltemi.access.keys import Caller
-from meltemi.allowance import make_room
 from meltemi.assets.store import Asset, find_asset
 from meltemi.assets.tables import assets
 from meltemi.events.log import record
 from meltemi.jobs.tables import jobs, workers
 from meltemi.problems import Conflict, NotFound, TooMany
+from meltemi.read_budget import make_room
 from meltemi.web import Document
 from meltemi_models.basics.periods import MINUTE
 

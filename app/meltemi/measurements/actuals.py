@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 import sqlalchemy as sa
 
-from meltemi.allowance import make_room
 from meltemi.assets.store import Asset, stations_of
 from meltemi.measurements.availability.store import load_outages
 from meltemi.measurements.readings.condensed import load_condensed, stored_variables
 from meltemi.measurements.readings.points import too_long
 from meltemi.measurements.readings.store import cleaning_margin
 from meltemi.measurements.weather.loading import load_weather
+from meltemi.read_budget import make_room
 from meltemi_models.basics.arrays import Floats
 from meltemi_models.basics.periods import DAY, Period
 from meltemi_models.data.cleaning import is_anemometer

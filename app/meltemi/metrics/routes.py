@@ -6,7 +6,6 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from meltemi.access.guards import Reader
 from meltemi.access.keys import Caller
-from meltemi.allowance import make_room
 from meltemi.assets.guards import ReadableAsset, Tags
 from meltemi.assets.store import Asset, find_asset, list_assets, stations_of, with_parts
 from meltemi.forecasts.records import Source
@@ -15,6 +14,7 @@ from meltemi.metrics.alerts import Alert, alerts_of
 from meltemi.metrics.exposition import exposition, wants_exposition
 from meltemi.metrics.scoring import By, ScoreQuery, metrics_of
 from meltemi.metrics.states import states_of
+from meltemi.read_budget import make_room
 from meltemi.training.schemas import ScoresDocument, ValidationDocument
 from meltemi.training.usage import usage_of
 from meltemi.web import Listing, Name, Now, Paging, Service, Time, bounds, table

@@ -11,7 +11,6 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from meltemi.allowance import make_room, rows_within
 from meltemi.assets.store import Asset, Weights, as_weighted
 from meltemi.forecasts.finding import SERVED, standing_at_gates
 from meltemi.forecasts.numbers import StoredNumbers, load_numbers
@@ -21,6 +20,7 @@ from meltemi.forecasts.tables import forecasts
 from meltemi.measurements.actuals import INTERVAL_BYTES, actuals_and_invalid_share
 from meltemi.measurements.rivals.store import rival_values
 from meltemi.problems import Invalid
+from meltemi.read_budget import make_room, rows_within
 from meltemi.training.champion import champion_at
 from meltemi.web import Document, bounds, instant
 from meltemi_models.basics.arrays import Floats, Ints, coalesce

@@ -11,7 +11,8 @@ from meltemi.reader.options import ReadOptions
 from meltemi.reader.questions import asking, choices, which_column
 from meltemi.reader.table import Table
 from meltemi.reader.time_columns import with_times
-from meltemi.reader.units import AS_IS, DAILY_RATE, is_depth, is_head, is_pumping, measure_of, time_power, unit_of
+from meltemi.reader.units import AS_IS, DAILY_RATE, is_depth, is_head, measure_of, time_power, unit_of
+from meltemi_models.basics.variables import is_pumping
 from meltemi_models.site import Site
 
 _UNIT_COLUMN = re.compile(rf"(?:(?:measure(?:ment)?|value|eng)_|(.+)[_.])?(?:{UNIT_NAMES})(?:_\d+|\.\d+)?")

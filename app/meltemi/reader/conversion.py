@@ -19,12 +19,11 @@ from meltemi.reader.units import (
     converted,
     is_depth,
     is_head,
-    is_pumping,
     time_power,
     unit_of,
 )
 from meltemi_models.basics.arrays import Floats, Ints
-from meltemi_models.basics.variables import variable
+from meltemi_models.basics.variables import is_pumping, variable
 from meltemi_models.data.cleaning_rules import no_data
 from meltemi_models.site import Site
 

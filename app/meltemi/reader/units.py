@@ -98,10 +98,6 @@ def is_depth(unit: str) -> bool:
     return bool(_BELOW.search(unit))
 
 
-def is_pumping(name: str) -> bool:
-    return variable(name).quantity.name == "pumping"
-
-
 def is_head(name: str, site: Site) -> bool:
     return site.traits.is_pumped and name == site.target
 

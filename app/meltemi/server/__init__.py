@@ -33,7 +33,7 @@ from meltemi.plans import routes as plans
 from meltemi.server.conditional import Conditional
 from meltemi.server.deadlocks import RetryDeadlocks
 from meltemi.server.limits import BodyLimit, ClientLimit
-from meltemi.server.memory import GiveBack, ReadAllowance
+from meltemi.server.memory import GiveBack, ReadBudget
 from meltemi.server.tracing import Tracing
 from meltemi.server.trust import EndTrust
 from meltemi.settings import Settings
@@ -116,4 +116,4 @@ def create_app() -> ASGIApp:
     app.add_middleware(BodyLimit)
     app.add_middleware(Conditional)
     handle_failures(app)
-    return Tracing(ClientLimit(EndTrust(ReadAllowance(GiveBack(app))), deployment))
+    return Tracing(ClientLimit(EndTrust(ReadBudget(GiveBack(app))), deployment))

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from meltemi.allowance import limited
+from meltemi.read_budget import limited
 
 LARGE_SECONDS = 0.05
 POSTS_THAT_READ = ("/forecasts", "/pumping-allowance")
@@ -14,7 +14,7 @@ _M_ARENA_MAX = -8
 _libc = ctypes.CDLL(None)
 
 
-class ReadAllowance:
+class ReadBudget:
     """For all that a read key can ask for. Plans read no stored data, and need none."""
 
     def __init__(self, app: ASGIApp) -> None:

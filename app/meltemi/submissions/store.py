@@ -8,7 +8,6 @@ import orjson
 import sqlalchemy as sa
 
 from meltemi.access.keys import Caller
-from meltemi.allowance import make_room
 from meltemi.assets.store import Asset, lock_assets, record_write
 from meltemi.deployment import Deployment
 from meltemi.events.log import record
@@ -21,6 +20,7 @@ from meltemi.forecasts.presentation import Presentation
 from meltemi.forecasts.records import IssuedForecast
 from meltemi.forecasts.serving import loaded
 from meltemi.problems import Conflict, Invalid, NotFound
+from meltemi.read_budget import make_room
 from meltemi.submissions.schemas import SubmissionRequest
 from meltemi.submissions.tables import submissions
 from meltemi.web import Document

@@ -33,3 +33,7 @@ def variable(name: str) -> Variable:
 def unlabelled(name: str) -> str:
     """For a text that may be read with a key that cannot see the station that the label names."""
     return name.removesuffix(f"_{variable(name).label}")
+
+
+def is_pumping(name: str) -> bool:
+    return variable(name).quantity.name == "pumping"

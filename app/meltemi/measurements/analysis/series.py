@@ -3,12 +3,12 @@
 import numpy as np
 import sqlalchemy as sa
 
-from meltemi.allowance import make_room
 from meltemi.assets.store import Asset
 from meltemi.measurements.actuals import INTERVAL_BYTES, actuals, history_around
 from meltemi.measurements.readings.point_table import PointTable
 from meltemi.measurements.readings.points import MAX_CELLS, too_long
 from meltemi.measurements.readings.store import target_extent
+from meltemi.read_budget import make_room
 from meltemi_models.basics.periods import LATEST, step_of
 from meltemi_models.basics.quantities import OTHER
 from meltemi_models.data.history import History

@@ -3,13 +3,13 @@
 import numpy as np
 import sqlalchemy as sa
 
-from meltemi.allowance import make_room
 from meltemi.assets.store import Asset
 from meltemi.measurements.actuals import HABIT_SECONDS, INTERVAL_BYTES
 from meltemi.measurements.histories import load_history
 from meltemi.measurements.readings.points import MAX_CELLS, too_long
 from meltemi.measurements.readings.store import cleaning_margin
 from meltemi.problems import Conflict
+from meltemi.read_budget import make_room
 from meltemi.web import Document
 from meltemi_models.basics.periods import Period, step_of
 from meltemi_models.basics.statistics import lag_correlations, summary

@@ -22,8 +22,8 @@ from meltemi.problems import Invalid
 from meltemi.reader.batch import Batch
 from meltemi.reader.conversion import Conversion
 from meltemi.reader.headers import Column, column_for, slug
-from meltemi.reader.units import is_pumping
 from meltemi.web import NAME
+from meltemi_models.basics.variables import is_pumping
 from meltemi_models.data.series import Series
 
 _CLAIM = series.update().filter_by(asset_key=sa.bindparam("asset"), variable=sa.bindparam("name"))

@@ -12,7 +12,6 @@ from importlib.resources import files
 import numpy as np
 import sqlalchemy as sa
 
-from meltemi.allowance import hold, make_room
 from meltemi.assets.store import Asset, asset_by_key
 from meltemi.database import upsert
 from meltemi.measurements.readings.corrections import as_held, first_corrected
@@ -29,6 +28,7 @@ from meltemi.measurements.readings.store import (
 from meltemi.measurements.readings.tables import condensed_days as days
 from meltemi.measurements.readings.tables import reading_chunks as chunks
 from meltemi.measurements.readings.tables import series
+from meltemi.read_budget import hold, make_room
 from meltemi_models.basics.periods import DAY, EARLIEST, HOUR, LATEST
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.condensing import condensed, longest_gap, mean_seconds

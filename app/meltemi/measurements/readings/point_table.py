@@ -8,8 +8,8 @@ import numpy as np
 import orjson
 from fastapi import Request, Response
 
-from meltemi.allowance import make_room
 from meltemi.assets.store import Asset
+from meltemi.read_budget import make_room
 from meltemi.web import Document, as_csv, wants_csv
 from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.basics.periods import Period

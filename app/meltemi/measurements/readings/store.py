@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from meltemi.allowance import hold, rows_within
 from meltemi.assets.store import Asset, lock_assets, record_readings, record_write
 from meltemi.measurements.readings.chunks import (
     delete_packed,
@@ -22,6 +21,7 @@ from meltemi.measurements.readings.encoding import Readings, as_series, joined, 
 from meltemi.measurements.readings.rows import Part, delete_rows, last_row_time, load_rows, write_rows
 from meltemi.measurements.readings.tables import reading_chunks, readings, series
 from meltemi.problems import Invalid
+from meltemi.read_budget import hold, rows_within
 from meltemi_models.basics.periods import DAY, EARLIEST, LATEST
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.series import Series

@@ -9,12 +9,12 @@ import numpy as np
 import sqlalchemy as sa
 from pydantic import Field
 
-from meltemi.allowance import rows_within
 from meltemi.assets.store import Asset, lock_assets, record_write
 from meltemi.database import upsert
 from meltemi.events.log import Actor, record
 from meltemi.measurements.rivals.tables import rival_forecasts
 from meltemi.problems import Conflict, Fault, Invalid, NotFound
+from meltemi.read_budget import rows_within
 from meltemi.reader.batch import Batch, Window
 from meltemi.reader.headers import place_of
 from meltemi.reader.interpreting import read_batch

@@ -13,8 +13,8 @@ import sqlalchemy as sa
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
-from meltemi.allowance import make_room
 from meltemi.measurements.weather.tables import weather_runs
+from meltemi.read_budget import make_room
 from meltemi_models.basics.arrays import Floats, Ints, Mask
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.weather_runs import Column, column_of, in_range

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import sqlalchemy as sa
 
-from meltemi.allowance import hold, make_room, rows_within
 from meltemi.assets.store import Asset, at_station
 from meltemi.measurements.weather.batches import read_batches, read_layouts
 from meltemi.measurements.weather.selection import Outline, Views, order_by, rows_seen
 from meltemi.measurements.weather.tables import weather_runs
+from meltemi.read_budget import hold, make_room, rows_within
 from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.basics.periods import DAY, HOUR, LATEST
 from meltemi_models.data.weather_runs import Column, Runs, in_range

@@ -2,13 +2,13 @@
 
 import sqlalchemy as sa
 
-from meltemi.allowance import make_room
 from meltemi.assets.store import Asset
 from meltemi.measurements.readings.condensed import load_condensed
 from meltemi.measurements.readings.point_table import PointTable
 from meltemi.measurements.readings.points import MAX_CELLS, too_long
 from meltemi.measurements.readings.store import cleaning_margin
 from meltemi.measurements.weather.loading import load_weather
+from meltemi.read_budget import make_room
 from meltemi_models.data.history import History
 from meltemi_models.data.source_records import record_seconds
 from meltemi_models.data.sources import Weighting, overlap

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meltemi.allowance import make_room
 from meltemi.measurements.weather.batches import Layout
+from meltemi.read_budget import make_room
 from meltemi_models.basics.arrays import Ints, Mask
 from meltemi_models.basics.periods import LATEST
 from meltemi_models.data.weather_runs import Column, gates_of

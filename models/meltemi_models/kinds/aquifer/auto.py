@@ -10,6 +10,7 @@ import numpy as np
 from meltemi_models.basics.arrays import Floats, Ints, mean_by, spread
 from meltemi_models.basics.errors import NotEnoughHistoryError
 from meltemi_models.basics.periods import DAY, YEAR, Duration, Grid, Period
+from meltemi_models.basics.variables import is_pumping
 from meltemi_models.data.history import History
 from meltemi_models.features.soil import Prior, Soils
 from meltemi_models.features.water_weather import noting_past_years, without_gaps
@@ -20,7 +21,7 @@ from meltemi_models.kinds.aquifer.heads import LinearResponse
 from meltemi_models.kinds.aquifer.responses import Responses, Stores
 from meltemi_models.kinds.aquifer.short_term import ShortTermCorrection
 from meltemi_models.kinds.aquifer.simulation import HeadModel, Simulated
-from meltemi_models.kinds.aquifer.stresses import PastYears, Stresses, is_pumping, known_stresses, stress_of
+from meltemi_models.kinds.aquifer.stresses import PastYears, Stresses, known_stresses, stress_of
 from meltemi_models.site import Site
 
 SOIL = {

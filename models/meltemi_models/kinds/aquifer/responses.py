@@ -7,10 +7,11 @@ import numpy as np
 
 from meltemi_models.basics.arrays import Floats, Ints
 from meltemi_models.basics.periods import DAY, year_angle
+from meltemi_models.basics.variables import is_pumping
 from meltemi_models.features.calendar import named_harmonics
 from meltemi_models.features.filters import linear_reservoir
 from meltemi_models.features.soil import Soils
-from meltemi_models.kinds.aquifer.stresses import WEATHER, Stresses, is_pumping
+from meltemi_models.kinds.aquifer.stresses import WEATHER, Stresses
 
 RECHARGE_DAYS = (2, 6, 18, 54, 160, 480)
 DEFICIT_DAYS = (6, 30, 160)

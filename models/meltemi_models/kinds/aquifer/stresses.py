@@ -8,7 +8,7 @@ from scipy import ndimage
 from meltemi_models.basics.arrays import Floats, Ints, coalesce, interpolate_gaps, known_length, mean_by
 from meltemi_models.basics.periods import DAY, YEAR, Period
 from meltemi_models.basics.quantities import OTHER
-from meltemi_models.basics.variables import variable
+from meltemi_models.basics.variables import is_pumping, variable
 from meltemi_models.data.history import History
 from meltemi_models.features.water_weather import (
     WATER_WEATHER,
@@ -31,10 +31,6 @@ def stress_of(name: str) -> str | None:
     if quantity.extent == "held" or quantity is OTHER:
         return name
     return quantity.name if quantity.name == "river_stage" else weather_of(name)
-
-
-def is_pumping(stress: str) -> bool:
-    return variable(stress).quantity.name == "pumping"
 
 
 def known_stresses(history: History, days: Period) -> Stresses:

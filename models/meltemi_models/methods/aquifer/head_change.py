@@ -17,7 +17,7 @@ from meltemi_models.features.calendar import harmonics
 from meltemi_models.features.drivers import known_inputs, scaled
 from meltemi_models.features.water_weather import without_gaps
 from meltemi_models.kinds.aquifer.stresses import PastYears, stress_of
-from meltemi_models.learners.settings import Trainer
+from meltemi_models.learners.settings import TrainerChoice
 from meltemi_models.methods.calibration import Calibrated, Estimate
 from meltemi_models.site import Site
 
@@ -47,7 +47,7 @@ class HeadChangeNetwork(Calibrated):
     (diploma thesis in Greek, Technical University of Crete, 2014).
     """
 
-    trainer: Trainer = "levenberg-marquardt"
+    trainer: TrainerChoice = "levenberg-marquardt"
     hidden: Layers = (6,)
     runs: Annotated[int, Field(ge=1, le=1000, strict=True, description="The number of Monte Carlo runs")] = 20
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from meltemi_models.learners.settings import Trainer, Units
+from meltemi_models.learners.settings import TrainerChoice, Units
 from meltemi_models.methods.load.by_day import BySlot, Features
 from meltemi_models.methods.load.origin_view import FIRST_OF_WEEKEND, REST, OriginView, day_mean
 from meltemi_models.site import Site
@@ -30,7 +30,7 @@ class Narx(BySlot):
     """
 
     learner: Annotated[LearnerName, Field(description="What maps the inputs to load")] = "network"
-    trainer: Trainer = "levenberg-marquardt"
+    trainer: TrainerChoice = "levenberg-marquardt"
     hidden: Units = 10
     lagged_errors: Annotated[bool, Field(strict=True, description="Also learn from the latest errors")] = False
 

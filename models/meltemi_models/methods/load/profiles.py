@@ -8,7 +8,7 @@ from pydantic import Field
 
 from meltemi_models.basics.arrays import Floats, Ints, interpolate_gaps, mean_by
 from meltemi_models.basics.reporting import rounded
-from meltemi_models.learners.settings import Trainer, Units
+from meltemi_models.learners.settings import TrainerChoice, Units
 from meltemi_models.methods.load.by_day import ByDay
 from meltemi_models.methods.load.origin_view import OriginView, day_mean
 
@@ -43,7 +43,7 @@ class DayTypeNetwork(ByDay):
     """
 
     hidden: Units = 4
-    trainer: Trainer = "rprop"
+    trainer: TrainerChoice = "rprop"
 
     def learn_days(self, view: OriginView) -> None:
         inputs, departures, types = self._inputs(view), view.actual - view.usual, self._types(view)[view.days[:, 0]]

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from meltemi_models.basics.arrays import Floats, Ints, coalesce, mean_of_known
 from meltemi_models.basics.reporting import rounded
-from meltemi_models.learners.settings import Trainer, Units
+from meltemi_models.learners.settings import TrainerChoice, Units
 from meltemi_models.methods.load.by_day import BySlot, Features
 from meltemi_models.methods.load.origin_view import FIRST_OF_WEEKEND, OriginView, day_mean
 
@@ -34,7 +34,7 @@ class SimilarDay(BySlot):
     neighbours: Annotated[int, Field(ge=1, le=20, strict=True, description="How many similar days are averaged")] = 5
     search_days: Annotated[int, Field(ge=21, le=400, strict=True, description="How far back they are sought")] = 60
     hidden: Units = 8
-    trainer: Trainer = "levenberg-marquardt"
+    trainer: TrainerChoice = "levenberg-marquardt"
 
     @property
     def days_seen(self) -> int:

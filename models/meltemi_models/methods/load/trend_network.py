@@ -7,7 +7,7 @@ import numpy as np
 
 from meltemi_models.basics.arrays import Floats
 from meltemi_models.features.calendar import harmonics
-from meltemi_models.learners.settings import Trainer, Units
+from meltemi_models.learners.settings import TrainerChoice, Units
 from meltemi_models.methods.load.by_year import ByYear, Years
 
 
@@ -23,7 +23,7 @@ class TrendNetwork(ByYear):
     """
 
     hidden: Units = 3
-    trainer: Trainer = "levenberg-marquardt"
+    trainer: TrainerChoice = "levenberg-marquardt"
 
     takes_temperature = True
 

@@ -13,7 +13,7 @@ from meltemi_models.basics.variables import variable
 from meltemi_models.data.history import History
 from meltemi_models.data.winds import Wind, wind_at, winds_of
 from meltemi_models.features.calendar import harmonics
-from meltemi_models.learners.settings import Trainer, Units
+from meltemi_models.learners.settings import TrainerChoice, Units
 from meltemi_models.methods.calibration import Calibrated, Estimate
 from meltemi_models.site import Site
 
@@ -35,7 +35,7 @@ class Direct(Calibrated):
     """
 
     learner: Annotated[Literal["svr", "network"], Field(description="Support vectors, or five networks")] = "network"
-    trainer: Trainer = "levenberg-marquardt"
+    trainer: TrainerChoice = "levenberg-marquardt"
     hidden: Units = 6
 
     def unsuited(self, site: Site) -> str | None:

@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from meltemi import allowance
-from meltemi.allowance import MAX_BYTES, SMALL_BYTES, hold, limited, make_room, rows_within
+from meltemi import read_budget
 from meltemi.problems import Invalid, TooMany
-from meltemi.server.memory import ReadAllowance
+from meltemi.read_budget import MAX_BYTES, SMALL_BYTES, hold, limited, make_room, rows_within
+from meltemi.server.memory import ReadBudget
 from meltemi_models.basics.periods import DAY
 from support.processes import name_of, ok, refused
 
@@ -45,7 +45,7 @@ def test_no_more_rows_are_loaded_than_there_is_room_for(stored, asked):
 
 
 def test_a_large_request_holds_up_other_large_ones_and_no_small_one(monkeypatch):
-    monkeypatch.setattr(allowance, "MAX_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(read_budget, "MAX_WAIT_SECONDS", 0.05)
 
     def request(size):
         with limited():
@@ -60,13 +60,13 @@ def test_a_large_request_holds_up_other_large_ones_and_no_small_one(monkeypatch)
         assert pool.submit(request, MAX_BYTES).result()
 
 
-@pytest.mark.parametrize("path", ["/assets/well/forecasts", "/assets/well/pumping-allowance"])
-def test_a_post_that_a_read_key_may_send_has_an_allowance_too(path):
+@pytest.mark.parametrize("path", ["/assets/well/forecasts", "/assets/well/pumping-read_budget"])
+def test_a_post_that_a_read_key_may_send_has_an_read_budget_too(path):
     async def greedy(*_):
         make_room(MAX_BYTES + 1)
 
     with pytest.raises(Invalid, match="MB of memory"):
-        ReadAllowance(greedy)({"type": "http", "method": "POST", "path": path}, None, None).send(None)
+        ReadBudget(greedy)({"type": "http", "method": "POST", "path": path}, None, None).send(None)
 
 
 def test_a_table_too_large_for_memory_is_refused_and_the_next_is_answered(api, asset):

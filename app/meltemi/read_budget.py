@@ -1,7 +1,7 @@
 """The memory that reading may take in an API process.
 
 Code asks for room before it loads or builds something that grows with the data. Small requests run side by side. One
-that grows large waits for its turn, and one that would grow too large is refused. Jobs and commands have no allowance.
+that grows large waits for its turn, and one that would grow too large is refused. Jobs and commands have no budget.
 """
 
 import threading
@@ -23,7 +23,7 @@ _turn, _places = threading.Lock(), threading.Semaphore(MAX_LARGE_REQUESTS)
 
 
 @dataclass
-class _Allowance:
+class _Budget:
     held: int = 0
     has_turn: bool = False
 
@@ -31,34 +31,34 @@ class _Allowance:
         self.held -= size
 
 
-_current: ContextVar[_Allowance | None] = ContextVar("allowance", default=None)
+_current: ContextVar[_Budget | None] = ContextVar("budget", default=None)
 
 
 @contextmanager
 def limited() -> Iterator[None]:
     """Around a request."""
-    token = _current.set(allowance := _Allowance())
+    token = _current.set(budget := _Budget())
     try:
         yield
     finally:
         _current.reset(token)
-        if allowance.has_turn:
+        if budget.has_turn:
             _turn.release()
             _places.release()
 
 
 def make_room(size: int) -> None:
     """For so many bytes beside those that the request holds."""
-    if (allowance := _current.get()) is None:
+    if (budget := _current.get()) is None:
         return
-    if allowance.held + size > MAX_BYTES:
+    if budget.held + size > MAX_BYTES:
         raise Invalid(
             f"this would take over {MAX_BYTES // 10**6} MB of memory, the limit for one request: "
             "ask for a shorter period, or for fewer items"
         )
-    if allowance.held + size > SMALL_BYTES and not allowance.has_turn:
+    if budget.held + size > SMALL_BYTES and not budget.has_turn:
         _wait_for_turn()
-        allowance.has_turn = True
+        budget.has_turn = True
 
 
 def _wait_for_turn() -> None:
@@ -71,18 +71,18 @@ def _wait_for_turn() -> None:
 
 def hold(owner: object, size: int) -> None:
     """Counts so many bytes against the request for as long as their owner lives."""
-    if allowance := _current.get():
+    if budget := _current.get():
         make_room(size)
-        allowance.held += size
-        weakref.finalize(owner, allowance.release, size)
+        budget.held += size
+        weakref.finalize(owner, budget.release, size)
 
 
 def rows_within(load: Callable[[int], Rows], bytes_each: int, most: int = 2**62) -> Rows:
     """For rows whose number is not known beforehand. `load` gives no more of them than it is asked for."""
-    if (allowance := _current.get()) is None:
+    if (budget := _current.get()) is None:
         return load(most)
     while True:
-        room = (MAX_BYTES if allowance.has_turn else SMALL_BYTES) - allowance.held
+        room = (MAX_BYTES if budget.has_turn else SMALL_BYTES) - budget.held
         limit = min(room // bytes_each + 1, most)
         rows = load(limit)
         make_room(len(rows) * bytes_each)
