@@ -13,7 +13,7 @@ demo: install
 install: .venv/installed
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 3 --dist worksteal
+	$(BIN)/pytest $(TESTS)
 
 # Not part of `test`: it installs torch, and fetches the model's weights.
 test-chronos: .venv/installed-dev

@@ -59,16 +59,19 @@ def test_a_weather_variable_that_disappears_costs_only_its_own_information():
 
 
 @pytest.mark.parametrize("kind", ["load", "wind"])
-def test_the_next_interval_beats_persistence(kind):
+def test_the_next_interval_beats_persistence_with_a_band_that_holds(kind):
     history = synthetic(SITES[kind].changed(resolution="PT1H"), NOW, 200)
     method, span = fitted(history.at(NOW - 50 * DAY)), history.span
-    ours, persistence = [], []
+    ours, persistence, held = [], [], []
     for back in range(1, 1100, 11):
         period = span.between(span.stop - back, span.stop - back + 1)
         actual, before = history.target[-back], history.target[-back - 1]
-        ours.append(issue(method, history.at(period.start), period).forecast.value[0] - actual)
+        forecast = issue(method, history.at(period.start), period).forecast
+        ours.append(forecast.value[0] - actual)
+        held.append(forecast.quantiles[0, 1] <= actual <= forecast.quantiles[0, -2])
         persistence.append(before - actual)
     assert np.nanmean(np.square(ours)) < np.nanmean(np.square(persistence))
+    assert np.mean(held) == pytest.approx(0.8, abs=0.1)
 
 
 @pytest.mark.parametrize("kind", ["load", "wind"])

@@ -60,8 +60,8 @@ def test_a_large_request_holds_up_other_large_ones_and_no_small_one(monkeypatch)
         assert pool.submit(request, MAX_BYTES).result()
 
 
-@pytest.mark.parametrize("path", ["/assets/well/forecasts", "/assets/well/pumping-read_budget"])
-def test_a_post_that_a_read_key_may_send_has_an_read_budget_too(path):
+@pytest.mark.parametrize("path", ["/assets/well/forecasts", "/assets/well/pumping-allowance"])
+def test_a_post_that_a_read_key_may_send_has_a_budget_too(path):
     async def greedy(*_):
         make_room(MAX_BYTES + 1)
 

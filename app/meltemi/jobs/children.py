@@ -3,6 +3,7 @@
 import logging.config
 import multiprocessing
 import os
+import signal
 import threading
 from collections.abc import Iterable
 from multiprocessing.connection import wait
@@ -30,5 +31,7 @@ def start_as_child(log_level: str) -> None:
             wait([parent.sentinel])
             os._exit(1)
 
+    # Ctrl-C reaches the whole group, and the worker says when its children end.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     logging.config.dictConfig(logs.configuration(log_level))
     threading.Thread(target=end_with_parent, daemon=True).start()

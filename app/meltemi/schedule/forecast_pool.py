@@ -1,5 +1,6 @@
 """Where a worker computes its forecasts: in a thread or, for a fleet's round, in a process on each core."""
 
+import logging
 import threading
 import time
 from collections.abc import Sequence
@@ -17,6 +18,8 @@ from meltemi.jobs.children import CORES, forkserver, start_as_child
 from meltemi.jobs.queue import queue_depths
 from meltemi.settings import Settings
 from meltemi.web import Document
+
+log = logging.getLogger(__name__)
 
 # Each takes memory and two connections. More would wait for the planner, which queues their jobs from one thread.
 PROCESSES = min(CORES, 4)
@@ -44,29 +47,33 @@ class ForecastPool:
     _last_used: float = 0
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def is_worthwhile(self) -> bool:
-        if PROCESSES == 1 or self._executor:
-            return PROCESSES > 1
-        try:
-            with self.deployment.database.read() as connection:
-                return queue_depths(connection).get(("forecast", "queued"), 0) >= MIN_BACKLOG
-        except DATABASE_AWAY:
-            # The jobs themselves wait for it.
-            return False
-
-    def run(self, job_ids: Sequence[str]) -> None:
-        """If a process dies, its jobs are begun again, and fail once they have used up their attempts."""
-        while True:
+    def took_over(self, job_ids: Sequence[str]) -> bool:
+        """Whether its processes ran these forecasts. If one dies, its job is begun again and loses an attempt."""
+        for _ in range(running.MAX_ATTEMPTS if self._is_worthwhile() else 0):
+            executor = None
             try:
                 with self._lock:
                     executor = self._executor = self._executor or self._started()
                     self._last_used = time.monotonic()
                     outcome = executor.submit(_issue_all, job_ids)
-                return outcome.result()
-            except BrokenProcessPool:
+                outcome.result()
+            except (BrokenProcessPool, OSError) as error:
+                log.warning("a process for forecasts has ended or could not start: %s", error)
                 with self._lock:
-                    if self._executor is executor:
-                        self._executor = None
+                    self._executor = None if self._executor is executor else self._executor
+            else:
+                return True
+        return False
+
+    def _is_worthwhile(self) -> bool:
+        if self._executor:
+            return True
+        try:
+            with self.deployment.database.read() as connection:
+                return PROCESSES > 1 and queue_depths(connection).get(("forecast", "queued"), 0) >= MIN_BACKLOG
+        except DATABASE_AWAY:
+            # The jobs themselves wait for it.
+            return False
 
     def _started(self) -> ProcessPoolExecutor:
         level = self.deployment.settings.log_level

@@ -89,9 +89,7 @@ def _launch(deployment: Deployment, worker_id: str, pool: ForecastPool) -> None:
     @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=(running.MAX_ATTEMPTS + 1) * ASSETS_AT_ONCE)
     def run_jobs(*job_ids: str) -> None:
         # A job is safe to repeat, so it needs no step of DBOS's to record that it ran. Only forecasts come in groups.
-        if len(job_ids) > 1 and pool.is_worthwhile():
-            pool.run(job_ids)
-        else:
+        if len(job_ids) == 1 or not pool.took_over(job_ids):
             for job_id in job_ids:
                 running.run(deployment, job_id, HANDLERS)
 
