@@ -51,7 +51,7 @@ def out_of_range(name: str, series: Series, site: Site) -> Mask:
 
 def no_data(values: Floats) -> Mask:
     """A logger's code for a missing value, unless the readings next to it make it a believable one."""
-    coded = NO_DATA_CODES[NO_DATA_CODES.searchsorted(values).clip(max=len(NO_DATA_CODES) - 1)] == values
+    coded = NO_DATA_CODES.take(NO_DATA_CODES.searchsorted(values), mode="clip") == values
     if coded.any() and not coded.all():
         rows = np.arange(len(values))
         neighbours = np.interp(rows[coded], rows[~coded], values[~coded])

@@ -24,7 +24,7 @@ from meltemi.problems import Invalid
 from meltemi.read_budget import hold, rows_within
 from meltemi_models.basics.periods import DAY, EARLIEST, LATEST
 from meltemi_models.basics.variables import variable
-from meltemi_models.data.series import Series
+from meltemi_models.data.series import NO_SERIES, Series
 
 MAX_VARIABLES = 500
 ALL = 2**62
@@ -61,9 +61,10 @@ def store_readings(
         (n, asset, name, rows, is_settled)
         for n, (asset, variables) in enumerate(batches)
         for name, each in variables.items()
-        for known, settled in [(np.isfinite(each.values), each.times < settled_by(asset, now))]
-        for is_settled in (True, False)
-        if len(rows := each[known & (settled == is_settled)])
+        for is_settled, rows in zip(
+            (True, False), _split(each[np.isfinite(each.values)], settled_by(asset, now)), strict=True
+        )
+        if len(rows)
     ]
     stored = _with_series(connection, [(asset, name) for _, asset, name, *_ in given])
     counts = _write(connection, [(stored[asset.key, name], rows) for _, asset, name, rows, _ in given], now)
@@ -73,6 +74,14 @@ def store_readings(
         revised[n] += count * is_settled
     record_readings(connection, zip((asset for asset, _ in batches), changed, revised, strict=True))
     return changed
+
+
+def _split(sent: Series, moment: int) -> tuple[Series, Series]:
+    """Before the moment, and from it on. Nearly every push is all on one side, and is then not copied."""
+    count = np.count_nonzero(is_before := sent.times < moment)
+    if count in (0, len(sent)):
+        return (sent, NO_SERIES) if count else (NO_SERIES, sent)
+    return sent[is_before], sent[~is_before]
 
 
 def settled_by(asset: Asset, now: int) -> int:
@@ -102,13 +111,13 @@ def _write(connection: sa.Connection, parts: list[tuple[StoredSeries, Series]], 
     """Into rows or, in a period that has been packed, into its chunks. It counts each part's changes."""
     packed_until = {stored.key: stored.packed_until for stored, _ in parts}
     left = _pack_long_parts(connection, [(stored.key, sent) for stored, sent in parts], packed_until, now)
-    recent = [(key, sent[sent.times >= packed_until[key]]) for key, sent in left]
-    counts, replaced_rows = write_rows(connection, recent, now)
+    sides = [(key, *_split(sent, packed_until[key])) for key, sent in left]
+    counts, replaced_rows = write_rows(connection, [(key, recent) for key, _, recent in sides], now)
     replaced = list(replaced_rows.items())
-    for n, (key, sent) in enumerate(left):
-        counts[n] += len(parts[n][1]) - len(sent)
-        if len(recent[n][1]) < len(sent):
-            count, former = write_packed(connection, key, sent[sent.times < packed_until[key]], now)
+    for n, (key, older, _) in enumerate(sides):
+        counts[n] += len(parts[n][1]) - len(left[n][1])
+        if len(older):
+            count, former = write_packed(connection, key, older, now)
             counts[n] += count
             replaced.append((key, former))
     keep_replaced(connection, replaced, now)
