@@ -60,6 +60,15 @@ def test_a_broken_meter_and_one_dead_station_are_raised_and_a_second_measurement
     assert raised(api, asset=name_of(well)) == {}
 
 
+def test_a_long_upload_is_judged_by_the_pace_of_its_last_readings(sqlite_installation):
+    sqlite_installation.set_clock(MORNING)
+    api = sqlite_installation.serve("serve", "--no-worker")
+    well, days_back = api.new_asset(SITES["aquifer"]), [*range(1200, 400, -1), *range(340, 0, -30)]
+    rows = [{"time": SITE.clock.text(MORNING - back * DAY)[:10], "head": 40 + back % 9 / 50} for back in days_back]
+    ok(api.post(f"{well}/readings", json=rows))
+    assert (sqlite_installation.query("SELECT * FROM readings"), list(raised(api))) == ([], ["no_worker"])
+
+
 def test_a_fresh_run_of_one_variable_does_not_hide_that_another_has_stopped(installation):
     installation.set_clock(MORNING + 3 * HOUR + 600)
     api, history = installation.serve(), synthetic(SITE, MORNING + 3 * HOUR, 30)

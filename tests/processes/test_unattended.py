@@ -6,7 +6,11 @@ import io
 import psutil
 import pytest
 
+from meltemi.assets.store import assets_named
+from meltemi.database import Database
+from meltemi.jobs.queue import submit_together
 from meltemi.schedule.forecast_pool import MIN_BACKLOG, PROCESSES
+from meltemi.schedule.planner import ASSETS_AT_ONCE
 from meltemi_models.basics.periods import DAY, HOUR, MINUTE
 from meltemi_models.synthetic import SITES, synthetic
 from support.processes import kill, name_of, ok, wait_for
@@ -105,6 +109,11 @@ def test_a_fleets_round_is_shared_among_processes_and_outlasts_their_death(insta
     api, row = installation.serve("serve", "--no-worker"), {"time": SITE.clock.text(START - HOUR)}
     loads = {name_of(api.new_asset(SITE, forecast_every="PT1H")): 100 + n for n in range(2 * MIN_BACKLOG)}
     ok(api.post("/readings", json=[row | {"asset": name, "load": load} for name, load in loads.items()]))
+    # Queued beforehand, so that the worker finds a backlog however slowly it plans.
+    with Database(installation.engine().url).write() as connection:
+        work = [(asset, {}) for asset in assets_named(connection, loads)]
+        for first in range(0, len(work), ASSETS_AT_ONCE):
+            submit_together(connection, "forecast", work[first : first + ASSETS_AT_ONCE], now=START)
     worker = psutil.Process(installation.start("worker").pid)
     outcomes = "SELECT status, count(*) FROM jobs GROUP BY status"
     wait_for(lambda: installation.query(outcomes) == [("succeeded", len(loads))])

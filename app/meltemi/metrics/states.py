@@ -16,8 +16,8 @@ from meltemi.forecasts.overlays import lifetimes_of, overlay_at
 from meltemi.forecasts.records import reasons_in
 from meltemi.forecasts.standing import Wanted, standing_rows
 from meltemi.forecasts.tables import forecasts
+from meltemi.measurements.readings.chunks import last_packed
 from meltemi.measurements.readings.held_feeds import holder_of
-from meltemi.measurements.readings.tables import reading_chunks as chunks
 from meltemi.measurements.readings.tables import readings, series
 from meltemi.measurements.weather.tables import weather_runs
 from meltemi.metrics.scorecards import scorecards_of
@@ -28,7 +28,7 @@ from meltemi.training.registry import Version
 from meltemi.training.tables import versions
 from meltemi.web import Document
 from meltemi_models.basics.kinds import TARGETS
-from meltemi_models.basics.periods import DAY, LATEST
+from meltemi_models.basics.periods import DAY, EARLIEST, LATEST
 from meltemi_models.basics.reasons import Code, Reason
 from meltemi_models.data.series import usual_gap
 
@@ -95,18 +95,18 @@ def states_of(connection: sa.Connection, fleet: Sequence[Asset], caller: Caller,
 def _add_readings(connection: sa.Connection, states: dict[int, State], now: int) -> None:
     times = sa.select(readings.c.time).where(readings.c.series_key == series.c.key, readings.c.time < now)
     newest = times.order_by(readings.c.time.desc()).limit(1)
-    packed = sa.select().where(chunks.c.series_key == series.c.key, chunks.c.last_time < now)
-    last_chunk = packed.order_by(chunks.c.first_time.desc()).limit(1)
     query = sa.select(
         series.c.asset_key,
         series.c.variable,
-        *(last_chunk.add_columns(each).scalar_subquery() for each in (chunks.c.last_time, chunks.c.step)),
+        series.c.key,
+        series.c.packed_until,
         *(newest.offset(back).scalar_subquery() for back in range(ROWS_FOR_SPACING)),
     ).where(among(series.c.asset_key, states), series.c.variable.in_(TARGETS))
-    for key, name, last_packed, packed_step, *found in connection.execute(query):
+    for key, name, series_key, packed_until, *found in connection.execute(query):
         state, lasts = states[key], [time for time in found if time is not None]
-        if last_packed is not None:
-            lasts += [last_packed - back * packed_step for back in range(ROWS_FOR_SPACING - len(lasts))]
+        if len(lasts) < ROWS_FOR_SPACING and packed_until > EARLIEST:
+            packed = last_packed(connection, series_key, now)["time"][::-1]
+            lasts += packed[: ROWS_FOR_SPACING - len(lasts)].tolist()
         if name == state.asset.site.target and lasts:
             state.last_reading, state.spacing = lasts[0], usual_gap(np.array(lasts)) or state.asset.site.step
 

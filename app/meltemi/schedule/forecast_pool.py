@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cache
@@ -57,8 +56,8 @@ class ForecastPool:
                     self._last_used = time.monotonic()
                     outcome = executor.submit(_issue_all, job_ids)
                 outcome.result()
-            except (BrokenProcessPool, OSError) as error:
-                log.warning("a process for forecasts has ended or could not start: %s", error)
+            except Exception as error:
+                log.warning("a process for forecasts has ended or could not start: %r", error)
                 with self._lock:
                     self._executor = None if self._executor is executor else self._executor
             else:

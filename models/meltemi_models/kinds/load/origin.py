@@ -91,7 +91,7 @@ class Origin:
         weights = np.isfinite(pairs).all(axis=1) * age_weights(len(pairs), 60)
         first, near = weights @ np.nan_to_num(pairs) + 1e-9
         measured = weights.sum() / (weights.sum() + DAYS_TO_NARROW)
-        return np.asarray(np.interp(leads, [1, 1 + slots_an_hour], [(first / near) ** measured, 1]))
+        return np.asarray(np.interp(leads, [1, 1 + slots_an_hour], [min(first / near, 1) ** measured, 1]))
 
     def _error_predictors(self, ahead: int) -> list[Floats | Mask]:
         """What may foretell a large error: strong effects, unsettled last hours, and days off."""
