@@ -1,7 +1,7 @@
 """Array types, and the few operations on series with gaps. A gap is NaN."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,16 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.signedinteger[Any]]
 Mask = NDArray[np.bool_]
+Cell = TypeVar("Cell", bound=np.generic)
+
+
+def lagged(values: NDArray[Cell], rows: int) -> NDArray[Cell]:
+    """Each row as it was so many before. The first stands in for those before it.
+
+    >>> lagged(np.array([5, 6, 7, 8]), 2).tolist()
+    [5, 5, 5, 6]
+    """
+    return values[np.maximum(np.arange(len(values)) - rows, 0)]
 
 
 def last_true(mask: Mask) -> Ints:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from meltemi_models.basics.arrays import Floats, Ints, forward_fill, interpolate_gaps
+from meltemi_models.basics.arrays import Floats, Ints, forward_fill, interpolate_gaps, lagged
 from meltemi_models.basics.periods import DAY, year_angle
 from meltemi_models.features.filters import ewma
 from meltemi_models.kinds.inflow.by_step import ByStep
@@ -16,11 +16,6 @@ Columns = dict[str, Floats]
 COURSE_LAGS = 3
 # An upstream gauge's changes are taken between these many steps ago.
 GAUGE_LAGS = ByStep(daily=(0, 1, 2, 3, 5), hourly=(0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 19, 24, 30, 38, 48))
-
-
-def _lagged(values: Floats, steps: int) -> Floats:
-    """The first row stands in for those before it."""
-    return values[np.maximum(np.arange(len(values)) - steps, 0)]
 
 
 def _least_of_last(values: Floats, steps: int) -> Floats:
@@ -39,9 +34,9 @@ def course_of(simulation: Simulation, weather: Floats, instants: Ints) -> Column
     return {
         "members": members,
         "level": level,
-        "level before": _lagged(level, 1),
-        "rain": np.stack([_lagged(wet, lag) for lag in range(COURSE_LAGS + 1)], axis=-1),
-        "temperature": np.stack([_lagged(temperature, lag) for lag in range(COURSE_LAGS)], axis=-1),
+        "level before": lagged(level, 1),
+        "rain": np.stack([lagged(wet, lag) for lag in range(COURSE_LAGS + 1)], axis=-1),
+        "temperature": np.stack([lagged(temperature, lag) for lag in range(COURSE_LAGS)], axis=-1),
         "rain so far": rain.cumsum(axis=0),
         "warmth so far": temperature.cumsum(axis=0),
         "evaporation": evaporation,
@@ -60,18 +55,18 @@ def record_of(roots: Floats, level: Floats, weather: Floats, gauges: Floats, ste
     rain, _, temperature = weather.T
     # A gauge that is silent has not changed.
     held = np.array([interpolate_gaps(forward_fill(each)) for each in gauges.T]).reshape(-1, len(roots)).T
-    lagged = np.stack([_lagged(np.nan_to_num(held), lag) for lag in GAUGE_LAGS.at(step)], axis=-1)
+    upstream = np.stack([lagged(np.nan_to_num(held), lag) for lag in GAUGE_LAGS.at(step)], axis=-1)
     # What changes over weeks in days changes over days in hours, since a river that is read hourly is a quick one.
     pace = day**0.5
     return {
         "flow": flow,
-        "flows before": np.column_stack([_lagged(flow, lag) for lag in (1, 2, 7)]),
+        "flows before": np.column_stack([lagged(flow, lag) for lag in (1, 2, 7)]),
         "base flows": np.column_stack([_least_of_last(flow, days * day) for days in (5, 30)]),
         "mean errors": np.nan_to_num(np.column_stack([ewma(errors, steps) for steps in (2.5, 10 * pace, 60 * pace)])),
-        "unrest": ewma(np.abs(filled_errors - _lagged(filled_errors, 1)), 5 * pace),
+        "unrest": ewma(np.abs(filled_errors - lagged(filled_errors, 1)), 5 * pace),
         "past rain": np.sqrt(np.column_stack([ewma(rain, steps) for steps in (0.3, 1, 3.5 * pace, 20 * pace)])),
         "past warmth": np.column_stack([ewma(temperature, days * day) for days in (0.3, 1.5, 7)]),
-        "upstream changes": -np.diff(lagged, axis=-1).reshape(len(roots), -1),
+        "upstream changes": -np.diff(upstream, axis=-1).reshape(len(roots), -1),
         "upstream excess": np.nan_to_num(gauges - flow[:, None]),
     }
 

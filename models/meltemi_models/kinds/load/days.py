@@ -2,19 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import ndimage
 
-from meltemi_models.basics.arrays import Floats, Ints, Mask, interpolate_gaps, mean_by, merged, spread
+from meltemi_models.basics.arrays import Floats, Ints, Mask, interpolate_gaps, lagged, mean_by, merged, spread
 from meltemi_models.basics.periods import DAY, HOUR, Period
 from meltemi_models.basics.variables import variable
 from meltemi_models.data.history import History, WeatherBasis
 from meltemi_models.features.filters import ewma
 
-Cell = TypeVar("Cell", bound=np.generic)
 UNUSED = ("pressure", "wind_direction")
 
 
@@ -81,12 +78,7 @@ def _unbiased(forecast: Floats, measured: Floats) -> Floats:
     """Less its recent error in the same slot, as that stood two days before."""
     error = forecast - measured
     limit = 3 * spread(error)
-    return forecast - days_ago(np.nan_to_num(ewma(np.clip(error, -limit, limit), 7)), 2).astype(np.float32)
-
-
-def days_ago(values: NDArray[Cell], days: int) -> NDArray[Cell]:
-    """The table shifted down. Its first row stands in for those before it."""
-    return values[np.maximum(np.arange(len(values)) - days, 0)]
+    return forecast - lagged(np.nan_to_num(ewma(np.clip(error, -limit, limit), 7)), 2).astype(np.float32)
 
 
 def around(values: Floats, hours: int) -> Floats:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from meltemi_models.basics.arrays import Floats, Mask, coalesce, ratio
+from meltemi_models.basics.arrays import Floats, Mask, coalesce, lagged, ratio
 from meltemi_models.features.filters import age_weights, ewma
 from meltemi_models.forecasts.bands import error_quantiles
 from meltemi_models.forecasts.forecast import MEDIAN
-from meltemi_models.kinds.load.days import around, days_ago
+from meltemi_models.kinds.load.days import around
 
 DAYS_JUDGED = 365
 # As a share of the mean absolute error.
@@ -38,7 +38,7 @@ def bands(errors: Floats, predictors: Sequence[Floats | Mask], ahead: int, guess
     total, count = np.where(totals > 1e-12, totals, 0)
     size: Floats = (coalesce(ratio(total, count), np.asarray(guess)) + 1e-9).astype(np.float32)
     daily = ratio(np.minimum(miss / size, 8).sum(axis=1), known.sum(axis=1))
-    lately = [days_ago(coalesce(ewma(daily, days), np.asarray(1)), ahead + 1)[:, None] for days in (2, 10)]
+    lately = [lagged(coalesce(ewma(daily, days), np.asarray(1)), ahead + 1)[:, None] for days in (2, 10)]
     predictors = [each[-DAYS_JUDGED:] for each in predictors]
     predictors += [np.log(each + 0.1) for each in lately]
     size = size * (0.6 + 0.4 * lately[1]).astype(np.float32)

@@ -6,11 +6,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import ndimage
 
-from meltemi_models.basics.arrays import Floats, Ints, Mask, coalesce, mean_of_known, spread
+from meltemi_models.basics.arrays import Floats, Ints, Mask, coalesce, lagged, mean_of_known, spread
 from meltemi_models.basics.periods import weekdays
 from meltemi_models.features.calendar import Calendar
 from meltemi_models.features.filters import ewma
-from meltemi_models.kinds.load.days import around, days_ago
+from meltemi_models.kinds.load.days import around
 
 # The means before the origin, by their length in hours.
 WINDOWS = {"last": 0, "1h": 1, "3h": 3, "10h": 10, "24h": 24, "week": 168}
@@ -42,7 +42,7 @@ class LagFeatures:
         self.off = self.calendar.off[:, None, None]
         filled, off = self._filled(residuals), self.off[: self.days]
         of_workdays, of_days_off = self._same_day_type(filled, ~off), self._same_day_type(filled, off)
-        innovation = filled - days_ago(np.where(off, of_days_off.mean, of_workdays.mean), 1)
+        innovation = filled - lagged(np.where(off, of_days_off.mean, of_workdays.mean), 1)
         if scale is None:
             scale = np.array([[spread(innovation[-365:, n])] for n in range(self.members)], np.float32)
         self.scale, self.residuals, self.filled = scale, residuals / scale, filled / scale
@@ -90,7 +90,7 @@ class LagFeatures:
         features |= {f"{name} clipped": _clipped(features[name]) for name in ("same weekday", "day type mean")}
 
         # What carries over differs between working days and days off, and across the change between them.
-        usual_now = days_ago(np.where(off_now, self.days_off.mean, self.workdays.mean), 2)
+        usual_now = lagged(np.where(off_now, self.days_off.mean, self.workdays.mean), 2)
         off_at_lag = self._latest(np.broadcast_to(off_now, (self.days, 1, self.slots)))
         features["day off * 24h less week"] = off * (mean["24h"] - mean["week"])
         for name in ("lag 1 day", "innovation 3h", "day type mean"):
@@ -108,7 +108,7 @@ class LagFeatures:
         return features
 
     def _at_any_lead(self) -> dict[str, Floats]:
-        yesterday, day_before = days_ago(self.filled, 1), days_ago(self.latest, 1)
+        yesterday, day_before = lagged(self.filled, 1), lagged(self.latest, 1)
         levels = {"lag 1 day": self.latest, "lag 2 days": day_before, "slow mean": self.slow}
         levels["slowest mean"] = _mean(self.latest, 60)
         features = {name: each - self.anchor for name, each in levels.items()} | self._at_other_hours(yesterday)
@@ -122,8 +122,8 @@ class LagFeatures:
         for window, limit in (("3h", 2.5), ("24h", 2)):
             innovation = self.innovations[window]
             features[f"innovation {window} in excess"] = innovation - innovation.clip(-limit, limit)
-        features["two innovations agree"] = _agreed(self.innovations["3h"], days_ago(self.innovations["3h"], 1))
-        before = days_ago(self.anchor, 2)
+        features["two innovations agree"] = _agreed(self.innovations["3h"], lagged(self.innovations["3h"], 1))
+        before = lagged(self.anchor, 2)
         features["two days agree"] = _agreed(self.latest - before, day_before - before)
         features["day and hours agree"] = _agreed(self.innovations["3h"], features["lag 1 day"])
         return features
@@ -131,7 +131,7 @@ class LagFeatures:
     def _at_other_hours(self, yesterday: Floats) -> dict[str, Floats]:
         """A stiff fit's residuals keep part of the daily shape, so there each is set against its own recent mean."""
         levels = {f"mean {window}": self.levels[window] for window in ("last", "3h", "10h", "24h", "week")} | {
-            "yesterday at origin": days_ago(self.levels["last"], 1),
+            "yesterday at origin": lagged(self.levels["last"], 1),
             "midnight": yesterday[..., -1:],
             "yesterday smoothed": around(yesterday, hours=2),
             "anchor at origin": self.anchor[..., self.slot, None],
@@ -161,7 +161,7 @@ class LagFeatures:
     def _split(self, values: Floats, early: int, late: int) -> Floats:
         """So many days ago for the slots up to the origin's, and so many for the rest."""
         cut = self.slot + 1
-        return np.concatenate([days_ago(values[..., :cut], early), days_ago(values[..., cut:], late)], axis=-1)
+        return np.concatenate([lagged(values[..., :cut], early), lagged(values[..., cut:], late)], axis=-1)
 
     def _same_day_type(self, filled: Floats, chosen: Mask) -> SameDayType:
         rows = np.flatnonzero(chosen) if chosen.any() else np.arange(self.days)
@@ -190,7 +190,7 @@ def _clipped(values: Floats) -> Floats:
 
 def _running_median(values: Floats, apart: int) -> Floats:
     """Of three rows, so many apart."""
-    return _median_of_three(values, days_ago(values, apart), days_ago(values, 2 * apart))
+    return _median_of_three(values, lagged(values, apart), lagged(values, 2 * apart))
 
 
 def _median_of_three(one: Floats, other: Floats, third: Floats | float) -> Floats:

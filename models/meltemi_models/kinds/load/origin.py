@@ -71,11 +71,12 @@ class Origin:
         expected = effects[..., hourly] + lags.scale * (lags.anchor[..., hourly] + made.changes)
         predictors = [*self._error_predictors(ahead), strength(expected[:, 0] - expected[:, 1])]
         shares = member_shares(errors := lags.scale * made.errors)
-        sizes, shape = bands(shares @ errors, predictors, ahead, guess=float(lags.scale[0, 0]))
+        blended = shares @ errors
+        sizes, shape = bands(blended, predictors, ahead, guess=float(lags.scale[0, 0]))
         median = shares @ (effects[-1] + lags.scale * (lags.anchor[-1] + made.latest))
         sizes = np.interp(slots, slots[hourly], sizes)
         if made.first_errors is not None:
-            sizes *= self._first_narrowing(ahead, (lags.scale[:, 0] * made.first_errors) @ shares, shares @ errors)
+            sizes *= self._first_narrowing(ahead, (lags.scale[:, 0] * made.first_errors) @ shares, blended)
         if self.opinion:
             hours = lags.leads_to(ahead) * 24 / lags.slots
             day = np.where(hours > 0, median, coalesce(self.today, median))
