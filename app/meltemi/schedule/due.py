@@ -79,9 +79,8 @@ def _can_forecast(connection: sa.Connection, asset: Asset, now: int) -> bool:
     """A wind or solar plant needs only weather, and holds up no portfolio even without that."""
     if asset.parts:
         return all(part.site.traits.driver or _can_forecast(connection, part, now) for part, _ in asset.parts)
-    return (asset.may_have_weather and bool(asset.site.traits.driver)) or target_extent(
-        connection, asset, now
-    ) is not None
+    runs_on_weather = asset.may_have_weather and bool(asset.site.traits.driver)
+    return runs_on_weather or target_extent(connection, asset, now) is not None
 
 
 def paced(connection: sa.Connection, asset: Asset, kind: Kind, need: Need, now: int) -> Need:

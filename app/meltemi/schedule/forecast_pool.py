@@ -48,7 +48,9 @@ class ForecastPool:
 
     def took_over(self, job_ids: Sequence[str]) -> bool:
         """Whether its processes ran these forecasts. If one dies, its job is begun again and loses an attempt."""
-        for _ in range(running.MAX_ATTEMPTS if self._is_worthwhile() else 0):
+        if not self._is_worthwhile():
+            return False
+        for _ in range(running.MAX_ATTEMPTS):
             executor = None
             try:
                 with self._lock:
@@ -59,7 +61,9 @@ class ForecastPool:
             except Exception as error:
                 log.warning("a process for forecasts has ended or could not start: %r", error)
                 with self._lock:
-                    self._executor = None if self._executor is executor else self._executor
+                    # Another group may have started a new one already.
+                    if self._executor is executor:
+                        self._executor = None
             else:
                 return True
         return False
@@ -67,9 +71,11 @@ class ForecastPool:
     def _is_worthwhile(self) -> bool:
         if self._executor:
             return True
+        if PROCESSES == 1:
+            return False
         try:
             with self.deployment.database.read() as connection:
-                return PROCESSES > 1 and queue_depths(connection).get(("forecast", "queued"), 0) >= MIN_BACKLOG
+                return queue_depths(connection).get(("forecast", "queued"), 0) >= MIN_BACKLOG
         except DATABASE_AWAY:
             # The jobs themselves wait for it.
             return False
